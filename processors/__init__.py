@@ -1,0 +1,1 @@
+"""NiFi looks inside a folder of its extensions directory only if that is a package."""
