@@ -1,0 +1,57 @@
+"""HTTP calls to NiFi's REST API."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+
+from nifiapi_shim.live.errors import NiFiError
+
+Json = dict[str, Any]
+
+# NiFi accepts a change from the client that made the last one whatever its version number, which
+# saves a request per change. A change made on the canvas in between is still refused.
+REVISION = {"clientId": "nifiapi-shim", "version": 0}
+
+
+class Rest:
+    """Paths are relative to /nifi-api. A refusal raises NiFiError, with NiFi's explanation."""
+
+    def __init__(self, url: str) -> None:
+        self._url = f"{url}/nifi-api"
+        self._client = self._connect()
+
+    def get(self, path: str, **query: Any) -> Json:
+        return dict(self.request("GET", path, params=query).json())
+
+    def post(self, path: str, body: Json | None = None) -> Json:
+        return dict(self.request("POST", path, json=body).json())
+
+    def put(self, path: str, body: Json) -> Json:
+        return dict(self.request("PUT", path, json=body).json())
+
+    def delete(self, path: str, **query: Any) -> Json:
+        return dict(self.request("DELETE", path, params=query).json())
+
+    def request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        with self.stream(method, path, **options) as response:
+            response.read()
+            return response
+
+    @contextmanager
+    def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        with self._client.stream(method, path, **options) as response:
+            if response.is_error:
+                response.read()
+                raise NiFiError(f"{method} {path} gave {response.status_code}: {response.text}")
+            yield response
+
+    def disconnect(self) -> None:
+        """Close the open connections. The next call opens a new one."""
+        self._client.close()
+        self._client = self._connect()
+
+    def _connect(self) -> httpx.Client:
+        headers = {"Accept-Encoding": "identity"}  # On loopback, compression only costs time.
+        return httpx.Client(base_url=self._url, headers=headers, trust_env=False, timeout=120)

@@ -1,0 +1,97 @@
+"""Lays out the folder in which a server keeps everything that changes."""
+
+import ast
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from nifiapi_shim.live.errors import SetupError
+
+IN_WHEEL = Path(__file__).with_name("conf")
+CONF = IN_WHEEL if IN_WHEEL.is_dir() else Path(__file__).parents[2] / "nifi-conf"
+NO_BYTECODE = shutil.ignore_patterns("__pycache__")
+
+
+def forget_flow(work_dir: Path) -> None:
+    """Drop the flow, its data and the log. What is slow to build, under `work`, stays."""
+    for name in ("flow", "repositories", "logs", "tmp"):
+        shutil.rmtree(work_dir / name, ignore_errors=True)
+
+
+def install_nifi(work_dir: Path, home: Path) -> None:
+    for name in ("flow", "logs", "tmp", "extensions", "work/java-tmp"):
+        (work_dir / name).mkdir(parents=True, exist_ok=True)
+    (work_dir / "lib").unlink(missing_ok=True)
+    (work_dir / "lib").symlink_to(home / "lib")
+    # Copied, not linked: Python writes bytecode beside its sources.
+    for name in ("python/framework", "python/api"):
+        _replace_folder(home / name, work_dir / name)
+
+
+def write_conf(work_dir: Path, settings: Mapping[str, str]) -> None:
+    key_file = work_dir / "flow/sensitive.key"
+    if not key_file.exists():
+        key_file.touch(mode=0o600)
+        key_file.write_text(secrets.token_hex())
+    settings = {"nifi.sensitive.props.key": key_file.read_text(), **settings}
+
+    _replace_folder(CONF, work_dir / "conf")
+    properties = work_dir / "conf/nifi.properties"
+    properties.chmod(0o600)
+    added = "".join(f"{name}={value}\n" for name, value in settings.items())
+    properties.write_text(f"{properties.read_text()}\n# Added at start\n{added}")
+
+
+def install_extensions(work_dir: Path, folders: Iterable[Path], python: Path) -> None:
+    """Copy each package whole. Of any other folder copy the contents, or NiFi would miss them."""
+    target = work_dir / "python/extensions"
+    shutil.rmtree(target, ignore_errors=True)
+    target.mkdir()
+    for folder in folders:
+        if not folder.is_dir():
+            raise SetupError(f"There is no extensions folder {folder}.")
+        if (folder / "__init__.py").exists():
+            shutil.copytree(folder, _unused(target / folder.name), ignore=NO_BYTECODE)
+            continue
+        for entry in folder.iterdir():
+            if (target / entry.name).exists():
+                raise SetupError(f"Two extensions folders hold {entry.name}: rename {entry}.")
+        shutil.copytree(folder, target, ignore=NO_BYTECODE, dirs_exist_ok=True)
+    _drop_outdated_environments(target, work_dir / "work/python/extensions", python)
+
+
+def _drop_outdated_environments(extensions: Path, environments: Path, python: Path) -> None:
+    """NiFi builds a type's environment once, and doesn't notice when its dependencies change."""
+    for processor_type, dependencies in _declared_dependencies(extensions):
+        stamp = environments / processor_type / "built-for.txt"
+        wanted = f"{python}\n{dependencies}"
+        if not stamp.exists() or stamp.read_text() != wanted:
+            shutil.rmtree(stamp.parent, ignore_errors=True)
+            stamp.parent.mkdir(parents=True)
+            stamp.write_text(wanted)
+
+
+def _declared_dependencies(extensions: Path) -> Iterator[tuple[str, str]]:
+    for file in [*extensions.glob("*.py"), *extensions.glob("*/*.py")]:
+        try:
+            module = ast.parse(file.read_bytes())
+        except (SyntaxError, ValueError):
+            continue  # NiFi reports it.
+        requirements = file.with_name("requirements.txt")
+        shared = requirements.read_text() if requirements.exists() else ""
+        for node in module.body:
+            if isinstance(node, ast.ClassDef):
+                lines = [line.strip() for line in ast.unparse(node).splitlines()]
+                if "class Java:" in lines:
+                    own = [line for line in lines if line.startswith("dependencies =")]
+                    yield node.name, "\n".join([shared, *own])
+
+
+def _unused(path: Path) -> Path:
+    return _unused(path.with_name(f"{path.name}_")) if path.exists() else path
+
+
+def _replace_folder(source: Path, target: Path) -> None:
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.copytree(source, target, ignore=NO_BYTECODE)
