@@ -1,0 +1,25 @@
+"""The way to Java."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from nifiapi_shim.java.jvm import Gateway
+
+
+class JvmHolder:
+    """A Runner puts its own gateway here while it calls its processor."""
+
+    gateway: Any = Gateway()
+    jvm: Any = gateway.jvm
+
+
+def ArrayList(list: Iterable[object]) -> Any:
+    java_list = JvmHolder.jvm.java.util.ArrayList()
+    java_list.extend(list)
+    return java_list
+
+
+def _hash_map(entries: Mapping[str, object]) -> Any:
+    java_map = JvmHolder.jvm.java.util.HashMap()
+    java_map.update(entries.items())
+    return java_map

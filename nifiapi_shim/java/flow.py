@@ -1,0 +1,57 @@
+"""The connections around a processor: what sessions take from, and commit to."""
+
+import threading
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Set
+
+from nifiapi_shim.java.record import Record
+from nifiapi_shim.results import ProvenanceEvent
+
+
+class InputQueue:
+    def __init__(self, records: Iterable[Record] = ()) -> None:
+        self._ready = deque(records)
+        self._penalized: list[Record] = []
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._ready)
+
+    def put(self, record: Record) -> None:
+        with self._lock:
+            self._ready.append(record)
+
+    def take_if(self, accept: Callable[[Record], bool]) -> Record | None:
+        with self._lock:
+            return self._ready.popleft() if self._ready and accept(self._ready[0]) else None
+
+    def put_back(self, records: list[Record]) -> None:
+        with self._lock:
+            self._ready.extendleft(reversed(records))
+
+    def penalize(self, records: Iterable[Record]) -> None:
+        with self._lock:
+            self._penalized += records
+
+    def end_penalties(self) -> list[Record]:
+        """Make everything available again, oldest first, and list it."""
+        with self._lock:
+            waiting = sorted([*self._penalized, *self._ready], key=lambda record: record.id)
+            self._ready, self._penalized = deque(waiting), []
+        return waiting
+
+
+class Outputs:
+    """A queue on every relationship, and the provenance of what is in them."""
+
+    def __init__(self, relationships: Set[str]) -> None:
+        self.relationships = relationships
+        self.queues: defaultdict[str, list[Record]] = defaultdict(list)
+        self.provenance: list[ProvenanceEvent] = []
+        self._lock = threading.Lock()
+
+    def add(self, routed: Iterable[tuple[str, Record]], events: list[ProvenanceEvent]) -> None:
+        with self._lock:
+            for relationship, record in routed:
+                self.queues[relationship].append(record)
+            self.provenance += events

@@ -1,0 +1,131 @@
+"""One processor on the canvas: the calls that NiFi makes on it, in NiFi's order."""
+
+import copy
+from bdb import BdbQuit
+from collections.abc import Iterator, Mapping, Set
+from contextlib import contextmanager
+from typing import Any
+from uuid import uuid4
+
+from nifiapi import properties as api
+
+from nifiapi_shim.java import contexts
+from nifiapi_shim.java.component_log import ComponentLog, as_java_sees
+from nifiapi_shim.java.configuration import Configuration, invalid
+from nifiapi_shim.java.errors import ILLEGAL_STATE, JavaError, NotEmulated
+from nifiapi_shim.java.objects import no_such_method, to_java
+from nifiapi_shim.java.proxies import Proxy
+from nifiapi_shim.java.session import Session
+from nifiapi_shim.java.validators import Validator
+
+
+class ProcessorNode:
+    def __init__(self, processor: Any, proxy: Proxy, log: ComponentLog) -> None:
+        self.proxy = proxy
+        self._processor = processor
+        self._log = log
+        self._declared: Any = []
+        self._declared_names: set[str] = set()
+        processor.logger = log
+        processor.identifier = str(uuid4())
+
+    def configure(self, values: Mapping[str, str], sensitive: Set[str]) -> Configuration:
+        descriptors = []
+        with self._reporting("WARN", "Failed to obtain list of Property Descriptors"):
+            descriptors = [_built(found) for found in self._call("getPropertyDescriptors") or ()]
+        declared = {descriptor.name for descriptor in descriptors}
+        descriptors += [self._dynamic(name, sensitive) for name in values if name not in declared]
+        return Configuration(descriptors, values)
+
+    def validate(self, configuration: Configuration) -> list[str]:
+        """`customValidate` is asked only when every property is valid by itself."""
+        problems = list(configuration.problems())
+        if problems or not self._defines("customValidate"):
+            return problems
+        context = api.ValidationContext(contexts.ValidationContext(configuration))
+        try:
+            return [
+                invalid(result.subject, result.explanation, result.input)
+                for result in self._processor.customValidate(context)
+                if not result.valid
+            ]
+        except BdbQuit:
+            raise
+        except Exception as error:
+            self._log._report("WARN", "Failed to perform validation", error)
+            failed = "Failed to trigger Python Processor to perform validation"
+            return [invalid("Perform Validation", f"{failed}: {as_java_sees(error)}")]
+
+    def relationships(self) -> set[str]:
+        names = set() if self._defines("getRelationships") else {"success"}
+        with self._reporting("WARN", "Failed to obtain list of Relationships"):
+            # NiFi compares with the collection it got last, so it misses a change made in place.
+            if (declared := self._call("getRelationships") or []) != self._declared:
+                self._declared_names = {relationship.name for relationship in declared}
+                self._declared = declared
+            names |= self._declared_names
+        return names | self.proxy.implicit_relationships
+
+    def start(self, configuration: Configuration) -> bool:
+        name = type(self._processor).__name__
+        self._context = contexts.ProcessContext(configuration, name, self._log)
+        with self._reporting("ERROR", "Failed to properly initialize Processor"):
+            self._call("onScheduled", api.ProcessContext(self._context))
+            self._processor.setContext(self._context)
+            return True
+        return False
+
+    def trigger(self, session: Session) -> int:
+        """One `onTrigger` and its commit. Gives the number of inputs that it finished."""
+        with self._reporting("ERROR", "Processing failed"):
+            try:
+                self.proxy.on_trigger(self._processor, session, self._log)
+                return session.commit()
+            except BaseException:
+                session.rollback()
+                raise
+        return 0
+
+    def stop(self) -> None:
+        with self._reporting("ERROR", "Failed while invoking onStopped"):
+            self._call("onStopped", api.ProcessContext(self._context))
+
+    def _dynamic(self, name: str, sensitive: Set[str]) -> api.PropertyDescriptor:
+        descriptor = api.PropertyDescriptor(name, "", dynamic=True, validators=[])  # never valid
+        with self._reporting("WARN", f"Failed to obtain Dynamic Property Descriptor {name}"):
+            if found := self._call("getDynamicPropertyDescriptor", name):
+                descriptor = _built(found)
+        descriptor.sensitive |= descriptor.dynamic and name in sensitive
+        return descriptor
+
+    def _defines(self, method: str) -> bool:
+        return callable(getattr(self._processor, method, None))
+
+    def _call(self, method: str, *arguments: object) -> Any:
+        return getattr(self._processor, method)(*arguments) if self._defines(method) else None
+
+    @contextmanager
+    def _reporting(self, level: str, message: str) -> Iterator[None]:
+        """Turn the processor's failure into a bulletin. Ctrl-C and a debugger's quit get out."""
+        try:
+            yield
+        except (BdbQuit, NotEmulated):
+            raise
+        except (Exception, SystemExit) as error:
+            self._log._report(level, message, error)
+
+
+def _built(descriptor: api.PropertyDescriptor) -> api.PropertyDescriptor:
+    """A copy of the descriptor, if Java's builder would accept it."""
+    default, allowed = descriptor.defaultValue, descriptor.allowableValues
+    if allowed and default is not None and default not in allowed:
+        message = f"Default value [{default}] is not in the set of allowable values"
+        raise JavaError(ILLEGAL_STATE, message)
+    for validator in descriptor.validators:
+        if not isinstance(validator, Validator):
+            raise no_such_method(descriptor, "addValidator", to_java(validator))
+    if descriptor.controllerServiceDefinition:
+        raise NotEmulated(f"controller services, which '{descriptor.name}' refers to")
+    if descriptor.resourceDefinition:
+        raise NotEmulated(f"resource definitions, which '{descriptor.name}' has")
+    return copy.copy(descriptor)

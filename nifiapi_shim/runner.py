@@ -1,0 +1,170 @@
+"""Configure a processor, enqueue, run, and look at the result."""
+
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from nifiapi_shim import api_finder, tasks
+from nifiapi_shim.java.component_log import ComponentLog
+from nifiapi_shim.java.configuration import Configuration
+from nifiapi_shim.java.content import refer_to, store
+from nifiapi_shim.java.flow import InputQueue, Outputs
+from nifiapi_shim.java.jvm import Gateway
+from nifiapi_shim.java.proxies import proxy_for
+from nifiapi_shim.java.record import new_record, settable
+from nifiapi_shim.java.session import Session
+from nifiapi_shim.loading import find_file
+from nifiapi_shim.log_capture import capture_into
+from nifiapi_shim.results import InvalidProcessor, LogRecord, Result
+
+
+class Runner:
+    """Runs one Python processor as NiFi would, with every relationship connected.
+
+    Args:
+        processor: A bundled processor's name, a processor class, or a processor file's path.
+        properties: Values by name. Changes to `runner.properties` apply at the next run.
+        sensitive: The names of the dynamic properties that are sensitive.
+        concurrent_tasks: The number of threads that trigger the processor.
+        java_classes: Python stand-ins for Java classes, by qualified name.
+    """
+
+    def __init__(
+        self,
+        processor: str | os.PathLike[str] | type,
+        properties: Mapping[str, Any] | None = None,
+        *,
+        sensitive: Iterable[str] = (),
+        concurrent_tasks: int = 1,
+        java_classes: Mapping[str, Any] | None = None,
+    ) -> None:
+        if concurrent_tasks < 1:
+            raise ValueError(f"concurrent_tasks must be at least 1, not {concurrent_tasks}")
+        # These import nifiapi, which must wait until we know that it is ours.
+        api_finder.require_ours()
+        from nifiapi_shim.java.node import ProcessorNode
+        from nifiapi_shim.process import PythonProcess
+
+        self.properties = dict(properties or {})
+        self.sensitive = set(sensitive)
+        self.concurrent_tasks = concurrent_tasks
+        self._queue = InputQueue()
+        self._logs: list[LogRecord] = []
+        self._bulletins: list[LogRecord] = []
+        self._process = PythonProcess(Gateway(java_classes))
+        if not isinstance(processor, type):
+            processor = self._process.load(find_file(processor))
+        if (proxy := proxy_for(processor)) is None:
+            raise TypeError(
+                f"{processor.__name__} needs an inner class Java whose `implements` names "
+                "org.apache.nifi.python.processor.FlowFileTransform or FlowFileSource"
+            )
+        with self._process.active():
+            self.processor: Any = processor(jvm=self._process.gateway.jvm)
+        self._node = ProcessorNode(self.processor, proxy, ComponentLog(self._logs, self._bulletins))
+
+    def enqueue(
+        self, content: bytes | str | Path = b"", attributes: Mapping[str, str] | None = None
+    ) -> None:
+        """Queue a FlowFile. A Path's content stays on disk; its name is the default filename."""
+        if not self._node.proxy.takes_input:
+            raise TypeError(f"{type(self.processor).__name__} is a source, and takes no input")
+        given = settable(attributes or {})
+        if isinstance(content, Path):
+            record = new_record({"filename": content.name, **given}, refer_to(content))
+        elif isinstance(content, str | bytes | bytearray):
+            data = content.encode() if isinstance(content, str) else bytes(content)
+            record = new_record(given, store([data]))
+        else:
+            raise TypeError(f"content must be bytes, str or a Path, not {type(content).__name__}")
+        self._queue.put(record)
+
+    def validate(self) -> list[str]:
+        """What the canvas would hold against the processor; empty when it is valid."""
+        with self._process.active():
+            return self._node.validate(self._configure())
+
+    @property
+    def relationships(self) -> set[str]:
+        """The relationships on the canvas, which validation may have changed."""
+        with self._process.active():
+            self._node.validate(self._configure())
+            return self._node.relationships()
+
+    def run(
+        self, on_progress: Callable[[int], object] | None = None, *, triggers: int = 1
+    ) -> Result:
+        """Validate, start, work through the queue, and stop.
+
+        Args:
+            on_progress: Gets the number of inputs that each commit finished.
+            triggers: How often a source is triggered.
+
+        Raises:
+            InvalidProcessor: NiFi would refuse to start it.
+        """
+        self._logs.clear()
+        self._bulletins.clear()
+        outputs = Outputs(frozenset())
+        try:
+            with self._process.active(), capture_into(self._logs):
+                configuration = self._configure()
+                if problems := self._node.validate(configuration):
+                    raise InvalidProcessor(problems)
+                try:
+                    if self._node.start(configuration):
+                        outputs = Outputs(self._node.relationships())
+                        self._trigger(outputs, triggers, on_progress)
+                finally:
+                    self._node.stop()  # also after a failed start, as in NiFi
+        finally:
+            queued = self._queue.end_penalties()
+        return Result(
+            {
+                name: [record.as_result() for record in queue]
+                for name, queue in outputs.queues.items()
+            },
+            [record.as_result() for record in queued],
+            list(self._logs),
+            list(self._bulletins),
+            outputs.provenance.copy,
+        )
+
+    def close(self) -> None:
+        """Drop what is still queued. Results stay usable."""
+        self._queue = InputQueue()
+
+    def __enter__(self) -> "Runner":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _configure(self) -> Configuration:
+        values = {
+            name: _text(value) for name, value in self.properties.items() if value is not None
+        }
+        return self._node.configure(values, self.sensitive)
+
+    def _trigger(
+        self, outputs: Outputs, triggers: int, on_progress: Callable[[int], object] | None
+    ) -> None:
+        attempts, reporting = itertools.count(), threading.Lock()
+
+        def step() -> bool:
+            if not (self._queue if self._node.proxy.takes_input else next(attempts) < triggers):
+                return False
+            finished = self._node.trigger(Session(self._queue, outputs))
+            if finished and on_progress:
+                with reporting:
+                    on_progress(finished)
+            return True
+
+        tasks.repeat(step, self.concurrent_tasks)
+
+
+def _text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
