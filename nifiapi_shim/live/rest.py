@@ -21,6 +21,7 @@ class Rest:
     def __init__(self, url: str) -> None:
         self._url = f"{url}/nifi-api"
         self._client = self._connect()
+        self._full_names: dict[str, str] = {}
 
     def get(self, path: str, **query: Any) -> Json:
         return dict(self.request("GET", path, params=query).json())
@@ -47,6 +48,18 @@ class Rest:
                 raise NiFiError(f"{method} {path} gave {response.status_code}: {response.text}")
             yield response
 
+    def full_type_name(self, name: str) -> str:
+        """The name by which NiFi knows a processor or service: for Java's, with its package."""
+        if name not in self._full_names:
+            types = self.get("flow/processor-types")["processorTypes"]
+            types += self.get("flow/controller-service-types")["controllerServiceTypes"]
+            for entry in types:
+                self._full_names[entry["type"]] = entry["type"]
+                self._full_names[entry["type"].rpartition(".")[2]] = entry["type"]
+        if name not in self._full_names:
+            raise NiFiError(f"The server has no processor or service of type {name!r}")
+        return self._full_names[name]
+
     def disconnect(self) -> None:
         """Close the open connections. The next call opens a new one."""
         self._client.close()
@@ -54,4 +67,4 @@ class Rest:
 
     def _connect(self) -> httpx.Client:
         headers = {"Accept-Encoding": "identity"}  # On loopback, compression only costs time.
-        return httpx.Client(base_url=self._url, headers=headers, trust_env=False, timeout=120)
+        return httpx.Client(base_url=self._url, headers=headers, trust_env=False, timeout=300)

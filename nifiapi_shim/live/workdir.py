@@ -47,7 +47,7 @@ def install_extensions(work_dir: Path, folders: Iterable[Path], python: Path) ->
     """Copy each package whole. Of any other folder copy the contents, or NiFi would miss them."""
     target = work_dir / "python/extensions"
     shutil.rmtree(target, ignore_errors=True)
-    target.mkdir()
+    target.mkdir(parents=True)
     for folder in folders:
         if not folder.is_dir():
             raise SetupError(f"There is no extensions folder {folder}.")
