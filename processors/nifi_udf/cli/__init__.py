@@ -1,0 +1,15 @@
+"""The `nifi-udf` command."""
+
+import typer
+
+from nifi_udf.cli.install import install
+from nifi_udf.cli.run import run
+
+app = typer.Typer(
+    help="Plain Python functions as Apache NiFi processors.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they can show local variables, and so secrets
+)
+app.command()(run)
+app.command()(install)

@@ -1,11 +1,32 @@
 """Where the bundle's files are, in a checkout and in an installed wheel."""
 
+import shutil
+import tempfile
 from pathlib import Path
 
 LIBRARY = Path(__file__).resolve().parents[1]
+JAR = LIBRARY / "host" / "mover.jar"
 
 
 def processor_folder() -> Path:
     """The folder that holds `MapUDF.py` and its siblings."""
     in_wheel = LIBRARY / "processors"
     return in_wheel if in_wheel.is_dir() else LIBRARY.parent
+
+
+def install(extensions: Path) -> Path:
+    """Copy the bundle into NiFi's Python extensions directory, in place of an earlier copy."""
+    target = extensions / "nifi-udf"
+    if target.exists() and not (target / "nifi_udf").is_dir():
+        raise FileExistsError(f"{target} exists, and is not a copy of nifi-udf; move it away")
+    # NiFi passes over a name with a dot, so it never sees half a copy.
+    with tempfile.TemporaryDirectory(prefix=".nifi-udf.", dir=extensions) as scratch:
+        copy = Path(scratch, "new")
+        unwanted = shutil.ignore_patterns("__pycache__", "processors")
+        shutil.copytree(LIBRARY, copy / "nifi_udf", ignore=unwanted)
+        for file in processor_folder().glob("*.py"):
+            shutil.copyfile(file, copy / file.name)
+        if target.exists():
+            target.rename(Path(scratch, "old"))
+        copy.rename(target)
+    return target

@@ -1,0 +1,282 @@
+package nifiudf;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.BufferedOutputStream;
+import java.io.DataOutputStream;
+import java.io.EOFException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.lang.reflect.Field;
+import java.lang.reflect.InvocationHandler;
+import java.lang.reflect.Method;
+import java.lang.reflect.Proxy;
+import java.nio.ByteBuffer;
+import java.nio.channels.Channels;
+import java.nio.channels.FileChannel;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.apache.nifi.components.PropertyValue;
+import org.apache.nifi.flowfile.FlowFile;
+import org.apache.nifi.processor.FlowFileFilter.FlowFileFilterResult;
+import org.apache.nifi.processor.ProcessContext;
+import org.apache.nifi.processor.ProcessSession;
+import org.apache.nifi.processor.Relationship;
+
+/**
+ * Moves batches of FlowFiles between NiFi's session and two files. It decides nothing.
+ * The files' layout is described in nifi_udf/host/handover.py.
+ */
+public final class Mover {
+    private static final String PACKAGE = "org.apache.nifi.python.processor.";
+    private static final byte FIELD = (byte) 0xFF;
+    private static final byte RECORD = (byte) 0xFE;
+    private static final byte ABSENT = (byte) 0xFD;
+    private static final Relationship ORIGINAL = relationship("original");
+
+    private final Field sessionField;
+    private final Field flowFileField;
+    private final Class<?> resultType;
+
+    /** Fails on a NiFi whose classes are not as expected, so making one is the probe. */
+    public Mover() throws ReflectiveOperationException {
+        ClassLoader bridge = Thread.currentThread().getContextClassLoader();
+        Class<?> input = bridge.loadClass(PACKAGE + "StandardInputFlowFile");
+        sessionField = input.getDeclaredField("session");
+        flowFileField = input.getDeclaredField("flowFile");
+        sessionField.setAccessible(true);
+        flowFileField.setAccessible(true);
+        sessionField.getType().asSubclass(ProcessSession.class);
+        flowFileField.getType().asSubclass(FlowFile.class);
+        resultType = bridge.loadClass(PACKAGE + "FlowFileTransformResult");
+        resultType.getMethod("free");
+    }
+
+    /** Writes the proxy's FlowFile, and those that wait behind it, to the inputs file. */
+    public Batch take(Object input, ProcessContext context, String evaluatedNames, int maxCount,
+            long maxBytes, String inputsPath, String outputsPath) throws Exception {
+        Batch batch = new Batch((ProcessSession) sessionField.get(input), context);
+        batch.fill((FlowFile) flowFileField.get(input), maxCount, maxBytes);
+        // DELETE_ON_CLOSE unlinks at once, so not even a kill leaves content behind.
+        batch.outputs = FileChannel.open(
+                Path.of(outputsPath), StandardOpenOption.READ, StandardOpenOption.DELETE_ON_CLOSE);
+        try (FileChannel inputs = FileChannel.open(
+                Path.of(inputsPath), StandardOpenOption.WRITE, StandardOpenOption.DELETE_ON_CLOSE)) {
+            batch.export(inputs, evaluatedNames);
+        } catch (Throwable error) {
+            batch.close();
+            throw error;
+        }
+        return batch;
+    }
+
+    private static Relationship relationship(String name) {
+        return new Relationship.Builder().name(name).build();
+    }
+
+    /** One outgoing FlowFile. An offset of -1 keeps the input's content. */
+    private static final class Emission {
+        String relationship;
+        long offset;
+        long size;
+        final Map<String, String> attributes = new HashMap<>();
+        final Set<String> removed = new HashSet<>();
+        FlowFile flowFile;
+    }
+
+    public final class Batch implements InvocationHandler {
+        private final ProcessSession session;
+        private final ProcessContext context;
+        private final List<FlowFile> inputs = new ArrayList<>();
+        private final List<List<Emission>> plans = new ArrayList<>();
+        private final byte[] buffer = new byte[1 << 17];
+        private FileChannel outputs;
+        private int count;
+        private long bytes;
+
+        private Batch(ProcessSession session, ProcessContext context) {
+            this.session = session;
+            this.context = context;
+        }
+
+        private void fill(FlowFile head, int maxCount, long maxBytes) {
+            inputs.add(head);
+            count = 1;
+            bytes = head.getSize();
+            inputs.addAll(session.get(next -> {
+                if (count >= maxCount || bytes + next.getSize() > maxBytes) {
+                    return FlowFileFilterResult.REJECT_AND_TERMINATE;
+                }
+                count++;
+                bytes += next.getSize();
+                return FlowFileFilterResult.ACCEPT_AND_CONTINUE;
+            }));
+        }
+
+        private void export(FileChannel file, String evaluatedNames) throws IOException {
+            DataOutputStream out = new DataOutputStream(
+                    new BufferedOutputStream(Channels.newOutputStream(file), buffer.length));
+            long contentSize = 0;
+            for (FlowFile input : inputs) {
+                try (InputStream in = session.read(input)) {
+                    for (int read; (read = in.read(buffer)) > 0; contentSize += read) {
+                        out.write(buffer, 0, read);
+                    }
+                }
+            }
+            List<PropertyValue> expressions = evaluatedNames.lines().map(context::getProperty).toList();
+            for (FlowFile input : inputs) {
+                writeField(out, Long.toString(input.getSize()));
+                for (PropertyValue expression : expressions) {
+                    String value;
+                    try {
+                        value = expression.evaluateAttributeExpressions(input).getValue();
+                    } catch (RuntimeException | StackOverflowError error) {
+                        out.write(ABSENT);
+                        value = error.toString();
+                    }
+                    writeField(out, value == null ? "" : value);
+                }
+                for (Map.Entry<String, String> attribute : input.getAttributes().entrySet()) {
+                    writeField(out, attribute.getKey());
+                    writeField(out, attribute.getValue());
+                }
+                out.write(RECORD);
+            }
+            out.writeLong(contentSize);
+            out.flush();
+        }
+
+        private void writeField(OutputStream out, String text) throws IOException {
+            out.write(text.getBytes(UTF_8));
+            out.write(FIELD);
+        }
+
+        /** Reads the manifest at the offset, and gives what transform() must return. */
+        public Object result(long manifestOffset) throws IOException {
+            inputs.forEach(input -> plans.add(new ArrayList<>(1)));
+            byte[] manifest = Channels.newInputStream(outputs.position(manifestOffset)).readAllBytes();
+            List<String> fields = new ArrayList<>();
+            for (int start = 0, end = 0; end < manifest.length; end++) {
+                if (manifest[end] == FIELD || manifest[end] == RECORD) {
+                    boolean absent = manifest[start] == ABSENT;
+                    fields.add(absent ? null : new String(manifest, start, end - start, UTF_8));
+                    start = end + 1;
+                    if (manifest[end] == RECORD) {
+                        plans.get(Integer.parseInt(fields.get(0))).add(emission(fields));
+                        fields.clear();
+                    }
+                }
+            }
+            derive(inputs.get(0), plans.get(0));
+            return Proxy.newProxyInstance(resultType.getClassLoader(), new Class<?>[] {resultType}, this);
+        }
+
+        private Emission emission(List<String> fields) {
+            Emission emission = new Emission();
+            emission.relationship = fields.get(1);
+            emission.offset = Long.parseLong(fields.get(2));
+            emission.size = Long.parseLong(fields.get(3));
+            for (int i = 4; i < fields.size(); i += 2) {
+                if (fields.get(i + 1) == null) {
+                    emission.removed.add(fields.get(i));
+                } else {
+                    emission.attributes.put(fields.get(i), fields.get(i + 1));
+                }
+            }
+            return emission;
+        }
+
+        /**
+         * NiFi's proxy settles the batch's first FlowFile itself. It calls getContents() after it
+         * has cloned that for `original`, and free() after it has transferred it. Settling the
+         * rest only then keeps the batch in order.
+         */
+        @Override
+        public Object invoke(Object proxy, Method method, Object[] arguments) throws Exception {
+            Emission head = plans.get(0).get(0);
+            switch (method.getName()) {
+                case "getRelationship":
+                    return head.relationship;
+                case "getAttributes":
+                    return head.attributes;
+                case "getContents":
+                    change(head);
+                    return null;
+                case "free":
+                    try {
+                        settleRest();
+                    } finally {
+                        close();
+                    }
+                    return null;
+                default:
+                    return method.invoke(this, arguments);
+            }
+        }
+
+        private void settleRest() {
+            plans.get(0).stream().skip(1).forEach(this::send);
+            boolean keepOriginals = !context.isAutoTerminated(ORIGINAL);
+            for (int i = 1; i < inputs.size(); i++) {
+                FlowFile input = inputs.get(i);
+                List<Emission> plan = plans.get(i);
+                if (plan.isEmpty()) {
+                    session.transfer(input);
+                    continue;
+                }
+                if (keepOriginals && !plan.get(0).relationship.equals("failure")) {
+                    session.transfer(session.clone(input), ORIGINAL);
+                }
+                derive(input, plan);
+                plan.forEach(this::send);
+            }
+        }
+
+        /** The input becomes its first output, so the others are made before it changes. */
+        private void derive(FlowFile input, List<Emission> plan) {
+            plan.get(0).flowFile = input;
+            for (Emission child : plan.subList(1, plan.size())) {
+                child.flowFile = child.offset < 0 ? session.clone(input) : session.create(input);
+            }
+        }
+
+        private void send(Emission emission) {
+            emission.flowFile = session.putAllAttributes(emission.flowFile, emission.attributes);
+            change(emission);
+            session.transfer(emission.flowFile, relationship(emission.relationship));
+        }
+
+        private void change(Emission emission) {
+            if (!emission.removed.isEmpty()) {
+                emission.flowFile = session.removeAllAttributes(emission.flowFile, emission.removed);
+            }
+            if (emission.offset >= 0) {
+                emission.flowFile = session.write(emission.flowFile, out -> copy(emission, out));
+            }
+        }
+
+        private void copy(Emission emission, OutputStream out) throws IOException {
+            for (long done = 0; done < emission.size; ) {
+                int wanted = (int) Math.min(buffer.length, emission.size - done);
+                int read = outputs.read(ByteBuffer.wrap(buffer, 0, wanted), emission.offset + done);
+                if (read < 0) {
+                    throw new EOFException("The outputs file is shorter than its manifest says");
+                }
+                out.write(buffer, 0, read);
+                done += read;
+            }
+        }
+
+        public void close() throws IOException {
+            outputs.close();
+        }
+    }
+}

@@ -1,0 +1,95 @@
+"""`nifi-udf run`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.progress import MofNCompleteColumn, Progress
+
+from nifi_udf.cli.files import OutputFolder, input_files
+from nifi_udf.cli.summary import print_errors, print_results, print_summary
+from nifi_udf.cli.terminal import console, printable, refuse
+from nifi_udf.core.errors import ScriptError
+from nifi_udf.core.udf import FAILURE, ORIGINAL, SUCCESS
+from nifi_udf.host.inference import infer_processor
+from nifi_udf.scripts.properties import FUNCTION, SCRIPT_FILE
+from nifiapi_shim import InvalidProcessor, Result, Runner
+
+PAIR = "NAME=VALUE"
+
+
+def run(
+    script: Annotated[Path, typer.Argument(exists=True, help="A Python file or a package folder.")],
+    inputs: Annotated[
+        list[Path] | None, typer.Argument(exists=True, help="Files, or folders of files.")
+    ] = None,
+    *,
+    out: Annotated[Path, typer.Option(file_okay=False, help="Gets <relationship>/<filename>.")],
+    function: Annotated[str, typer.Option(help="A name or a formula.")] = "",
+    processor: Annotated[str, typer.Option(help="By default, inferred from the function.")] = "",
+    properties: Annotated[
+        list[str] | None, typer.Option("--property", "-p", metavar=PAIR, help="Set a property.")
+    ] = None,
+    attributes: Annotated[
+        list[str] | None,
+        typer.Option("--attribute", "-a", metavar=PAIR, help="Give every input an attribute."),
+    ] = None,
+    show: Annotated[bool, typer.Option("--show", help="Print the first results.")] = False,
+) -> None:
+    """Run a function over files, in the real processor but with no NiFi.
+
+    Exits with 0, with 1 if anything went to failure, or with 2 for a wrong call.
+    """
+    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
+    settings = {SCRIPT_FILE.name: str(script), **({FUNCTION.name: function} if function else {})}
+    settings |= _pairs(properties)
+    extra = _pairs(attributes)
+    try:
+        files = list(input_files(inputs or [], out))
+        name = processor or infer_processor(script.resolve(), settings.get(FUNCTION.name, ""))
+        runner = Runner(name, settings)
+        if problems := runner.validate():
+            raise InvalidProcessor(problems)
+        if not files:
+            refuse("There is nothing to run on; name input files, or a folder that holds some")
+        out.mkdir(parents=True, exist_ok=True)
+        for file, own in files:
+            runner.enqueue(file, own | extra)
+        result = _run_with_progress(runner, len(files))
+        folder = OutputFolder(out, (file for file, _ in files))
+        written = {
+            relationship: [
+                (folder.write(relationship, each), each) for each in result[relationship]
+            ]
+            for relationship in dict.fromkeys([SUCCESS, *sorted(result.counts), FAILURE])
+            if relationship != ORIGINAL
+        }
+    except (ScriptError, InvalidProcessor, LookupError, OSError) as error:
+        refuse(error)
+    if show:
+        print_results(written)
+    print_errors(written)
+    print_summary(written, out)
+    if result.queued:
+        reasons = "\n".join(each.message for each in result.bulletins[:1])
+        console(stderr=True).print(printable(f"{len(result.queued)} not processed. {reasons}"))
+    raise typer.Exit(1 if result[FAILURE] or result.queued else 0)
+
+
+def _run_with_progress(runner: Runner, total: int) -> Result:
+    screen = console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
+        task = bar.add_task("Running", total=total)
+        return runner.run(lambda done: bar.advance(task, done))
+
+
+def _pairs(given: list[str] | None) -> dict[str, str]:
+    pairs = {}
+    for pair in given or ():
+        name, equals, value = pair.partition("=")
+        if not (name.strip() and equals):
+            refuse(f"Expected {PAIR}, such as region=eu, but got {pair!r}")
+        pairs[name.strip()] = value
+    return pairs

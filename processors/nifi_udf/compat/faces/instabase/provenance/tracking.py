@@ -1,0 +1,3 @@
+from nifi_udf.scripts.tracking import Value
+
+__all__ = ["Value"]

@@ -1,0 +1,123 @@
+"""Our exceptions, and the description of any exception that travels with a failed input."""
+
+import traceback
+from collections.abc import Collection, Container
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from urllib.parse import quote, quote_plus
+
+from pydantic_core import ValidationError
+
+MAX_MESSAGE = 2_000  # attributes live in NiFi's heap
+MAX_TRACEBACK = 10_000
+
+
+class UdfError(Exception):
+    """The base of the errors that nifi-udf raises."""
+
+
+class ScriptError(UdfError):
+    """The script or its settings are wrong, so the processor can't start."""
+
+
+class ContentError(UdfError, ValueError):
+    """An input's content is not what the function asks for."""
+
+
+class PropertyError(UdfError, ValueError):
+    """A property's value doesn't evaluate, or doesn't fit its parameter."""
+
+    @classmethod
+    def in_expression(cls, name: str, cause: str) -> "PropertyError":
+        return cls(f"The Expression Language in {name!r} failed on this input: {cause}")
+
+
+class ResultError(UdfError, TypeError):
+    """The function's result can't become a FlowFile."""
+
+
+class LimitError(UdfError):
+    """An input or its results are past a stated limit."""
+
+
+class SkipThresholdExceededError(LimitError):
+    """More was skipped than `on_error` allows."""
+
+
+class Unavailable(UdfError):
+    """The fault lies with the machine and not the input, which therefore stays queued."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why an input failed, as plain text that can leave the process."""
+
+    type: str
+    message: str
+    location: str
+    traceback: str = ""
+
+    @classmethod
+    def of(cls, error: BaseException, files: Container[str], fallback: str) -> "Failure":
+        """Describe `error`, located at its innermost frame in one of the script's `files`."""
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [index for index, frame in enumerate(frames) if frame.filename in files]
+        if not own:
+            return cls(type(error).__name__, _message(error), fallback)
+        last = frames[own[-1]]
+        stack = "".join(traceback.format_list(frames[own[0] :]))
+        where = location(last.filename, last.lineno)
+        return cls(type(error).__name__, _message(error), where, stack)
+
+    def fit_to_show(self, secrets: Collection[str]) -> "Failure":
+        return replace(
+            self,
+            message=masked(self.message, secrets)[:MAX_MESSAGE],
+            traceback=masked(self.traceback, secrets)[:MAX_TRACEBACK],
+        )
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        return dict(zip(ERROR_ATTRIBUTES, (self.type, self.message, self.location), strict=True))
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.type}: {self.message}"
+
+
+ERROR_ATTRIBUTES = ("udf.error.type", "udf.error.message", "udf.error.location")
+
+
+def location(filename: str, line: int | None) -> str:
+    return f"{PurePath(filename).name}:{line}"
+
+
+def masked(text: str, secrets: Collection[str]) -> str:
+    """`text` without the secrets, and sure to encode."""
+    spellings = {
+        spelling
+        for secret in filter(None, secrets)
+        for spelling in (secret, repr(secret)[1:-1], quote(secret, safe=""), quote_plus(secret))
+    }
+    # Longest first: masking a secret's prefix would leave its tail in view.
+    for spelling in sorted(spellings, key=len, reverse=True):
+        text = text.replace(spelling, "********")
+    return text.encode(errors="backslashreplace").decode()
+
+
+def explain(error: ValidationError) -> str:
+    """pydantic's findings without the values, which may be secret or huge."""
+    return "; ".join(
+        f"{'.'.join(map(str, finding['loc']))}: {finding['msg']}".removeprefix(": ")
+        for finding in error.errors(include_input=False, include_url=False)[:20]
+    )
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"sys.exit({error.code!r}) was called; return a result or raise an exception instead"
+    if isinstance(error, ValidationError):
+        return f"not a valid {error.title}: {explain(error)}"
+    try:
+        return str(error) or type(error).__name__
+    except Exception:  # a broken __str__ must not cost the rest of the batch
+        return type(error).__name__

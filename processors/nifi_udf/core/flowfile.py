@@ -1,0 +1,140 @@
+"""The input of a function."""
+
+import codecs
+import io
+from collections.abc import Iterator, Mapping
+from typing import Any, BinaryIO, NoReturn
+
+from pydantic_core import from_json
+
+from nifi_udf.core.errors import ContentError
+from nifi_udf.core.spool import Span
+
+
+class Attributes(dict[str, str]):
+    """A dict that refuses changes, because they would not reach NiFi."""
+
+    __slots__ = ()
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("An input's attributes are read-only; return Output(attributes={...})")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)  # a copy is the caller's to change
+
+
+class FlowFile:
+    """Content and attributes. Content is read on demand, and only during the function's call.
+
+    >>> FlowFile(b'{"id": 7}', {"filename": "order.json"}).json()
+    {'id': 7}
+    """
+
+    __slots__ = ("_content", "attributes")
+
+    def __init__(
+        self, content: bytes | str | Span = b"", attributes: Mapping[str, str] | None = None
+    ) -> None:
+        self._content = content.encode() if isinstance(content, str) else content
+        self.attributes: Mapping[str, str] = Attributes(attributes or ())
+
+    @property
+    def content(self) -> bytes:
+        """All of the content, in memory."""
+        if isinstance(self._content, Span):
+            self._content = self._content.read()
+        return self._content
+
+    @property
+    def text(self) -> str:
+        """The content as UTF-8, less a byte-order mark."""
+        try:
+            return self.content.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise _not_text(error) from None
+
+    @property
+    def size(self) -> int:
+        """The content's length in bytes."""
+        return self._content.size if isinstance(self._content, Span) else len(self._content)
+
+    @property
+    def filename(self) -> str:
+        return self.attributes.get("filename", "")
+
+    def json(self) -> Any:
+        """The content, parsed as one JSON document."""
+        try:
+            return from_json(self.content.removeprefix(codecs.BOM_UTF8))
+        except ValueError as error:
+            raise self.not_json(str(error)) from None
+
+    def not_json(self, reason: str) -> ContentError:
+        """The error for content that didn't parse. A wrong encoding is named as the cause."""
+        if not self.text.strip():
+            return ContentError("The content is empty, but should be JSON")
+        hint = "; for JSON Lines, take a FlowFile and parse its lines()"
+        return ContentError(
+            f"The content is not JSON: {reason}{hint if 'trailing char' in reason else ''}"
+        )
+
+    def lines(self) -> Iterator[str]:
+        """Stream the text's lines, without their endings."""
+        with io.TextIOWrapper(self.open(), encoding="utf-8-sig") as stream:
+            try:
+                for line in stream:
+                    yield line.removesuffix("\n")
+            except UnicodeDecodeError as error:
+                raise _not_text(error) from None
+
+    def open(self) -> BinaryIO:
+        """A new seekable stream of the content."""
+        if isinstance(self._content, Span):
+            return self._content.open()
+        return io.BytesIO(self._content)
+
+    # NiFi's InputFlowFile, for code that comes from a hand-written processor.
+
+    def getContentsAsBytes(self) -> bytes:
+        return self.content
+
+    def getContentsAsReader(self) -> "LineReader":
+        return LineReader(self.open(), encoding="utf-8-sig")
+
+    def getSize(self) -> int:
+        return self.size
+
+    def getAttribute(self, name: str) -> str | None:
+        return self.attributes.get(name)
+
+    def getAttributes(self) -> Mapping[str, str]:
+        return self.attributes
+
+    def __repr__(self) -> str:
+        return f"FlowFile(filename={self.filename!r}, size={self.size})"
+
+
+class LineReader(io.TextIOWrapper):
+    """A text stream with the line methods of Java's BufferedReader."""
+
+    def readLine(self) -> str | None:
+        line = self.readline()
+        return line.removesuffix("\n") if line else None
+
+    def lines(self) -> Iterator[str]:
+        return iter(self.readLine, None)
+
+    def ready(self) -> bool:
+        position = self.tell()
+        more = bool(self.read(1))
+        self.seek(position)
+        return more
+
+
+def _not_text(error: UnicodeDecodeError) -> ContentError:
+    return ContentError(
+        f"The content is not UTF-8 text (byte 0x{error.object[error.start]:02x}: {error.reason}); "
+        "save it as UTF-8, or take bytes and decode them with the right encoding"
+    )

@@ -1,0 +1,164 @@
+"""Reads what a function returns or yields, and writes it to the spool."""
+
+import dataclasses
+import uuid
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_json
+
+from nifi_udf.core.attributes import as_attributes
+from nifi_udf.core.errors import LimitError, ResultError
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.output import Output
+from nifi_udf.core.spool import Spool, chunks
+from nifi_udf.core.udf import FAILURE, SUCCESS, Emission, Outcome, Udf
+
+_BINARY = (bytes, bytearray, memoryview)
+
+
+class Results:
+    """The outputs of one call. A call that raises simply drops this, and all it held."""
+
+    __slots__ = ("_emissions", "_flowfile", "_limit", "_many", "_spool", "_udf")
+
+    def __init__(self, udf: Udf, flowfile: FlowFile, spool: Spool, limit: int) -> None:
+        self._udf = udf
+        self._flowfile = flowfile
+        self._spool = spool
+        self._limit = limit
+        self._emissions: list[Emission] = []
+        self._many = False
+
+    def returned(self, result: Any) -> None:
+        if hasattr(result, "__next__") and not hasattr(result, "read"):
+            self._drain(result)
+        else:
+            self._add(result)
+
+    def yielded(self, result: Any) -> None:
+        self._many = True
+        self._add(result)
+
+    def outcome(self) -> Outcome:
+        if self._many:
+            shared: dict[str, str | None] = {
+                "fragment.identifier": str(uuid.uuid4()),
+                "fragment.count": str(len(self._emissions)),
+                "segment.original.filename": self._flowfile.filename,
+            }
+            for index, emission in enumerate(self._emissions):
+                emission.attributes |= shared
+                emission.attributes["fragment.index"] = str(index)
+        return Outcome(self._emissions, self._many)
+
+    def _drain(self, results: Iterator[Any]) -> None:
+        while True:
+            try:
+                result = next(results)
+            except StopIteration as end:
+                if end.value is not None:
+                    raise ResultError(
+                        "A generator can't also return a result; yield it, then return nothing"
+                    ) from None
+                return
+            self.yielded(result)
+
+    def _add(self, result: Any) -> None:
+        if isinstance(result, Output):
+            self._emit(result)
+        elif isinstance(result, dict) and "out_files" in result:
+            self._many = True
+            for output in _out_files(result["out_files"]):
+                self._emit(output)
+        elif isinstance(result, FlowFile) and result is not self._flowfile:
+            self._emit(Output(result, result.attributes))
+        elif result is not None:
+            self._emit(Output(result))
+
+    def _emit(self, output: Output) -> None:
+        if output.relationship != SUCCESS:
+            self._check_relationship(output.relationship)
+        if len(self._emissions) >= self._limit:
+            raise LimitError(
+                f"One input gave more than {self._limit:,} outputs; "
+                "put more into each, or raise Max Outputs"
+            )
+        emission = Emission(output.relationship, {})
+        content = output.content
+        if content is not None and content is not self._flowfile:
+            emission.offset = self._spool.size
+            self._write(content, emission.attributes)
+            emission.size = self._spool.size - emission.offset
+        if output.attributes is not None:
+            emission.attributes |= as_attributes(output.attributes)
+        if output.filename is not None:
+            emission.attributes |= as_attributes({"filename": output.filename})
+        self._emissions.append(emission)
+
+    def _write(self, content: Any, attributes: dict[str, str | None]) -> None:
+        if isinstance(content, _BINARY):
+            self._spool.write(content)
+        elif isinstance(content, str):
+            self._spool.write(content.encode())
+        elif isinstance(content, FlowFile):
+            self._stream(chunks(content.open()))
+        elif _is_json(content):
+            self._spool.write(_json(content))
+            attributes["mime.type"] = "application/json"
+            attributes["record.count"] = str(len(content)) if isinstance(content, list) else "1"
+        elif hasattr(content, "read"):
+            self._stream(chunks(content))
+        elif isinstance(content, Iterator):
+            self._stream(content)
+        else:
+            hint = "make the function `async def`" if hasattr(content, "__await__") else None
+            raise ResultError(
+                f"A result of type {type(content).__name__} can't be a FlowFile's content; "
+                f"{hint or 'give bytes, text, a dict, a list, a model, an Output or None'}"
+            )
+
+    def _stream(self, pieces: Iterator[Any]) -> None:
+        for piece in pieces:
+            if not isinstance(piece, (str, *_BINARY)):
+                raise ResultError(
+                    f"Streamed content must come as bytes or text, not {type(piece).__name__}"
+                )
+            self._spool.write(piece.encode() if isinstance(piece, str) else piece)
+
+    def _check_relationship(self, name: object) -> None:
+        if name == FAILURE:
+            raise ResultError("To send the input to failure, raise an exception")
+        if name not in self._udf.relationships:
+            raise ResultError(
+                f"The relationship {name!r} is not declared; use one of "
+                f"{', '.join((SUCCESS, *self._udf.relationships))}, "
+                "or add it to the decorator's relationships=[...]"
+            )
+
+
+def _is_json(content: Any) -> bool:
+    return (
+        isinstance(content, dict | list)
+        or hasattr(type(content), "__pydantic_serializer__")
+        or (dataclasses.is_dataclass(content) and not isinstance(content, type | Output))
+    )
+
+
+def _json(content: Any) -> bytes:
+    if isinstance(content, list) and any(type(item) is Output for item in content):
+        raise ResultError("A list is written as one JSON array; yield each Output instead")
+    try:
+        return to_json(content, inf_nan_mode="null")
+    except (PydanticSerializationError, ValueError) as error:
+        raise ResultError(f"The result can't be written as JSON: {error}") from None
+
+
+def _out_files(files: Any) -> Iterator[Output]:
+    shape = 'out_files must be a list of {"filename": ..., "content": ...}'
+    if not isinstance(files, list | tuple):
+        raise ResultError(f"{shape}, not a {type(files).__name__}")
+    for index, file in enumerate(files):
+        if not isinstance(file, Mapping) or file.get("content") is None:
+            raise ResultError(f"{shape}, but entry {index} has no content")
+        yield Output(file["content"], filename=file.get("filename"))

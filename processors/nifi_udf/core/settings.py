@@ -1,0 +1,61 @@
+"""A processor's properties: how one is declared, and the values that the user gave."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from nifi_udf.core.errors import PropertyError, ScriptError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Property(Generic[T]):
+    """The one declaration of a property. `parse` raises ValueError, saying what it expects."""
+
+    name: str
+    description: str
+    parse: Callable[[str], T]
+    default: str = ""
+    choices: tuple[str, ...] = ()
+    expressions: bool = False  # whether Expression Language may read the input's attributes
+
+    def read(self, text: str) -> T:
+        try:
+            return self.parse(text or self.default)
+        except ValueError as error:
+            raise PropertyError(f"{self.name} {error}") from None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The values of one processor's properties, as plain data that can leave the process."""
+
+    values: Mapping[str, str]
+    dynamic: tuple[str, ...] = ()
+    per_input: tuple[str, ...] = ()  # those whose value holds Expression Language
+    sensitive: tuple[str, ...] = ()
+    identifier: str = field(default="", compare=False)
+    processor_name: str = field(default="", compare=False)
+
+    def __getitem__(self, declared: Property[T]) -> T:
+        try:
+            return declared.read(self.values.get(declared.name, ""))
+        except PropertyError as error:
+            raise ScriptError(str(error)) from None
+
+    def text(self, name: str, evaluated: Mapping[str, str]) -> str:
+        """A property's text for one input, given that input's evaluated expressions."""
+        return evaluated[name] if name in evaluated else self.values.get(name, "")
+
+    def secrets(self, evaluated: Mapping[str, str]) -> list[str]:
+        return [self.text(name, source) for name in self.sensitive for source in ({}, evaluated)]
+
+    def __repr__(self) -> str:
+        return f"Settings({', '.join(self.values)})"  # names only: values may be secret
+
+
+def positive_integer(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise ValueError(f"must be a whole number above 0, not {text!r}")
+    return int(text)

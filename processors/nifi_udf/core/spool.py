@@ -1,0 +1,89 @@
+"""Content that lies in a file, many FlowFiles' side by side."""
+
+import io
+import os
+from collections.abc import Iterator
+from typing import IO, Any, BinaryIO, NamedTuple
+
+from nifi_udf.core.errors import Unavailable
+
+CHUNK = 1 << 20
+
+
+class Span(NamedTuple):
+    """A stretch of an open file. Spans of one file can be read from several threads."""
+
+    file: IO[bytes]
+    offset: int
+    size: int
+
+    def read(self) -> bytes:
+        if self.size <= CHUNK:
+            return os.pread(self.file.fileno(), self.size, self.offset)
+        with self.open() as stream:  # one pread stops at 2 GiB
+            return stream.read(self.size)
+
+    def open(self) -> BinaryIO:
+        return io.BufferedReader(_SpanReader(self), buffer_size=1 << 16)
+
+
+class _SpanReader(io.RawIOBase):
+    def __init__(self, span: Span) -> None:
+        self._span = span
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        file, offset, size = self._span
+        window = memoryview(buffer).cast("B")[: max(0, size - self._position)]
+        count = os.preadv(file.fileno(), [window], offset + self._position)
+        self._position += count
+        return count
+
+    def readall(self) -> bytes:
+        file, offset, size = self._span
+        start, self._position = self._position, max(size, self._position)
+        return Span(file, offset + start, self._position - start).read()
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._span.size)[whence]
+        if position < 0:
+            raise OSError("Can't seek to before the start of the content")
+        self._position = position
+        return position
+
+
+class Spool:
+    """Collects a batch's outputs in one file, so that none has to stay in memory."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+        self.size = 0
+
+    def write(self, data: bytes | bytearray | memoryview) -> None:
+        try:
+            self.size += self.file.write(data)
+        except OSError as error:
+            raise _unwritable(error) from error
+
+    def flush(self) -> None:
+        try:
+            self.file.flush()
+        except OSError as error:
+            raise _unwritable(error) from error
+
+
+def chunks(stream: IO[Any]) -> Iterator[Any]:
+    """Read a stream to its end, and close it."""
+    with stream:
+        while chunk := stream.read(CHUNK):
+            yield chunk
+
+
+def _unwritable(error: OSError) -> Unavailable:
+    return Unavailable(f"Can't write to the temporary folder ({error}); free space, or move TMPDIR")

@@ -1,0 +1,70 @@
+"""What every kind of UDF comes down to, and what goes in and out of it."""
+
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from nifi_udf.core.errors import Failure
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.policy import ErrorPolicy, SkipRule
+
+SUCCESS = "success"
+FAILURE = "failure"
+ORIGINAL = "original"
+FILTERED = "filtered"
+PACKAGED = "packaged"
+
+
+@dataclass(slots=True)
+class Input:
+    """A FlowFile, and the values that the properties with Expression Language have for it."""
+
+    flowfile: FlowFile
+    evaluated: Mapping[str, str]
+    problem: Exception | None = None  # fails the input before the function sees it
+
+
+@dataclass(frozen=True)
+class Udf:
+    """A user's function with its arguments bound. `call` gives any of the result forms."""
+
+    name: str
+    version: str
+    call: Callable[[Input], Any]
+    location: str  # of the definition, for errors that arise outside the function's body
+    files: Container[str]  # the script's, to tell its frames from ours
+    relationships: tuple[str, ...] = ()  # besides success
+    policy: ErrorPolicy = field(default_factory=ErrorPolicy)
+    is_async: bool = False
+
+
+@dataclass(slots=True)
+class Emission:
+    """One outgoing FlowFile, as changes to its input. Its content lies in the batch's spool."""
+
+    relationship: str
+    attributes: dict[str, str | None]
+    offset: int = -1  # -1 keeps the input's content
+    size: int = 0
+
+
+class Outcome(NamedTuple):
+    """All that one input gave."""
+
+    emissions: list[Emission]
+    many: bool = False
+    failure: Failure | None = None
+    skip: SkipRule | None = None
+
+
+def declared_relationships(names: Iterable[str]) -> tuple[str, ...]:
+    """Check the names that a decorator was given."""
+    if isinstance(names, str):
+        raise TypeError(f"relationships takes a list of names, such as [{names!r}]")
+    declared = tuple(dict.fromkeys(name for name in names if name != SUCCESS))
+    for name in declared:
+        if not (isinstance(name, str) and name and name.isprintable() and name == name.strip()):
+            raise ValueError(f"A relationship's name must be printable text, unpadded: {name!r}")
+        if name in (FAILURE, ORIGINAL, FILTERED, PACKAGED):
+            raise ValueError(f"The relationship {name!r} is the processor's own; pick another name")
+    return tuple(map(str.__str__, declared))  # plain text, also from a string enum

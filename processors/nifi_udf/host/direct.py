@@ -1,0 +1,88 @@
+"""The Direct transport: Mover.java moves whole batches through files."""
+
+import contextlib
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from nifiapi.__jvm__ import JvmHolder
+from py4j.protocol import Py4JError
+
+from nifi_udf.core.errors import ScriptError
+from nifi_udf.core.settings import Settings
+from nifi_udf.core.spool import Spool
+from nifi_udf.core.udf import Outcome
+from nifi_udf.host.bundle import JAR
+from nifi_udf.host.handover import read_inputs, write_manifest
+from nifi_udf.host.java import cause_of
+from nifi_udf.host.properties import BATCH_SIZE
+from nifi_udf.host.transport import Run
+
+BATCH_BYTES = 16 << 20
+TARGET_SECONDS = 0.2
+GROWTH = 8
+
+# py4j caches methods by class name, so a second load of the class in one process can't be called.
+_loaded: tuple[Any, Any] = (None, None)
+
+
+def load_mover(jvm: Any) -> Any:
+    """The process's Mover. Making it probes NiFi's private fields."""
+    global _loaded
+    if _loaded[0] is not jvm:
+        try:
+            urls = JvmHolder.gateway.new_array(jvm.java.net.URL, 1)
+            urls[0] = jvm.java.io.File(str(JAR)).toURI().toURL()
+            _loaded = (
+                jvm,
+                jvm.java.net.URLClassLoader(urls).loadClass("nifiudf.Mover").newInstance(),
+            )
+        except Py4JError as error:
+            raise ScriptError(
+                f"The Direct transport doesn't work on this NiFi ({cause_of(error)}); "
+                "set Transport to Portable"
+            ) from None
+    return _loaded[1]
+
+
+class Direct:
+    def __init__(self, jvm: Any, settings: Settings, overlap: int) -> None:
+        self._mover = load_mover(jvm)
+        self._evaluated = settings.per_input
+        self._most = settings[BATCH_SIZE]
+        self._least = self._count = min(overlap, self._most)
+
+    def exchange(self, context: Any, flowfile: Any, run: Run) -> Any:
+        # After a fault the next batch is small, so that one input can't hold the others back.
+        count, self._count = self._count, self._least
+        with _private_file() as (inputs, inputs_path), _private_file() as (outputs, outputs_path):
+            names = "\n".join(self._evaluated)
+            batch = self._mover.take(
+                flowfile, context.java_context, names, count, BATCH_BYTES, inputs_path, outputs_path
+            )
+            try:
+                spool, started = Spool(outputs), time.monotonic()
+                outcomes = run(read_inputs(inputs, self._evaluated), spool)
+                self._count = self._next_count(count, outcomes, time.monotonic() - started)
+                return batch.result(write_manifest(spool, outcomes))
+            except BaseException:
+                batch.close()
+                raise
+
+    def _next_count(self, count: int, outcomes: Sequence[Outcome], seconds: float) -> int:
+        """Size batches so that they commit often, stop promptly and heed back pressure."""
+        outputs = sum(len(outcome.emissions) for outcome in outcomes)
+        load = max(seconds / TARGET_SECONDS, outputs / self._most)
+        return max(self._least, min(round(len(outcomes) / load), count * GROWTH, self._most))
+
+
+@contextlib.contextmanager
+def _private_file() -> Iterator[tuple[IO[bytes], str]]:
+    descriptor, path = tempfile.mkstemp(prefix="nifi-udf-")
+    try:
+        with open(descriptor, "wb", buffering=1 << 17) as file:  # noqa: PTH123
+            yield file, path
+    finally:
+        Path(path).unlink(missing_ok=True)  # the Mover has done so, if it got that far

@@ -1,0 +1,58 @@
+"""The two files through which a batch crosses between Mover.java and Python.
+
+Each holds the contents side by side, and then a manifest of UTF-8 fields. Its separators are
+bytes that UTF-8 never uses, so nothing needs escaping.
+
+    inputs:   size, the evaluated properties, attribute names and values
+    outputs:  the input's index, relationship, offset, size, attribute names and values
+
+The inputs file ends with its manifest's offset, in eight bytes. An input with no record among
+the outputs goes back to its queue. The files live for one batch, so they carry no version.
+"""
+
+import os
+from collections.abc import Sequence
+from typing import IO
+
+from nifi_udf.core.errors import PropertyError
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.spool import Span, Spool
+from nifi_udf.core.udf import Input, Outcome
+
+# The bytes FF, FE and FD, as surrogateescape spells them.
+FIELD, RECORD = "\udcff", "\udcfe"
+ABSENT = "\udcfd"  # an attribute to remove, or the start of an expression's error
+
+
+def read_inputs(file: IO[bytes], evaluated_names: Sequence[str]) -> list[Input]:
+    end = os.fstat(file.fileno()).st_size - 8
+    start = int.from_bytes(Span(file, end, 8).read(), "big")
+    manifest = Span(file, start, end - start).read().decode(errors="surrogateescape")
+    inputs, offset = [], 0
+    for record in manifest.split(FIELD + RECORD)[:-1]:
+        fields = iter(record.split(FIELD))
+        size = int(next(fields))
+        evaluated = dict(zip(evaluated_names, fields, strict=False))
+        attributes = dict(zip(fields, fields, strict=True))
+        item = Input(FlowFile(Span(file, offset, size), attributes), evaluated)
+        for name, value in evaluated.items():
+            if value.startswith(ABSENT):
+                item.problem = PropertyError.in_expression(name, value[1:])
+        inputs.append(item)
+        offset += size
+    return inputs
+
+
+def write_manifest(spool: Spool, outcomes: Sequence[Outcome]) -> int:
+    """Finish the outputs file, and give its manifest's offset."""
+    records = []
+    for index, outcome in enumerate(outcomes):
+        for each in outcome.emissions:
+            fields = [str(index), each.relationship, str(each.offset), str(each.size)]
+            for name, value in each.attributes.items():
+                fields += name, ABSENT if value is None else value
+            records.append(FIELD.join(fields))
+    offset = spool.size
+    spool.write((RECORD.join(records) + RECORD).encode(errors="surrogateescape"))
+    spool.flush()
+    return offset

@@ -1,0 +1,165 @@
+"""What NiFi calls. Each processor file adds its literal declarations and its kind."""
+
+import io
+import sys
+import threading
+from typing import Any, ClassVar
+
+from nifiapi.flowfiletransform import FlowFileTransform, FlowFileTransformResult
+from nifiapi.properties import ExpressionLanguageScope, PropertyDescriptor, ValidationResult
+from nifiapi.relationship import Relationship
+from py4j.protocol import Py4JError
+
+from nifi_udf.core.errors import ScriptError, Unavailable
+from nifi_udf.core.settings import Property, Settings
+from nifi_udf.core.udf import FILTERED
+from nifi_udf.host import properties
+from nifi_udf.host.direct import load_mover
+from nifi_udf.host.java import allow_new_dynamic_properties, cause_of
+from nifi_udf.host.running import Running
+from nifi_udf.host.validation import Validator
+from nifi_udf.scripts.kind import Kind
+
+
+class UdfProcessor(FlowFileTransform):
+    kind: ClassVar[Kind]
+
+    def __init__(self, jvm: Any = None, **kwargs: Any) -> None:
+        super().__init__()
+        self._jvm = jvm
+        self._declared = properties.properties_of(self.kind)
+        self._descriptors = [_descriptor(each) for each in self._declared]
+        self._validator = Validator(self.kind)
+        self._lock = threading.Lock()
+        self._running: Running | None = None
+        self._offered: dict[str, str] = {}
+        self._relationships: list[Relationship] = []
+        self._function_relationships: tuple[str, ...] = ()
+        self._offer_relationships(properties.DIRECT)
+
+    def getPropertyDescriptors(self) -> list[PropertyDescriptor]:
+        return self._descriptors
+
+    def getDynamicPropertyDescriptor(self, name: str) -> PropertyDescriptor:
+        scope = ExpressionLanguageScope.FLOWFILE_ATTRIBUTES
+        return PropertyDescriptor(
+            name, properties.DYNAMIC, dynamic=True, expression_language_scope=scope
+        )
+
+    def getRelationships(self) -> list[Relationship]:
+        return self._relationships
+
+    def customValidate(self, context: Any) -> list[ValidationResult]:
+        settings = self._settings(context)
+        try:
+            self._check(settings)
+        except ScriptError as error:
+            return [ValidationResult("Script", str(error), valid=False)]
+        finally:
+            self._offer_relationships(settings[properties.TRANSPORT])
+        return []
+
+    def onScheduled(self, context: Any) -> None:
+        self._stop()
+        try:
+            self._started(context)
+        except ScriptError as error:
+            self.logger.error(f"Can't start: {error}")
+            raise
+
+    def onStopped(self, context: Any) -> None:
+        self._stop()
+        allow_new_dynamic_properties(context.java_context)
+
+    def transform(self, context: Any, flowfile: Any) -> Any:
+        try:
+            # When Python dies, NiFi makes a new processor and doesn't call onScheduled.
+            return (self._running or self._started(context)).transform(context, flowfile)
+        except Exception as error:
+            cause = cause_of(error) if isinstance(error, Py4JError) else error
+            self.logger.error(f"The inputs stay queued: {type(error).__name__}: {cause}")
+            return _Rollback(error)
+
+    def _check(self, settings: Settings) -> None:
+        for declared in self._declared:
+            settings[declared]
+        for name in settings.per_input:
+            if not name.isprintable():
+                raise ScriptError(f"The property name {name!r} must be printable text")
+        if settings[properties.TRANSPORT] == properties.DIRECT:
+            load_mover(self._jvm)
+        verdict = self._validator.check(settings)
+        if verdict.problem:
+            raise ScriptError(verdict.problem)  # the relationships stay, with their connections
+        self._function_relationships = verdict.relationships
+
+    def _started(self, context: Any) -> Running:
+        with self._lock:
+            if not self._running:
+                if isinstance(sys.stdout, io.TextIOWrapper):
+                    sys.stdout.reconfigure(line_buffering=True)  # a pipe to NiFi's log
+                settings = self._settings(context, context.getName())
+                self._running = Running(self.kind, settings, self._jvm, self.logger)
+                self._function_relationships = self._running.relationships
+                self._offer_relationships(settings[properties.TRANSPORT])
+            return self._running
+
+    def _stop(self) -> None:
+        with self._lock:
+            running, self._running = self._running, None
+        if running:
+            running.close()
+
+    def _settings(self, context: Any, processor_name: str = "") -> Settings:
+        given = {key: value for key, value in context.getProperties().items() if value is not None}
+        fixed = {each.name for each in self._declared if not each.expressions}
+        values = {key.name: value for key, value in given.items()}
+        return Settings(
+            values,
+            dynamic=tuple(sorted(values.keys() - {each.name for each in self._declared})),
+            per_input=tuple(
+                name
+                for name in sorted(values.keys() - fixed)
+                if context.getProperty(name).isExpressionLanguagePresent() or "$${" in values[name]
+            ),
+            sensitive=tuple(sorted(key.name for key in given if key.sensitive)),
+            identifier=self.identifier or "",
+            processor_name=processor_name,
+        )
+
+    def _offer_relationships(self, transport: str) -> None:
+        offered = dict.fromkeys(self._function_relationships, "Declared by the function.")
+        offered |= properties.RELATIONSHIPS | dict(self.kind.relationships)
+        if transport == properties.PORTABLE:
+            offered |= properties.PORTABLE_RELATIONSHIPS
+        if offered != self._offered:  # NiFi rebuilds its own set whenever ours is another
+            self._offered = offered
+            self._relationships = [
+                Relationship(name, description, auto_terminated=name == FILTERED)
+                for name, description in offered.items()
+            ]
+
+
+class _Rollback(FlowFileTransformResult):
+    """Raising in `transform` would route to failure. Raising here rolls the session back."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__("")
+        self._error = error
+
+    def getRelationship(self) -> str:
+        raise Unavailable("The inputs stay queued") from self._error
+
+
+def _descriptor(declared: Property[Any]) -> PropertyDescriptor:
+    scopes = ExpressionLanguageScope
+    return PropertyDescriptor(
+        declared.name,
+        declared.description,
+        required=bool(declared.default),
+        default_value=declared.default or None,
+        allowable_values=list(declared.choices) or None,
+        expression_language_scope=scopes.FLOWFILE_ATTRIBUTES
+        if declared.expressions
+        else scopes.NONE,
+    )

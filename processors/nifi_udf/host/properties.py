@@ -1,0 +1,53 @@
+"""The properties and relationships that every UDF processor has."""
+
+from typing import Any
+
+from nifi_udf.core.settings import Property, positive_integer
+from nifi_udf.core.udf import FILTERED, PACKAGED, SUCCESS
+from nifi_udf.scripts.kind import Kind
+from nifi_udf.scripts.properties import CONFIG, FUNCTION, SCRIPT, SCRIPT_FILE
+
+DIRECT, PORTABLE = "Direct", "Portable"
+
+TRANSPORT = Property(
+    "Transport",
+    "Direct moves whole batches through files: it is fast, fans out and takes content of any "
+    "size. Portable uses only NiFi's public Python API: it is much slower, and many outputs leave "
+    "on 'packaged' as one FlowFile Stream v3.",
+    str,
+    default=DIRECT,
+    choices=(DIRECT, PORTABLE),
+)
+BATCH_SIZE = Property(
+    "Batch Size",
+    "The most FlowFiles that the Direct transport takes at once. It never waits for a batch to "
+    "fill, and takes fewer when the function is slow.",
+    positive_integer,
+    default="1000",
+)
+MAX_OUTPUTS = Property(
+    "Max Outputs",
+    "An input that gives more outputs than this goes to failure. NiFi holds the attributes of all "
+    "of them in its heap until they commit.",
+    positive_integer,
+    default="100000",
+)
+CONCURRENT_CALLS = Property(
+    "Concurrent Calls",
+    "How many calls of an async function overlap within one batch.",
+    positive_integer,
+    default="32",
+)
+
+DYNAMIC = "Fills the function's parameter of this name, and joins CONFIG."
+
+# NiFi adds `failure` and `original` itself.
+RELATIONSHIPS = {SUCCESS: "The function's outputs.", FILTERED: "Inputs that gave no output."}
+PORTABLE_RELATIONSHIPS = {
+    PACKAGED: "The outputs of a many-output function, as one FlowFile Stream v3 for UnpackContent."
+}
+
+
+def properties_of(kind: Kind) -> tuple[Property[Any], ...]:
+    code = SCRIPT, SCRIPT_FILE, FUNCTION, CONFIG
+    return *code, *kind.properties, TRANSPORT, BATCH_SIZE, MAX_OUTPUTS, CONCURRENT_CALLS

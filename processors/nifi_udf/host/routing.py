@@ -1,0 +1,64 @@
+"""Gives every input somewhere to go, stamps what leaves, and reports failures."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from nifi_udf.core.errors import ERROR_ATTRIBUTES, Failure, SkipThresholdExceededError
+from nifi_udf.core.policy import SkipTally
+from nifi_udf.core.settings import Settings
+from nifi_udf.core.udf import FAILURE, FILTERED, Emission, Input, Outcome, Udf
+
+REPORTS_PER_BATCH = 5  # as many as the canvas shows
+
+_NO_ERROR = dict.fromkeys(ERROR_ATTRIBUTES)
+
+
+class Router:
+    def __init__(self, udf: Udf, settings: Settings, logger: Any) -> None:
+        self.identity = {"udf.name": udf.name, "udf.version": udf.version}
+        self.location = udf.location
+        self._log_skips = udf.policy.log_skips
+        self._settings = settings
+        self._logger = logger
+        self._skips = SkipTally()
+        self._seen = itertools.count(1)
+
+    def route(self, inputs: Sequence[Input], outcomes: Sequence[Outcome]) -> list[Outcome]:
+        routed, failed, skipped = [], [], []
+        for item, outcome, seen in zip(inputs, outcomes, self._seen, strict=False):
+            if outcome.failure:
+                relationship, failure = self._judge(outcome, outcome.failure, seen)
+                failure = failure.fit_to_show(self._settings.secrets(item.evaluated))
+                (failed if relationship == FAILURE else skipped).append((item, failure))
+                outcome = Outcome([Emission(relationship, {**failure.attributes})])
+            elif not outcome.emissions:
+                outcome = Outcome([Emission(FILTERED, {})])
+            retried = ERROR_ATTRIBUTES[0] in item.flowfile.attributes
+            for emission in outcome.emissions:
+                if retried:  # an earlier failure's attributes would mislead
+                    emission.attributes = _NO_ERROR | emission.attributes
+                emission.attributes |= self.identity
+            routed.append(outcome)
+        if failed:
+            self._report(self._logger.error, "failed on", failed)
+        if skipped and self._log_skips:
+            self._report(self._logger.warn, "skipped", skipped)
+        return routed
+
+    def _judge(self, outcome: Outcome, failure: Failure, seen: int) -> tuple[str, Failure]:
+        if not outcome.skip:
+            return FAILURE, failure
+        try:
+            self._skips.add(outcome.skip, failure, total=seen)
+        except SkipThresholdExceededError as error:
+            return FAILURE, Failure.of(error, (), failure.location)
+        return FILTERED, failure
+
+    def _report(self, log: Any, verb: str, cases: Sequence[tuple[Input, Failure]]) -> None:
+        subject = f"{self.identity['udf.name']} {verb}"
+        for item, failure in cases[:REPORTS_PER_BATCH]:
+            which = f"{item.flowfile.filename!r} (uuid {item.flowfile.attributes['uuid']})"
+            log(f"{subject} {which}: {failure}\n{failure.traceback}".rstrip())
+        if (more := len(cases) - REPORTS_PER_BATCH) > 0:
+            log(f"{subject} {more} more; see their udf.error.* attributes")

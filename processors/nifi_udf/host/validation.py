@@ -1,0 +1,101 @@
+"""Finds out whether a script loads, without risking NiFi's Python process or its patience."""
+
+import contextlib
+import functools
+import threading
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nifi_udf.core.errors import ScriptError
+from nifi_udf.core.settings import Settings
+from nifi_udf.scripts.imports import already_imported
+from nifi_udf.scripts.kind import Kind
+from nifi_udf.scripts.loading import Script
+from nifi_udf.scripts.properties import script_source
+from nifi_udf.workers.trial import StillLoading, Trial
+
+RECHECK_SECONDS = 60.0  # a failed load may mend with no edit, as when a package gets installed
+
+Stamps = dict[Path, tuple[int, int] | None]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    problem: str = ""
+    relationships: tuple[str, ...] = ()
+    stamps: Stamps = field(default_factory=dict)  # of the files that it rests on
+
+
+class Validator:
+    """NiFi validates every few seconds, so a verdict stands until something changes."""
+
+    def __init__(self, kind: Kind) -> None:
+        self._kind = kind
+        self._lock = threading.Lock()
+        self._settings: Settings | None = None
+        self._started = 0.0
+        self._trial: Trial[Verdict] | None = None
+        self._verdict = Verdict()
+
+    def check(self, settings: Settings) -> Verdict:
+        source = script_source(settings)
+        with self._lock:
+            if settings != self._settings or self._is_stale():
+                self._begin(settings, source)
+            if self._trial:
+                self._await(self._trial)
+            return self._verdict
+
+    def _is_stale(self) -> bool:
+        due = self._verdict.problem and time.monotonic() > self._started + RECHECK_SECONDS
+        edited = self._verdict.stamps != _stamps(self._verdict.stamps)
+        return edited or bool(due and not self._trial)
+
+    def _begin(self, settings: Settings, source: str | Path) -> None:
+        if self._trial:
+            self._trial.close()
+        self._settings, self._started, self._trial = settings, time.monotonic(), None
+        if isinstance(source, Path) and already_imported(source):
+            # Only in a test. Its top-level code has run, and the test's patches must apply.
+            self._verdict = try_loading(self._kind, settings)
+        else:
+            self._verdict = Verdict(stamps=_stamps(_roots(source)))
+            self._trial = Trial(functools.partial(try_loading, self._kind, settings))
+
+    def _await(self, trial: Trial[Verdict]) -> None:
+        try:
+            self._verdict = trial.answer()
+        except ScriptError as error:
+            self._verdict = Verdict(str(error), stamps=self._verdict.stamps)
+            if isinstance(error, StillLoading):
+                return
+        trial.close()
+        self._trial = None
+
+
+def try_loading(kind: Kind, settings: Settings) -> Verdict:
+    source = script_source(settings)
+    before = _stamps(_roots(source))
+    with contextlib.closing(Script(source)) as script:
+        try:
+            problem, relationships = "", kind.load(script, settings).relationships
+        except ScriptError as error:
+            problem, relationships = str(error), ()
+        return Verdict(problem, relationships, _stamps(map(Path, script.files)) | before)
+
+
+def _roots(source: str | Path) -> list[Path]:
+    return [source, *source.glob("*.py")] if isinstance(source, Path) else []
+
+
+def _stamps(paths: Iterable[Path]) -> Stamps:
+    stamps: Stamps = {}
+    for path in paths:
+        try:
+            status = path.stat()
+            stamps[path] = status.st_mtime_ns, status.st_size
+        except OSError:
+            stamps[path] = None
+    return stamps

@@ -1,0 +1,161 @@
+"""The functions that a script offers, and the choice of one by name."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, ClassVar, TypeVar
+
+from nifi_udf.core.errors import ScriptError, location
+from nifi_udf.scripts.loading import Script
+
+F = TypeVar("F")
+
+REGISTERED = "__udf_registered__"  # the global in which `register_fn` lists a module's Functions
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What a decorator attaches to a function. Each kind of UDF has its subclass."""
+
+    processor: ClassVar[str]
+
+    def attach(self, function: F) -> F:
+        if not callable(function):
+            raise TypeError(f"Expected a function, not {function!r}; pass options by keyword")
+        function.__udf__ = self  # type: ignore[attr-defined]
+        return function
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    call: Callable[..., Any]
+    registered: bool = False
+    tracked: bool = False  # takes and returns Instabase's Value
+
+    @property
+    def spec(self) -> Spec | None:
+        spec = getattr(self.call, "__udf__", None)
+        return spec if isinstance(spec, Spec) else None
+
+    @property
+    def body(self) -> Any:
+        """The Python function behind any wrappers, or behind a callable object."""
+        target = inspect.unwrap(getattr(self.call, "func", self.call))
+        if inspect.isroutine(target):
+            return target
+        return (target if inspect.isclass(target) else type(target)).__call__
+
+    @property
+    def location(self) -> str:
+        code = getattr(self.body, "__code__", None)
+        return location(code.co_filename, code.co_firstlineno) if code else self.name
+
+    @property
+    def is_async(self) -> bool:
+        tests = inspect.iscoroutinefunction, inspect.isasyncgenfunction
+        return any(test(each) for test in tests for each in (self.call, self.body))
+
+
+class Catalog:
+    def __init__(self, script: Script) -> None:
+        self._script = script
+        self.functions: list[Function] = []
+        found = [each for module in script.modules for each in self._registered(module)]
+        found += [each for module in script.modules for each in self._defined(module)]
+        # One name may have a plain and a tracked variant; no provenance is kept, so plain wins.
+        plain = {each.name for each in found if each.registered and not each.tracked}
+        for function in found:
+            known = any(
+                other.name == function.name and other.call is function.call
+                for other in self.functions
+            )
+            if not known and not (function.tracked and function.name in plain):
+                self.functions.append(function)
+
+    def choose(self, name: str, processor: str | None = None) -> Function:
+        """The function of that name or, given none, the only candidate for `processor`."""
+        if name:
+            return self.find(name)
+        candidates = self._candidates(processor)
+        if len(candidates) == 1:
+            return candidates[0]
+        if not candidates:
+            raise ScriptError(f"{self._script.name} defines no function")
+        raise ScriptError(
+            f"{self._script.name} has several functions; set Function to one of: "
+            f"{_listed(candidates)}"
+        )
+
+    def find(self, name: str) -> Function:
+        """By name, or `module.name`. Case counts only where it tells two functions apart."""
+        for fold in (str, str.casefold):
+            matches = [
+                each
+                for each in self.functions
+                if fold(name) in (fold(each.name), fold(_qualified(each)))
+            ]
+            matches = [each for each in matches if each.registered] or matches
+            if len(matches) == 1:
+                return matches[0]
+            if matches:
+                choices = ", ".join(f"{_qualified(each)} ({each.location})" for each in matches)
+                raise ScriptError(f"Several functions are named {name!r}; use one of: {choices}")
+        raise ScriptError(
+            f"{self._script.name} has no function {name!r}; it offers: {_listed(self.functions)}"
+        )
+
+    def _candidates(self, processor: str | None) -> list[Function]:
+        registered = [each for each in self.functions if each.registered]
+        decorated = [
+            each
+            for each in self.functions
+            if each.spec and not any(other.call is each.call for other in registered)
+        ]
+        fitting = [each for each in decorated if each.spec and each.spec.processor == processor]
+        public = [each for each in self.functions if not each.name.startswith("_")]
+        exported = [each for each in public if hasattr(self._script.modules[0], each.name)]
+        return registered + (fitting or decorated) or exported or public
+
+    def _registered(self, module: ModuleType) -> Iterator[Function]:
+        if _is_register_hook(register := vars(module).get("register")):
+            entries: dict[str, Any] = {}
+            register(entries)  # type: ignore[misc]
+            for name, entry in entries.items():
+                yield _entry(name, entry)
+        yield from vars(module).get(REGISTERED, ())
+
+    def _defined(self, module: ModuleType) -> Iterator[Function]:
+        for name, value in list(vars(module).items()):
+            if not callable(value) or (name == "register" and _is_register_hook(value)):
+                continue
+            function = Function(name, value)
+            code = None if inspect.isclass(value) else getattr(function.body, "__code__", None)
+            if function.spec or (code and code.co_filename in self._script.files):
+                yield function
+
+
+def _is_register_hook(value: object) -> bool:
+    return (
+        inspect.isfunction(value)
+        and not hasattr(value, "__udf__")
+        and len(inspect.signature(value).parameters) == 1
+    )
+
+
+def _entry(name: str, entry: object) -> Function:
+    for key, tracked in (("fn", False), ("fn_v", True)):
+        if isinstance(entry, Mapping) and callable(entry.get(key)):
+            return Function(name, entry[key], True, tracked)
+    raise TypeError(f"register() must map {name!r} to {{'fn': a function}}")
+
+
+def _qualified(function: Function) -> str:
+    module = getattr(function.body, "__module__", None) or ""
+    return f"{module.rpartition('.')[2]}.{function.name}"
+
+
+def _listed(functions: list[Function]) -> str:
+    shown = [each for each in functions if each.spec or not each.name.startswith("_")]
+    return ", ".join(f"{each.name} ({each.location})" for each in shown) or "none"

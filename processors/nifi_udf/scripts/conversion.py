@@ -1,0 +1,81 @@
+"""Turns content and property text into the types that a function's annotations name."""
+
+import codecs
+import contextlib
+import inspect
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from pydantic_core import ValidationError
+
+from nifi_udf.core.errors import ContentError, PropertyError, ScriptError, explain
+from nifi_udf.core.flowfile import FlowFile
+
+_PLAIN: list[tuple[Any, Callable[[FlowFile], Any]]] = [
+    (inspect.Parameter.empty, lambda flowfile: flowfile),
+    (Any, lambda flowfile: flowfile),
+    (FlowFile, lambda flowfile: flowfile),
+    (bytes, operator.attrgetter("content")),
+    (str, operator.attrgetter("text")),
+]
+
+
+def content_reader(annotation: Any) -> Callable[[FlowFile], Any]:
+    """Gives a FlowFile as itself, as bytes, as text, or as JSON of the annotated type."""
+    for plain, reader in _PLAIN:
+        if annotation is plain:
+            return reader
+    validate = _adapter(annotation).validate_json
+
+    def read(flowfile: FlowFile) -> Any:
+        try:
+            return validate(flowfile.content.removeprefix(codecs.BOM_UTF8))
+        except ValidationError as error:
+            first = error.errors(include_input=False)[0]
+            if first["type"] == "json_invalid" and not first["loc"]:
+                raise flowfile.not_json(first["ctx"]["error"]) from None
+            raise ContentError(
+                f"The content is not a valid {_named(annotation)}: {explain(error)}"
+            ) from None
+
+    return read
+
+
+def value_converter(name: str, annotation: Any) -> Callable[[Any], Any]:
+    """Converts a property's text, or a value from Config. Structures are written as JSON."""
+    if annotation in (inspect.Parameter.empty, Any):
+        return lambda value: value
+    adapter = _adapter(annotation)
+
+    def convert(value: Any) -> Any:
+        try:
+            return adapter.validate_python(value)
+        except ValidationError as error:
+            reason = explain(error)
+        if isinstance(value, str):
+            # An attribute that is missing evaluates to "", which fits an optional parameter.
+            with contextlib.suppress(ValidationError):
+                return adapter.validate_json(value or "null")
+        raise PropertyError(f"The value of {name!r} is not a valid {_named(annotation)}: {reason}")
+
+    return convert
+
+
+def _adapter(annotation: Any) -> Any:
+    import pydantic  # slow to import, and functions of bytes or text never need it
+
+    try:
+        adapter = pydantic.TypeAdapter(annotation)
+        adapter.rebuild(raise_errors=True)
+    except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
+        raise ScriptError(
+            f"{_named(annotation)} can't be read from text or JSON; use bytes, str, a number, a "
+            f"dict, a list or a pydantic model ({error.message.partition('. ')[0]})"
+        ) from None
+    return adapter
+
+
+def _named(annotation: Any) -> str:
+    generic = hasattr(annotation, "__args__")
+    return str(annotation) if generic else getattr(annotation, "__name__", str(annotation))

@@ -1,0 +1,148 @@
+"""Loads a script as a package of its own, so that no two processors share a module."""
+
+import ast
+import hashlib
+import importlib
+import importlib.util
+import itertools
+import linecache
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
+
+from nifi_udf.core.errors import Failure, ScriptError, location
+from nifi_udf.scripts import dialects
+from nifi_udf.scripts.imports import PRIVATE_PREFIX, already_imported, redirect_imports
+
+_numbers = itertools.count(1)
+
+
+class Script:
+    """Inline text, a file or a folder. Each load reads the files anew, past any bytecode."""
+
+    def __init__(self, source: str | Path) -> None:
+        self.source = source
+        self.modules: list[ModuleType] = []
+        self.files: dict[str, bytes] = {}  # each file read so far, with a hash of its code
+        self._package = f"{PRIVATE_PREFIX}{next(_numbers)}"
+
+    @property
+    def name(self) -> str:
+        return self.source.name if isinstance(self.source, Path) else "Script"
+
+    @property
+    def digest(self) -> str:
+        """Changes with the code, but not with comments, layout or file names."""
+        return hashlib.sha256(b"".join(sorted(self.files.values()))).hexdigest()
+
+    def load(self) -> None:
+        """Run the top-level code."""
+        dialects.install()
+        importlib.invalidate_caches()
+        sys.meta_path.insert(0, self)
+        if isinstance(self.source, str):
+            self._load_text(self.source)
+        elif self.source.is_dir():
+            self._load_folder(self.source)
+        elif self.source.is_file():
+            self._load_file(self.source)
+        else:
+            raise ScriptError(f"Script File {self.source} does not exist")
+
+    def explain(self, error: BaseException) -> str:
+        """An exception from loading, with the script's file and line."""
+        if isinstance(error, ScriptError):
+            return str(error)
+        if isinstance(error, SyntaxError) and error.filename in self.files:
+            return f"{location(error.filename, error.lineno)}: {type(error).__name__}: {error.msg}"
+        return str(Failure.of(error, self.files, self.name))
+
+    def close(self) -> None:
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
+        for name in list(sys.modules):
+            if name.partition(".")[0] == self._package:
+                del sys.modules[name]
+        linecache.cache.pop(f"{self._package}/Script", None)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        """As an import finder: give the script's modules our loader."""
+        if not name.startswith(f"{self._package}."):
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _Loader(name, spec.loader.path, self)
+        return spec
+
+    def compile(self, code: str | bytes, filename: str) -> CodeType:
+        self.files[filename] = b""
+        tree = ast.parse(code, filename)
+        self.files[filename] = hashlib.sha256(ast.unparse(tree).encode()).digest()
+        if isinstance(self.source, Path):
+            linecache.checkcache(filename)
+            redirect_imports(tree, Path(filename), self.source, self._package)
+        return compile(tree, filename, "exec", dont_inherit=True)
+
+    def _load_text(self, text: str) -> None:
+        filename = f"{self._package}/Script"
+        linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
+        module = sys.modules[self._package] = ModuleType(self._package)
+        exec(self.compile(text.removeprefix("\ufeff"), filename), vars(module))
+        self.modules = [module]
+
+    def _load_file(self, file: Path) -> None:
+        self._create_package(file.parent)
+        name = f"{self._package}.{file.stem.replace('.', '_')}"
+        self.modules = [self._adopt(file) or self._execute(name, file)]
+
+    def _load_folder(self, folder: Path) -> None:
+        init = folder / "__init__.py"
+        package = self._adopt(init) or self._create_package(folder)
+        if init.is_file() and package.__name__ == self._package:
+            package.__file__ = str(init)
+            exec(self.compile(init.read_bytes(), str(init)), vars(package))
+        self.modules = [package]
+        for file in sorted(folder.glob("*.py")):
+            if _is_entry_module(file):
+                name = f"{package.__name__}.{file.stem}"
+                imported = self._adopt(file)
+                self.modules.append(imported or importlib.import_module(name))
+
+    def _create_package(self, folder: Path) -> ModuleType:
+        spec = ModuleSpec(self._package, None, is_package=True)
+        spec.submodule_search_locations = [str(folder)]
+        package = sys.modules[self._package] = importlib.util.module_from_spec(spec)
+        return package
+
+    def _execute(self, name: str, file: Path) -> ModuleType:
+        loader = _Loader(name, str(file), self)
+        spec = importlib.util.spec_from_file_location(name, file, loader=loader)
+        assert spec
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        loader.exec_module(module)
+        return module
+
+    def _adopt(self, file: Path) -> ModuleType | None:
+        """A test that has imported the file gets that very module, with its patches."""
+        if module := already_imported(file):
+            self.compile(file.read_bytes(), str(module.__file__))
+        return module
+
+
+class _Loader(SourceFileLoader):
+    def __init__(self, name: str, path: str, script: Script) -> None:
+        super().__init__(name, path)
+        self._script = script
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self._script.compile(self.get_data(self.path), self.path)
+
+
+def _is_entry_module(file: Path) -> bool:
+    name = file.stem
+    is_tooling = name.startswith("test_") or name.endswith("_test") or name in ("conftest", "setup")
+    return not (is_tooling or name.startswith("_") or "." in name)

@@ -1,0 +1,57 @@
+import contextlib
+import functools
+import os
+import textwrap
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from nifiapi_shim import Runner
+from nifiapi_shim.live import LiveRunner, Server
+
+ROOT = Path(__file__).parents[1]
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def nifi_server():
+    work_dir = os.environ.get("NIFI_WORK_DIR", ROOT / ".nifi-test")
+    extensions = [ROOT / "processors", *sorted(ROOT.glob("tests/**/extensions"))]
+    with Server(work_dir, extensions, fresh=True) as server:
+        yield server
+
+
+@pytest.fixture(params=["shim", pytest.param("nifi", marks=pytest.mark.nifi)])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(params=["Direct", "Portable"])
+def transport(request):
+    return request.param
+
+
+@pytest.fixture
+def new_runner(request, backend):
+    """Makes runners: on the shim and, with --nifi, again on a real server."""
+    make = Runner
+    if backend == "nifi":
+        make = functools.partial(LiveRunner, request.getfixturevalue("nifi_server"))
+    with contextlib.ExitStack() as stack:
+        yield lambda *args, **options: stack.enter_context(make(*args, **options))
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes indented text to a file in the test's folder."""
+
+    def write_file(name, text):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    return write_file

@@ -1,0 +1,23 @@
+"""Ways to look at results that hold under both transports."""
+
+from nifiapi_shim.flowfile_stream import unpack
+
+
+def fanned_out(result, relationship="success"):
+    """The outputs of a many-output function, out of their packages under Portable."""
+    members = [each for package in result["packaged"] for each in unpack(package.content)]
+    return result[relationship] + [
+        each
+        for each in members
+        if each.attributes.get("udf.relationship", "success") == relationship
+    ]
+
+
+def texts(flowfiles):
+    return [each.text for each in flowfiles]
+
+
+def error_of(flowfile):
+    return tuple(
+        flowfile.attributes[f"udf.error.{part}"] for part in ("type", "message", "location")
+    )
