@@ -23,4 +23,6 @@
   <!-- These write a line per HTTP request. -->
   <logger name="org.apache.nifi.web.server.RequestLog" level="OFF"/>
   <logger name="org.apache.nifi.web.filter.RequestLogger" level="OFF"/>
+  <logger name="org.apache.nifi.web.security" level="WARN"/>
+  <logger name="org.apache.nifi.web.api.config.WebApplicationExceptionMapper" level="ERROR"/>
 </configuration>

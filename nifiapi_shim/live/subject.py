@@ -1,11 +1,16 @@
 """The processor under test, and what is needed to configure it again and again."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 
+from nifiapi_shim.live.errors import NiFiError
 from nifiapi_shim.live.group import Group
 from nifiapi_shim.live.rest import Json
+from nifiapi_shim.live.waiting import wait_for
 
 ABOUT_CONNECTIONS = ("is not connected to any component", "requires an upstream connection")
+RESTARTING = ("Cannot obtain a new communication channel", "has not finished initializing")
+RESTART_TIMEOUT = 20
 # Longer than NiFi's one-second pause after an error, so that other inputs pass a stuck one.
 PENALTY = "2 sec"
 
@@ -53,7 +58,7 @@ class Subject:
         self._declared = _declared_properties(description)
         self._applied = set(properties)
         self._dynamic = self._dynamic_among(properties, sensitive)
-        errors = self.processor.validation_errors()
+        errors = self._errors_once_python_is_back()
         return [e for e in errors if not any(phrase in e for phrase in ABOUT_CONNECTIONS)]
 
     def start(self) -> None:
@@ -69,6 +74,21 @@ class Subject:
             self.processor.clear_state()
             self.processor.disable()
             self._parked = True
+
+    def _errors_once_python_is_back(self) -> list[str]:
+        """NiFi restarts a crashed Python process, and meanwhile calls its processors invalid."""
+        errors: list[str] = []
+
+        def is_back() -> bool:
+            if errors:
+                self.processor.configure({})
+            errors[:] = self.processor.validation_errors()
+            return not any(phrase in error for phrase in RESTARTING for error in errors)
+
+        if not is_back():
+            with suppress(NiFiError):  # If validation is what crashes it, the errors say so.
+                wait_for(is_back, "Python to restart", RESTART_TIMEOUT)
+        return errors
 
     def _dynamic_among(self, names: Collection[str], sensitive: Collection[str]) -> dict[str, bool]:
         return {name: name in sensitive for name in names if name not in self._declared}
