@@ -206,7 +206,7 @@ def test_a_runner_outlasts_a_crash_of_python(runner, tmp_path):
 
     result = runner.run()
 
-    # NiFi fails the input if it tries it again before Python is back.
+    # NiFi fails the input or rolls it back, depending on how py4j reports the lost process.
     assert result.counts in ({"success": 1, "original": 1}, {"failure": 1})
     runner.enqueue("b")
     assert [flowfile.text for flowfile in runner.run()["success"]] == ["b"]
