@@ -20,8 +20,11 @@ settings.load_profile("seeded")
 def nifi_server():
     work_dir = os.environ.get("NIFI_WORK_DIR", ROOT / ".nifi-test")
     extensions = [ROOT / "processors", *sorted(ROOT.glob("tests/**/extensions"))]
-    with Server(work_dir, extensions, fresh=True) as server:
-        yield server
+    with pytest.MonkeyPatch.context() as patch:
+        # The optimizing compiler costs a short run more than it saves.
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+        with Server(work_dir, extensions, fresh=True) as server:
+            yield server
 
 
 @pytest.fixture(params=["shim", pytest.param("nifi", marks=pytest.mark.nifi)])

@@ -12,7 +12,8 @@ def test_a_registered_function_is_called_by_formula(run_map):
         def archive(record, folder, *args, **kwargs):
             message, error = get_output_ibmsg(record["input_filepath"], folder, record["content"])
             assert error is None
-            return {"out_files": [{"filename": "old-" + record["output_filename"], "content": message}]}
+            name = "old-" + record["output_filename"]
+            return {"out_files": [{"filename": name, "content": message}]}
 
         def register(name_to_fn):
             name_to_fn["Keep"] = {"fn": archive, "ex": "", "desc": ""}

@@ -126,7 +126,10 @@ def test_properties_are_converted_to_the_annotated_types(run_map):
 
 
 def test_expression_language_is_evaluated_for_each_input(run_map):
-    script = "def f(flowfile, name, twice: int, year: int, plain): return [name, twice, year > 2000, plain]"
+    script = """
+        def f(flowfile, name, twice: int, year: int, plain):
+            return [name, twice, year > 2000, plain]
+    """
     properties = {
         "name": "${filename}.json",
         "twice": "${n:multiply(2)}",
@@ -146,7 +149,10 @@ def test_expression_language_is_evaluated_for_each_input(run_map):
 
 @pytest.mark.parametrize(
     ("expression", "message"),
-    [("${n}", "'n' is not a valid int"), ("${n:toDate('yyyy'):format('yyyy')}", "Language in 'n'")],
+    [
+        ("${n}", "'n' is not a valid int"),
+        ("${n:plus(${literal(0):divide(${n:length():minus(1)})})}", "Language in 'n'"),
+    ],
 )
 def test_a_property_that_fails_for_one_input_fails_only_that_one(run_map, expression, message):
     inputs = [("", {"n": n}) for n in ("2001", "2002", "x", "2003")]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 from nifi_udf.core.errors import SkipThresholdExceededError, Unavailable
 
@@ -164,12 +164,13 @@ class ErrorPolicy:
         def rule(state: Any) -> Any:
             return _first_match(self.first, state.outcome.exception())
 
-        return tenacity.retry(
+        decorate = tenacity.retry(
             retry=lambda state: state.outcome.failed and isinstance(rule(state), Retry),
             stop=lambda state: state.attempt_number >= rule(state).max_attempts,
             wait=lambda state: rule(state).delay_after(state.attempt_number),
             reraise=True,
-        )(function)
+        )
+        return cast(F, decorate(function))
 
     def skip_rule(self, error: BaseException) -> SkipRule | None:
         """The rule under which `error` is skipped, if it is."""
@@ -202,7 +203,7 @@ class SkipTally:
         )
 
 
-def _matchers(given: object) -> tuple[ExceptionMatcher, ...]:
+def _matchers(given: Any) -> tuple[ExceptionMatcher, ...]:
     items = given if isinstance(given, list | tuple) else [] if given is None else [given]
     for item in items:
         if not isinstance(item, ExceptionMatcher):

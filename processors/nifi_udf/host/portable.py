@@ -12,7 +12,7 @@ from nifi_udf.core.errors import ERROR_ATTRIBUTES, Failure, LimitError, Property
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool
-from nifi_udf.core.udf import FAILURE, PACKAGED, SUCCESS, Emission, Input, Outcome
+from nifi_udf.core.udf import PACKAGED, SUCCESS, Emission, Input, Outcome
 from nifi_udf.host.java import cause_of, speed_up_bytes
 from nifi_udf.host.routing import Router
 from nifi_udf.host.transport import Run
@@ -44,7 +44,6 @@ class Portable:
             except LimitError as error:
                 failed = Outcome([], failure=Failure.of(error, (), self._router.location))
                 (emission,) = self._router.route([item], [failed])[0].emissions
-                return FlowFileTransformResult(FAILURE, emission.attributes)
             attributes = self._changes(item.flowfile, emission)
             return FlowFileTransformResult(emission.relationship, attributes, _read(file, emission))
 

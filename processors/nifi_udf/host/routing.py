@@ -25,7 +25,9 @@ class Router:
         self._seen = itertools.count(1)
 
     def route(self, inputs: Sequence[Input], outcomes: Sequence[Outcome]) -> list[Outcome]:
-        routed, failed, skipped = [], [], []
+        routed = []
+        failed: list[tuple[Input, Failure]] = []
+        skipped: list[tuple[Input, Failure]] = []
         for item, outcome, seen in zip(inputs, outcomes, self._seen, strict=False):
             if outcome.failure:
                 relationship, failure = self._judge(outcome, outcome.failure, seen)

@@ -1,0 +1,55 @@
+# NiFi needs Python 3.10 to 3.12. Override the choice with `make PYTHON=/path/to/python`.
+SUITABLE = -c 'import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 12))'
+PYTHON ?= $(shell for each in python3 python3.12 python3.11 python3.10; do \
+	$$each $(SUITABLE) 2>/dev/null && echo $$each && break; done)
+PORT ?= 8080
+BIN = .venv/bin
+INSTALL = $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
+
+.PHONY: help demo test test-nifi nifi bench lint format jar lock
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-10s %s\n", $$1, $$2}'
+
+demo: .venv/.base ## Run a function over the sample orders, with no NiFi
+	$(BIN)/nifi-udf run examples/orders/orders.py examples/orders/samples --out out/demo --show
+
+test: .venv/.dev ## Run the tests that need no NiFi
+	$(BIN)/pytest --quiet --numprocesses auto $(ARGS)
+
+test-nifi: .venv/.dev ## Run the tests on a real NiFi
+	$(BIN)/pytest --quiet --nifi -m nifi $(ARGS)
+
+nifi: .venv/.base ## Start a real NiFi with the processors, on loopback
+	@$(BIN)/python -m nifiapi_shim.live --work-dir .nifi --extensions processors --port $(PORT)
+
+bench: .venv/.dev ## Measure on a real NiFi; ARGS names the benchmarks
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lint: .venv/.dev ## Check style, types and layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check --quiet
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+format: .venv/.dev ## Format the code, and fix what ruff can
+	$(BIN)/ruff check --fix-only --quiet
+	$(BIN)/ruff format --quiet
+
+jar: .venv/.base ## Rebuild mover.jar from java/; ARGS=--check only compares
+	$(BIN)/python tools/build_jar.py $(ARGS)
+
+lock: ## Bring requirements.lock in line with pyproject.toml
+	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.10 --all-extras \
+		--no-header --no-annotate pyproject.toml --output-file requirements.lock
+
+$(BIN)/python:
+	@test -n "$(PYTHON)" || { echo "Install Python 3.10, 3.11 or 3.12." >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) .
+	@touch $@
+
+.venv/.dev: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) '.[dev]'
+	@touch .venv/.base $@

@@ -1,0 +1,1 @@
+"""The hand-written processors that the benchmarks compare with."""

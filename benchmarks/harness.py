@@ -1,0 +1,114 @@
+"""Times one processor on a full queue, and holds figures against their targets."""
+
+import itertools
+import re
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+import psutil
+
+from nifiapi_shim import FlowFile
+from nifiapi_shim.live import Group, Server, wait_for
+from nifiapi_shim.live.components import Processor
+
+ROUNDS = 3
+POLL_SECONDS = 0.02
+TIMEOUT = 900
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    unit: str = "x"
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def missed(self) -> bool:
+        too_low = self.at_least is not None and self.value < self.at_least
+        return too_low or (self.at_most is not None and self.value > self.at_most)
+
+    def __str__(self) -> str:
+        line = f"{self.name:<62}{self.value:>12,.{0 if self.value >= 100 else 2}f} {self.unit}"
+        for words, bound in (("at least", self.at_least), ("at most", self.at_most)):
+            if bound is not None:
+                line += f"  (target: {words} {bound:g}; {'MISSED' if self.missed else 'met'})"
+        return line
+
+
+class Track:
+    """A queue, processors in a row, and a queue. Only those processors run while it is timed."""
+
+    def __init__(self, group: Group, *processors: Processor, relationship: str = "success") -> None:
+        self._group = group
+        self._processors = processors
+        self._entrance = group.add_input_port(f"in {uuid4()}", remote=True)
+        self._exit = group.add_output_port(f"out {uuid4()}", remote=True)
+        stops = [self._entrance, *processors, self._exit]
+        self._queues = []
+        for source, destination in itertools.pairwise(stops):
+            routes = []
+            if isinstance(source, Processor):
+                offered = source.relationships
+                routes = [name for name in (relationship, "success", "merged") if name in offered][
+                    :1
+                ]
+                source.configure({}, autoTerminatedRelationships=list(offered - set(routes)))
+            self._queues.append(
+                group.connect(source, destination, *routes, max_count=0, max_size="0 B")
+            )
+
+    def run(self, inputs: Sequence[FlowFile]) -> tuple[float, list[FlowFile]]:
+        """The seconds from the start until all inputs are through, and the outputs."""
+        api = self._group.rest
+        self._entrance.start()
+        api.send(self._entrance, inputs)
+        self._queues[0].wait_for_count(len(inputs))
+        self._entrance.stop()
+        for processor in reversed(self._processors):
+            processor.start()
+        started = time.perf_counter()
+        while self._is_busy():
+            if time.perf_counter() > started + TIMEOUT:
+                raise TimeoutError(f"Not through after {TIMEOUT} seconds")
+            time.sleep(POLL_SECONDS)
+        seconds = time.perf_counter() - started
+        for processor in self._processors:
+            processor.stop()
+        outputs: list[FlowFile] = []
+        self._exit.start()
+        wait_for(
+            lambda: outputs.extend(api.receive(self._exit)) or not self._queues[-1].queued,
+            "outputs",
+        )
+        self._exit.stop()
+        return seconds, outputs
+
+    def _is_busy(self) -> bool:
+        return any(queue.queued for queue in self._queues[:-1])
+
+
+def median_seconds(contenders: Mapping[str, Callable[[], float]]) -> dict[str, float]:
+    """One round to warm up and then ROUNDS, taking turns so that drift hits all alike."""
+    rounds = [{name: run() for name, run in contenders.items()} for _ in range(1 + ROUNDS)]
+    return {name: statistics.median(each[name] for each in rounds[1:]) for name in contenders}
+
+
+def require(condition: object, what: str) -> None:
+    if not condition:
+        raise AssertionError(f"The figures don't count: {what}")
+
+
+def python_processes(server: Server) -> set[psutil.Process]:
+    return set(psutil.Process(server.pid).children())
+
+
+def peak_megabytes(process: psutil.Process) -> float:
+    """The most resident memory that a process has ever had, as Linux counts it."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024 / 1e6
