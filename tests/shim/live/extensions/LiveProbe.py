@@ -12,7 +12,7 @@ from nifiapi.relationship import Relationship
 
 class LiveProbe(FlowFileTransform):
     class Java:
-        implements = ["org.apache.nifi.python.processor.FlowFileTransform"]  # noqa: RUF012
+        implements = ["org.apache.nifi.python.processor.FlowFileTransform"]
 
     class ProcessorDetails:
         version = "1"
