@@ -21,6 +21,13 @@ class MapUDF(UdfProcessor):
             "raises, the input goes to failure unchanged."
         )
         tags = ["python", "udf", "script", "function", "map", "split", "filter", "route"]
-        dependencies = ["lark>=1.2,<2", "pydantic>=2.10,<3", "tenacity>=9,<10"]
+        dependencies = [
+            "lark>=1.2,<2",
+            "psutil>=5.9",
+            "pydantic>=2.10,<3",
+            "tenacity>=9,<10",
+            "tomli>=2; python_version < '3.11'",
+            "uv>=0.9",
+        ]
 
     kind = MAP

@@ -1,4 +1,9 @@
-"""Ways to look at results that hold under both transports."""
+"""Ways to look at results, under both transports."""
+
+import time
+
+import psutil
+import pytest
 
 from nifiapi_shim.flowfile_stream import unpack
 
@@ -21,3 +26,17 @@ def error_of(flowfile):
     return tuple(
         flowfile.attributes[f"udf.error.{part}"] for part in ("type", "message", "location")
     )
+
+
+def assert_all_end(pids):
+    def is_alive(pid):
+        try:
+            return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    for _ in range(300):
+        if not any(map(is_alive, pids)):
+            return
+        time.sleep(0.1)
+    pytest.fail(f"Still running: {list(filter(is_alive, pids))}")

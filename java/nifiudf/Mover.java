@@ -98,6 +98,7 @@ public final class Mover {
         private final List<List<Emission>> plans = new ArrayList<>();
         private final byte[] buffer = new byte[1 << 17];
         private FileChannel outputs;
+        private FlowFile guard;
         private int count;
         private long bytes;
 
@@ -118,6 +119,9 @@ public final class Mover {
                 bytes += next.getSize();
                 return FlowFileFilterResult.ACCEPT_AND_CONTINUE;
             }));
+            // If Python dies, the proxy sends its FlowFile to failure. Another that is still
+            // unrouted makes that commit fail, and so roll back.
+            guard = inputs.size() == 1 ? session.create() : null;
         }
 
         private void export(FileChannel file, String evaluatedNames) throws IOException {
@@ -174,6 +178,9 @@ public final class Mover {
                         fields.clear();
                     }
                 }
+            }
+            if (guard != null) {
+                session.remove(guard);
             }
             derive(inputs.get(0), plans.get(0));
             return Proxy.newProxyInstance(resultType.getClassLoader(), new Class<?>[] {resultType}, this);

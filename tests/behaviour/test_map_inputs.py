@@ -151,7 +151,7 @@ def test_expression_language_is_evaluated_for_each_input(run_map):
     ("expression", "message"),
     [
         ("${n}", "'n' is not a valid int"),
-        ("${n:plus(${literal(0):divide(${n:length():minus(1)})})}", "Language in 'n'"),
+        ("${n:prepend(${literal(0):divide(${n:length():minus(1)})})}", "Language in 'n'"),
     ],
 )
 def test_a_property_that_fails_for_one_input_fails_only_that_one(run_map, expression, message):

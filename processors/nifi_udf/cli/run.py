@@ -11,6 +11,7 @@ from nifi_udf.cli.files import OutputFolder, input_files
 from nifi_udf.cli.summary import print_errors, print_results, print_summary
 from nifi_udf.cli.terminal import console, printable, refuse
 from nifi_udf.core.errors import ScriptError
+from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import FAILURE, ORIGINAL, SUCCESS
 from nifi_udf.host.inference import infer_processor
 from nifi_udf.scripts.properties import FUNCTION, SCRIPT_FILE
@@ -47,7 +48,7 @@ def run(
     extra = _pairs(attributes)
     try:
         files = list(input_files(inputs or [], out))
-        name = processor or infer_processor(script.resolve(), settings.get(FUNCTION.name, ""))
+        name = processor or infer_processor(Settings(settings))
         runner = Runner(name, settings)
         if problems := runner.validate():
             raise InvalidProcessor(problems)

@@ -64,6 +64,11 @@ class FlowFile:
     def filename(self) -> str:
         return self.attributes.get("filename", "")
 
+    @property
+    def stored(self) -> bytes | Span:
+        """The content as it is kept, for handing on without reading it."""
+        return self._content
+
     def json(self) -> Any:
         """The content, parsed as one JSON document."""
         try:

@@ -1,7 +1,9 @@
 """Content that lies in a file, many FlowFiles' side by side."""
 
+import contextlib
 import io
 import os
+import threading
 from collections.abc import Iterator
 from typing import IO, Any, BinaryIO, NamedTuple
 
@@ -64,6 +66,14 @@ class Spool:
     def __init__(self, file: IO[bytes]) -> None:
         self.file = file
         self.size = 0
+        self.lock = threading.Lock()  # for those who share it between threads
+
+    def __enter__(self) -> "Spool":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with contextlib.suppress(OSError):  # `flush` has reported that, if it mattered
+            self.file.close()
 
     def write(self, data: bytes | bytearray | memoryview) -> None:
         try:

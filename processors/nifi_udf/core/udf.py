@@ -1,6 +1,7 @@
 """What every kind of UDF comes down to, and what goes in and out of it."""
 
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -32,10 +33,31 @@ class Udf:
     version: str
     call: Callable[[Input], Any]
     location: str  # of the definition, for errors that arise outside the function's body
-    files: Container[str]  # the script's, to tell its frames from ours
+    files: Collection[str]  # the script's, to tell its frames from ours
     relationships: tuple[str, ...] = ()  # besides success
     policy: ErrorPolicy = field(default_factory=ErrorPolicy)
     is_async: bool = False
+
+    @property
+    def profile(self) -> "Profile":
+        described = self.name, self.version, self.location, frozenset(self.files)
+        return Profile(*described, self.relationships, self.policy.log_skips, self.is_async)
+
+
+class Profile(NamedTuple):
+    """What the host needs to know of a Udf, which may live in another process."""
+
+    name: str
+    version: str
+    location: str
+    files: frozenset[str]
+    relationships: tuple[str, ...]
+    log_skips: bool
+    is_async: bool
+
+
+Sources = dict[str, bytes]  # a script's code, by file
+Load = Callable[[Sources], AbstractContextManager[Udf]]  # reads into Sources what that lacks
 
 
 @dataclass(slots=True)

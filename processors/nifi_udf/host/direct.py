@@ -1,11 +1,12 @@
 """The Direct transport: Mover.java moves whole batches through files."""
 
 import contextlib
+import os
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from nifiapi.__jvm__ import JvmHolder
 from py4j.protocol import Py4JError
@@ -57,32 +58,33 @@ class Direct:
     def exchange(self, context: Any, flowfile: Any, run: Run) -> Any:
         # After a fault the next batch is small, so that one input can't hold the others back.
         count, self._count = self._count, self._least
-        with _private_file() as (inputs, inputs_path), _private_file() as (outputs, outputs_path):
+        with _private_file() as (inputs, inputs_path), _private_file() as (spool, outputs_path):
             names = "\n".join(self._evaluated)
             batch = self._mover.take(
                 flowfile, context.java_context, names, count, BATCH_BYTES, inputs_path, outputs_path
             )
             try:
-                spool, started = Spool(outputs), time.monotonic()
-                outcomes = run(read_inputs(inputs, self._evaluated), spool)
-                self._count = self._next_count(count, outcomes, time.monotonic() - started)
+                started = time.monotonic()
+                outcomes = run(read_inputs(inputs.file, self._evaluated), spool)
+                self._count = self._next_count(count, outcomes.values(), time.monotonic() - started)
                 return batch.result(write_manifest(spool, outcomes))
             except BaseException:
                 batch.close()
                 raise
 
-    def _next_count(self, count: int, outcomes: Sequence[Outcome], seconds: float) -> int:
+    def _next_count(self, count: int, outcomes: Collection[Outcome], seconds: float) -> int:
         """Size batches so that they commit often, stop promptly and heed back pressure."""
         outputs = sum(len(outcome.emissions) for outcome in outcomes)
         load = max(seconds / TARGET_SECONDS, outputs / self._most)
-        return max(self._least, min(round(len(outcomes) / load), count * GROWTH, self._most))
+        count = min(round(len(outcomes) / load), count * GROWTH, self._most)
+        return max(self._least, count - count % self._least)  # so that no worker idles
 
 
 @contextlib.contextmanager
-def _private_file() -> Iterator[tuple[IO[bytes], str]]:
+def _private_file() -> Iterator[tuple[Spool, str]]:
     descriptor, path = tempfile.mkstemp(prefix="nifi-udf-")
     try:
-        with open(descriptor, "wb", buffering=1 << 17) as file:  # noqa: PTH123
-            yield file, path
+        with Spool(os.fdopen(descriptor, "wb", buffering=1 << 17)) as spool:
+            yield spool, path
     finally:
         Path(path).unlink(missing_ok=True)  # the Mover has done so, if it got that far

@@ -11,7 +11,7 @@ the outputs goes back to its queue. The files live for one batch, so they carry 
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import IO
 
 from nifi_udf.core.errors import PropertyError
@@ -43,10 +43,10 @@ def read_inputs(file: IO[bytes], evaluated_names: Sequence[str]) -> list[Input]:
     return inputs
 
 
-def write_manifest(spool: Spool, outcomes: Sequence[Outcome]) -> int:
+def write_manifest(spool: Spool, outcomes: Mapping[int, Outcome]) -> int:
     """Finish the outputs file, and give its manifest's offset."""
     records = []
-    for index, outcome in enumerate(outcomes):
+    for index, outcome in outcomes.items():
         for each in outcome.emissions:
             fields = [str(index), each.relationship, str(each.offset), str(each.size)]
             for name, value in each.attributes.items():

@@ -2,25 +2,30 @@
 
 import contextlib
 import functools
-from pathlib import Path
 
+from nifi_udf.core.settings import Settings
 from nifi_udf.flow.map import MapSpec
+from nifi_udf.host.properties import placement_of
 from nifi_udf.scripts.catalog import Catalog
 from nifi_udf.scripts.loading import Script
+from nifi_udf.scripts.properties import FUNCTION, script_source
 from nifi_udf.workers.trial import Trial
 
 
-def infer_processor(script: Path, function: str) -> str:
-    trial = Trial(functools.partial(_processor_of, script, function))
+def infer_processor(settings: Settings) -> str:
+    placement = placement_of(settings)
+    if placement.environment:
+        placement.environment.build()
+    trial = Trial(functools.partial(_processor_of, settings), placement.sandbox)
     with contextlib.closing(trial):
         return trial.answer()
 
 
-def _processor_of(path: Path, function: str) -> str:
-    script = Script(path)
+def _processor_of(settings: Settings) -> str:
+    script = Script(script_source(settings))
     try:
         script.load()
-        spec = Catalog(script).choose(function.partition("(")[0].strip()).spec
+        spec = Catalog(script).choose(settings[FUNCTION].partition("(")[0].strip()).spec
     except (Exception, SystemExit):
         spec = None  # validation will explain it
     return (spec or MapSpec).processor

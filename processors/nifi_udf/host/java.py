@@ -2,6 +2,10 @@
 
 import binascii
 import contextlib
+import functools
+import os
+import threading
+import time
 from typing import Any
 
 from py4j import protocol
@@ -29,6 +33,22 @@ def allow_new_dynamic_properties(java_context: Any) -> None:
         _private_field(proxy.getClass().getSuperclass(), "cachedDynamicDescriptors").set(
             proxy, None
         )
+
+
+def exit_with_nifi(jvm: Any) -> None:
+    """A killed NiFi leaves its Python processes behind, and they would keep their workers."""
+    if type(jvm).__module__.startswith("py4j."):  # on the shim, the process is the user's
+        _watch_parent()
+
+
+@functools.cache
+def _watch_parent() -> None:
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
 
 
 def _private_field(java_class: Any, name: str) -> Any:

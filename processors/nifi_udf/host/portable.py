@@ -32,9 +32,8 @@ class Portable:
 
     def exchange(self, context: Any, flowfile: Any, run: Run) -> Any:
         item = self._read(context, flowfile)
-        with tempfile.TemporaryFile() as file:
-            spool = Spool(file)
-            (outcome,) = run([item], spool)
+        with Spool(file := tempfile.TemporaryFile()) as spool:
+            outcome = run([item], spool)[0]
             spool.flush()
             try:
                 if outcome.many:
@@ -43,7 +42,7 @@ class Portable:
                 self._check_size("output", emission.size)
             except LimitError as error:
                 failed = Outcome([], failure=Failure.of(error, (), self._router.location))
-                (emission,) = self._router.route([item], [failed])[0].emissions
+                (emission,) = self._router.route([item], {0: failed})[0].emissions
             attributes = self._changes(item.flowfile, emission)
             return FlowFileTransformResult(emission.relationship, attributes, _read(file, emission))
 

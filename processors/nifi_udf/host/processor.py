@@ -15,7 +15,7 @@ from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.udf import FILTERED
 from nifi_udf.host import properties
 from nifi_udf.host.direct import load_mover
-from nifi_udf.host.java import allow_new_dynamic_properties, cause_of
+from nifi_udf.host.java import allow_new_dynamic_properties, cause_of, exit_with_nifi
 from nifi_udf.host.running import Running
 from nifi_udf.host.validation import Validator
 from nifi_udf.scripts.kind import Kind
@@ -26,6 +26,7 @@ class UdfProcessor(FlowFileTransform):
 
     def __init__(self, jvm: Any = None, **kwargs: Any) -> None:
         super().__init__()
+        exit_with_nifi(jvm)
         self._jvm = jvm
         self._declared = properties.properties_of(self.kind)
         self._descriptors = [_descriptor(each) for each in self._declared]
@@ -53,7 +54,7 @@ class UdfProcessor(FlowFileTransform):
         settings = self._settings(context)
         try:
             self._check(settings)
-        except ScriptError as error:
+        except (ScriptError, OSError) as error:
             return [ValidationResult("Script", str(error), valid=False)]
         finally:
             self._offer_relationships(settings[properties.TRANSPORT])
@@ -63,7 +64,7 @@ class UdfProcessor(FlowFileTransform):
         self._stop()
         try:
             self._started(context)
-        except ScriptError as error:
+        except (ScriptError, OSError) as error:
             self.logger.error(f"Can't start: {error}")
             raise
 
@@ -74,7 +75,9 @@ class UdfProcessor(FlowFileTransform):
     def transform(self, context: Any, flowfile: Any) -> Any:
         try:
             # When Python dies, NiFi makes a new processor and doesn't call onScheduled.
-            return (self._running or self._started(context)).transform(context, flowfile)
+            return (self._running or self._started(context, after_crash=True)).transform(
+                context, flowfile
+            )
         except Exception as error:
             cause = cause_of(error) if isinstance(error, Py4JError) else error
             self.logger.error(f"The inputs stay queued: {type(error).__name__}: {cause}")
@@ -90,17 +93,20 @@ class UdfProcessor(FlowFileTransform):
             load_mover(self._jvm)
         verdict = self._validator.check(settings)
         if verdict.problem:
-            raise ScriptError(verdict.problem)  # the relationships stay, with their connections
-        self._function_relationships = verdict.relationships
+            raise ScriptError(verdict.problem)
+        if verdict.relationships is not None:  # or else they stay, with their connections
+            self._function_relationships = verdict.relationships
 
-    def _started(self, context: Any) -> Running:
+    def _started(self, context: Any, *, after_crash: bool = False) -> Running:
         with self._lock:
             if not self._running:
                 if isinstance(sys.stdout, io.TextIOWrapper):
                     sys.stdout.reconfigure(line_buffering=True)  # a pipe to NiFi's log
                 settings = self._settings(context, context.getName())
-                self._running = Running(self.kind, settings, self._jvm, self.logger)
-                self._function_relationships = self._running.relationships
+                self._running = Running(
+                    self.kind, settings, self._jvm, self.logger, after_crash=after_crash
+                )
+                self._function_relationships = self._running.profile.relationships
                 self._offer_relationships(settings[properties.TRANSPORT])
             return self._running
 

@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from nifi_udf.core.settings import Property, positive_integer
+from nifi_udf.core.settings import Property, Settings, positive_integer
 from nifi_udf.core.udf import FILTERED, PACKAGED, SUCCESS
 from nifi_udf.scripts.kind import Kind
-from nifi_udf.scripts.properties import CONFIG, FUNCTION, SCRIPT, SCRIPT_FILE
+from nifi_udf.scripts.metadata import declared_requirements
+from nifi_udf.scripts.properties import CONFIG, FUNCTION, SCRIPT, SCRIPT_FILE, script_source
+from nifi_udf.workers.placement import Placement
+from nifi_udf.workers.properties import EXECUTION
 
 DIRECT, PORTABLE = "Direct", "Portable"
 
@@ -25,19 +28,6 @@ BATCH_SIZE = Property(
     positive_integer,
     default="1000",
 )
-MAX_OUTPUTS = Property(
-    "Max Outputs",
-    "An input that gives more outputs than this goes to failure. NiFi holds the attributes of all "
-    "of them in its heap until they commit.",
-    positive_integer,
-    default="100000",
-)
-CONCURRENT_CALLS = Property(
-    "Concurrent Calls",
-    "How many calls of an async function overlap within one batch.",
-    positive_integer,
-    default="32",
-)
 
 DYNAMIC = "Fills the function's parameter of this name, and joins CONFIG."
 
@@ -50,4 +40,8 @@ PORTABLE_RELATIONSHIPS = {
 
 def properties_of(kind: Kind) -> tuple[Property[Any], ...]:
     code = SCRIPT, SCRIPT_FILE, FUNCTION, CONFIG
-    return *code, *kind.properties, TRANSPORT, BATCH_SIZE, MAX_OUTPUTS, CONCURRENT_CALLS
+    return *code, *kind.properties, TRANSPORT, BATCH_SIZE, *EXECUTION
+
+
+def placement_of(settings: Settings) -> Placement:
+    return Placement(settings, declared_requirements(script_source(settings)))

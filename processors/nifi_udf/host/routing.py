@@ -1,13 +1,13 @@
 """Gives every input somewhere to go, stamps what leaves, and reports failures."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nifi_udf.core.errors import ERROR_ATTRIBUTES, Failure, SkipThresholdExceededError
 from nifi_udf.core.policy import SkipTally
 from nifi_udf.core.settings import Settings
-from nifi_udf.core.udf import FAILURE, FILTERED, Emission, Input, Outcome, Udf
+from nifi_udf.core.udf import FAILURE, FILTERED, Emission, Input, Outcome, Profile
 
 REPORTS_PER_BATCH = 5  # as many as the canvas shows
 
@@ -15,20 +15,21 @@ _NO_ERROR = dict.fromkeys(ERROR_ATTRIBUTES)
 
 
 class Router:
-    def __init__(self, udf: Udf, settings: Settings, logger: Any) -> None:
+    def __init__(self, udf: Profile, settings: Settings, logger: Any) -> None:
         self.identity = {"udf.name": udf.name, "udf.version": udf.version}
         self.location = udf.location
-        self._log_skips = udf.policy.log_skips
+        self._log_skips = udf.log_skips
         self._settings = settings
         self._logger = logger
         self._skips = SkipTally()
         self._seen = itertools.count(1)
 
-    def route(self, inputs: Sequence[Input], outcomes: Sequence[Outcome]) -> list[Outcome]:
-        routed = []
+    def route(self, inputs: Sequence[Input], outcomes: Mapping[int, Outcome]) -> dict[int, Outcome]:
+        routed = {}
         failed: list[tuple[Input, Failure]] = []
         skipped: list[tuple[Input, Failure]] = []
-        for item, outcome, seen in zip(inputs, outcomes, self._seen, strict=False):
+        for index, outcome in outcomes.items():
+            item, seen = inputs[index], next(self._seen)
             if outcome.failure:
                 relationship, failure = self._judge(outcome, outcome.failure, seen)
                 failure = failure.fit_to_show(self._settings.secrets(item.evaluated))
@@ -41,7 +42,7 @@ class Router:
                 if retried:  # an earlier failure's attributes would mislead
                     emission.attributes = _NO_ERROR | emission.attributes
                 emission.attributes |= self.identity
-            routed.append(outcome)
+            routed[index] = outcome
         if failed:
             self._report(self._logger.error, "failed on", failed)
         if skipped and self._log_skips:

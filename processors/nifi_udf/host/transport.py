@@ -6,8 +6,8 @@ from typing import Any, Protocol
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import Input, Outcome
 
-Run = Callable[[Sequence[Input], Spool], list[Outcome]]
-"""Gives the outcomes of the first inputs, at least one. Each has at least one emission."""
+Run = Callable[[Sequence[Input], Spool], dict[int, Outcome]]
+"""Gives outcomes by index, the first input's at least. Each has one emission or more."""
 
 
 class Transport(Protocol):

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
+from nifi_udf.core.udf import Sources
+from nifi_udf.host.properties import placement_of
 from nifi_udf.scripts.imports import already_imported
 from nifi_udf.scripts.kind import Kind
-from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import script_source
-from nifi_udf.workers.trial import StillLoading, Trial
+from nifi_udf.workers.environment import Environment
+from nifi_udf.workers.trial import StillLoading, Trial, patience
 
 RECHECK_SECONDS = 60.0  # a failed load may mend with no edit, as when a package gets installed
 
@@ -24,7 +26,7 @@ Stamps = dict[Path, tuple[int, int] | None]
 @dataclass(frozen=True)
 class Verdict:
     problem: str = ""
-    relationships: tuple[str, ...] = ()
+    relationships: tuple[str, ...] | None = None  # None if the script wasn't loaded
     stamps: Stamps = field(default_factory=dict)  # of the files that it rests on
 
 
@@ -40,10 +42,9 @@ class Validator:
         self._verdict = Verdict()
 
     def check(self, settings: Settings) -> Verdict:
-        source = script_source(settings)
         with self._lock:
             if settings != self._settings or self._is_stale():
-                self._begin(settings, source)
+                self._begin(settings)
             if self._trial:
                 self._await(self._trial)
             return self._verdict
@@ -53,16 +54,23 @@ class Validator:
         edited = self._verdict.stamps != _stamps(self._verdict.stamps)
         return edited or bool(due and not self._trial)
 
-    def _begin(self, settings: Settings, source: str | Path) -> None:
+    def _begin(self, settings: Settings) -> None:
         if self._trial:
             self._trial.close()
-        self._settings, self._started, self._trial = settings, time.monotonic(), None
-        if isinstance(source, Path) and already_imported(source):
+        self._settings = self._trial = None
+        source, placement = script_source(settings), placement_of(settings)
+        roots = _roots(source)
+        self._settings, self._started = settings, time.monotonic()
+        self._verdict = Verdict(stamps=_stamps(roots))
+        if placement.environment and not _builds_in_time(placement.environment):
+            # Valid for now: the start waits for the packages, or reports why there are none.
+            self._verdict.stamps[placement.environment.folder] = None
+        elif not placement.in_worker and isinstance(source, Path) and already_imported(source):
             # Only in a test. Its top-level code has run, and the test's patches must apply.
-            self._verdict = try_loading(self._kind, settings)
+            self._verdict = try_loading(self._kind, settings, roots)
         else:
-            self._verdict = Verdict(stamps=_stamps(_roots(source)))
-            self._trial = Trial(functools.partial(try_loading, self._kind, settings))
+            job = functools.partial(try_loading, self._kind, settings, roots)
+            self._trial = Trial(job, placement.sandbox)
 
     def _await(self, trial: Trial[Verdict]) -> None:
         try:
@@ -71,19 +79,31 @@ class Validator:
             self._verdict = Verdict(str(error), stamps=self._verdict.stamps)
             if isinstance(error, StillLoading):
                 return
+            self._started = time.monotonic()
         trial.close()
         self._trial = None
 
 
-def try_loading(kind: Kind, settings: Settings) -> Verdict:
-    source = script_source(settings)
-    before = _stamps(_roots(source))
-    with contextlib.closing(Script(source)) as script:
-        try:
-            problem, relationships = "", kind.load(script, settings).relationships
-        except ScriptError as error:
-            problem, relationships = str(error), ()
-        return Verdict(problem, relationships, _stamps(map(Path, script.files)) | before)
+def try_loading(kind: Kind, settings: Settings, roots: Iterable[Path]) -> Verdict:
+    before = _stamps(roots)
+    sources: Sources = {}
+    try:
+        with kind.load(settings, sources) as udf:
+            problem, relationships = "", udf.relationships
+    except ScriptError as error:
+        problem, relationships = str(error), None
+    return Verdict(problem, relationships, _stamps(map(Path, sources)) | before)
+
+
+def _builds_in_time(environment: Environment) -> bool:
+    def build() -> None:
+        with contextlib.suppress(ScriptError, OSError):
+            environment.build()
+
+    thread = threading.Thread(target=build, daemon=True)
+    thread.start()
+    thread.join(patience())
+    return environment.is_built
 
 
 def _roots(source: str | Path) -> list[Path]:

@@ -1,17 +1,18 @@
 """A kind of UDF: what one processor adds to the machinery that all share."""
 
+import contextlib
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from nifi_udf.core.errors import ScriptError, masked
 from nifi_udf.core.settings import Property, Settings
-from nifi_udf.core.udf import Udf
+from nifi_udf.core.udf import Sources, Udf
 from nifi_udf.scripts.binding import Binder, Source, Subject
 from nifi_udf.scripts.catalog import Catalog, Function, Spec
 from nifi_udf.scripts.loading import Script
-from nifi_udf.scripts.properties import FUNCTION
+from nifi_udf.scripts.properties import FUNCTION, script_source
 
 S = TypeVar("S", bound=Spec)
 
@@ -24,13 +25,16 @@ class Kind:
     properties: tuple[Property[Any], ...] = ()
     relationships: Mapping[str, str] = field(default_factory=dict)  # name to description
 
-    def load(self, script: Script, settings: Settings) -> Udf:
+    @contextlib.contextmanager
+    def load(self, settings: Settings, sources: Sources) -> Iterator[Udf]:
         """Run the script's top-level code and bind its function, or raise ScriptError."""
-        try:
-            script.load()
-            return self.build(script, settings)
-        except (Exception, SystemExit) as error:
-            raise ScriptError(masked(script.explain(error), settings.secrets({}))) from None
+        with contextlib.closing(Script(script_source(settings), sources)) as script:
+            try:
+                script.load()
+                udf = self.build(script, settings)
+            except (Exception, SystemExit) as error:
+                raise ScriptError(masked(script.explain(error), settings.secrets({}))) from None
+            yield udf
 
 
 def choose_and_bind(

@@ -13,6 +13,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from nifi_udf.core.errors import Failure, ScriptError, location
+from nifi_udf.core.udf import Sources
 from nifi_udf.scripts import dialects
 from nifi_udf.scripts.imports import PRIVATE_PREFIX, already_imported, redirect_imports
 
@@ -22,7 +23,8 @@ _numbers = itertools.count(1)
 class Script:
     """Inline text, a file or a folder. Each load reads the files anew, past any bytecode."""
 
-    def __init__(self, source: str | Path) -> None:
+    def __init__(self, source: str | Path, sources: Sources | None = None) -> None:
+        self._sources = {} if sources is None else sources
         self.source = source
         self.modules: list[ModuleType] = []
         self.files: dict[str, bytes] = {}  # each file read so far, with a hash of its code
@@ -78,6 +80,11 @@ class Script:
             spec.loader = _Loader(name, spec.loader.path, self)
         return spec
 
+    def compile_file(self, filename: str) -> CodeType:
+        if filename not in self._sources:
+            self._sources[filename] = Path(filename).read_bytes()
+        return self.compile(self._sources[filename], filename)
+
     def compile(self, code: str | bytes, filename: str) -> CodeType:
         self.files[filename] = b""
         tree = ast.parse(code, filename)
@@ -104,7 +111,7 @@ class Script:
         package = self._adopt(init) or self._create_package(folder)
         if init.is_file() and package.__name__ == self._package:
             package.__file__ = str(init)
-            exec(self.compile(init.read_bytes(), str(init)), vars(package))
+            exec(self.compile_file(str(init)), vars(package))
         self.modules = [package]
         for file in sorted(folder.glob("*.py")):
             if _is_entry_module(file):
@@ -129,7 +136,7 @@ class Script:
     def _adopt(self, file: Path) -> ModuleType | None:
         """A test that has imported the file gets that very module, with its patches."""
         if module := already_imported(file):
-            self.compile(file.read_bytes(), str(module.__file__))
+            self.compile_file(str(module.__file__))
         return module
 
 
@@ -139,7 +146,7 @@ class _Loader(SourceFileLoader):
         self._script = script
 
     def get_code(self, fullname: str) -> CodeType:
-        return self._script.compile(self.get_data(self.path), self.path)
+        return self._script.compile_file(self.path)
 
 
 def _is_entry_module(file: Path) -> bool:

@@ -3,12 +3,14 @@
 import inspect
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import MutableSequence, Sequence
 
 from nifi_udf.core.errors import Failure, Unavailable
 from nifi_udf.core.results import Results
+from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import Input, Outcome, Udf
+from nifi_udf.workers.properties import CONCURRENT_CALLS, MAX_OUTPUTS
 
 # A batch ends early at either bound, and the inputs that it didn't reach go back to their queue.
 BATCH_SECONDS = 1.0
@@ -16,10 +18,11 @@ BATCH_OUTPUTS = 20_000
 
 
 class InProcess:
-    def __init__(self, udf: Udf, max_outputs: int, concurrent_calls: int) -> None:
-        self.overlap = concurrent_calls if udf.is_async else 1
+    def __init__(self, udf: Udf, settings: Settings) -> None:
+        self.profile = udf.profile
+        self.overlap = settings[CONCURRENT_CALLS] if udf.is_async else 1
         self._udf = udf
-        self._max_outputs = max_outputs
+        self._max_outputs = settings[MAX_OUTPUTS]
         self._attempt = udf.policy.retrying(self._call)
         self._attempt_async = udf.policy.retrying(self._call_async)
         self._loop = None
@@ -28,53 +31,63 @@ class InProcess:
 
             self._loop = EventLoop()
 
-    def run(self, inputs: Sequence[Input], spool: Spool) -> list[Outcome]:
-        """The outcomes of the first inputs: of at least one, and usually of all."""
-        batch = _Batch(inputs)
+    def run(
+        self, inputs: Sequence[Input], spool: Spool, started: MutableSequence[float] | None = None
+    ) -> dict[int, Outcome]:
+        """While a call runs, its place in `started` shows since when."""
+        batch = _Batch(inputs, spool, started or [0.0] * len(inputs))
         if self._loop:
             lanes = min(self.overlap, len(inputs))
-            self._loop.run_together([self._run_async(batch, spool) for _ in range(lanes)])
-            return batch.outcomes()
+            self._loop.run_together([self._run_async(batch) for _ in range(lanes)])
+            return dict(sorted(batch.outcomes.items()))
         for index, item in batch:
             try:
-                outcome = self._attempt(item, spool)
+                outcome = self._attempt(batch, index, item)
             except BaseException as error:
                 outcome = self._failed(error)
             batch.record(index, outcome)
-        return batch.outcomes()
+        return batch.outcomes
 
     def close(self) -> None:
         if self._loop:
             self._loop.close()
 
-    async def _run_async(self, batch: "_Batch", spool: Spool) -> None:
+    async def _run_async(self, batch: "_Batch") -> None:
         for index, item in batch:
             try:
-                outcome = await self._attempt_async(item, spool)
+                outcome = await self._attempt_async(batch, index, item)
             except BaseException as error:
                 outcome = self._failed(error)
             batch.record(index, outcome)
 
-    def _call(self, item: Input, spool: Spool) -> Outcome:
-        if item.problem:
-            raise item.problem
-        results = Results(self._udf, item.flowfile, spool, self._max_outputs)
-        results.returned(self._udf.call(item))
-        return results.outcome()
+    def _call(self, batch: "_Batch", index: int, item: Input) -> Outcome:
+        results = self._begin(batch, index, item)
+        try:
+            results.returned(self._udf.call(item))
+            return results.outcome()
+        finally:
+            batch.started[index] = 0.0
 
-    async def _call_async(self, item: Input, spool: Spool) -> Outcome:
+    async def _call_async(self, batch: "_Batch", index: int, item: Input) -> Outcome:
+        results = self._begin(batch, index, item)
+        try:
+            result = self._udf.call(item)
+            if inspect.isawaitable(result):
+                result = await result
+            if inspect.isasyncgen(result):
+                async for each in result:
+                    results.yielded(each)
+            else:
+                results.returned(result)
+            return results.outcome()
+        finally:
+            batch.started[index] = 0.0
+
+    def _begin(self, batch: "_Batch", index: int, item: Input) -> Results:
         if item.problem:
             raise item.problem
-        results = Results(self._udf, item.flowfile, spool, self._max_outputs)
-        result = self._udf.call(item)
-        if inspect.isawaitable(result):
-            result = await result
-        if inspect.isasyncgen(result):
-            async for each in result:
-                results.yielded(each)
-        else:
-            results.returned(result)
-        return results.outcome()
+        batch.started[index] = time.monotonic()
+        return Results(self._udf, item.flowfile, batch.spool, self._max_outputs)
 
     def _failed(self, error: BaseException) -> Outcome:
         in_main_thread = threading.current_thread() is threading.main_thread()
@@ -86,11 +99,15 @@ class InProcess:
 
 
 class _Batch:
-    """Hands out inputs in order until a bound is reached, and keeps their outcomes in order."""
+    """Hands out inputs in order until a bound is reached, and keeps their outcomes."""
 
-    def __init__(self, inputs: Sequence[Input]) -> None:
+    def __init__(
+        self, inputs: Sequence[Input], spool: Spool, started: MutableSequence[float]
+    ) -> None:
+        self.spool = spool
+        self.started = started
         self._inputs = enumerate(inputs)
-        self._outcomes: dict[int, Outcome] = {}
+        self.outcomes: dict[int, Outcome] = {}
         self._deadline = time.monotonic() + BATCH_SECONDS
         self._outputs = 0
 
@@ -98,13 +115,10 @@ class _Batch:
         return self
 
     def __next__(self) -> tuple[int, Input]:
-        if self._outcomes and (self._outputs > BATCH_OUTPUTS or time.monotonic() > self._deadline):
+        if self.outcomes and (self._outputs > BATCH_OUTPUTS or time.monotonic() > self._deadline):
             raise StopIteration
         return next(self._inputs)
 
     def record(self, index: int, outcome: Outcome) -> None:
-        self._outcomes[index] = outcome
+        self.outcomes[index] = outcome
         self._outputs += len(outcome.emissions)
-
-    def outcomes(self) -> list[Outcome]:
-        return [self._outcomes[index] for index in range(len(self._outcomes))]

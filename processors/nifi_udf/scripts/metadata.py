@@ -1,0 +1,43 @@
+"""The requirements that a script declares in a PEP 723 block, read without running it."""
+
+import re
+import sys
+from pathlib import Path
+
+from nifi_udf.core.errors import ScriptError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+_BLOCK = re.compile(r"^# /// script\n((?:#(?: .*)?\n)*?)# ///$", re.MULTILINE)
+_OURSELVES = re.compile(r"nifi[-_.]udf(?![\w.-])", re.IGNORECASE)  # a worker has it already
+
+
+def declared_requirements(source: str | Path) -> list[str]:
+    if isinstance(source, str):
+        return _in_text(source, "Script")
+    files = sorted(source.glob("*.py")) if source.is_dir() else [source]
+    return [
+        each
+        for file in files
+        if file.is_file()
+        for each in _in_text(file.read_text("utf-8", errors="replace"), file.name)
+    ]
+
+
+def _in_text(text: str, name: str) -> list[str]:
+    if not (block := _BLOCK.search(text.removeprefix("\ufeff").replace("\r\n", "\n"))):
+        return []
+    try:
+        found = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies", [])
+    except tomllib.TOMLDecodeError as error:
+        raise ScriptError(f"{name}: the '# /// script' block is not TOML: {error}") from None
+    if not isinstance(found, list) or not all(map(_is_requirement, found)):
+        raise ScriptError(f'{name}: dependencies must be a list such as ["arrow", "rich>=13"]')
+    return [each for each in found if not _OURSELVES.match(each)]
+
+
+def _is_requirement(value: object) -> bool:
+    return isinstance(value, str) and value[:1].isalnum() and value.isprintable()

@@ -1,0 +1,61 @@
+"""Decides from a processor's settings where its function runs."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from nifi_udf.core.errors import ScriptError
+from nifi_udf.core.settings import Settings
+from nifi_udf.core.spool import Spool
+from nifi_udf.core.udf import Input, Load, Outcome, Profile
+from nifi_udf.workers import properties
+from nifi_udf.workers.child import Sandbox
+from nifi_udf.workers.environment import Environment
+from nifi_udf.workers.in_process import InProcess
+from nifi_udf.workers.pool import Pool
+
+
+class Executor(Protocol):
+    profile: Profile
+    overlap: int  # how many calls it can have in progress
+
+    def run(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
+        """Outcomes by index, in order: the first input's at least, and usually everyone's."""
+
+
+class Placement:
+    def __init__(self, settings: Settings, script_requirements: Sequence[str]) -> None:
+        self._settings = settings
+        requirements = settings[properties.REQUIREMENTS] or script_requirements
+        wheels = settings[properties.WHEEL_FOLDERS]
+        self.environment = Environment(requirements, wheels) if requirements else None
+        writable = tuple(settings[properties.WRITABLE_FOLDERS])
+        self.sandbox = Sandbox(self.environment.folder if self.environment else None, writable)
+        self.in_worker = bool(
+            requirements
+            or settings[properties.ISOLATION] != properties.IN_PROCESS
+            or any(settings.values.get(each.name, "").strip() for each in properties.NEED_A_WORKER)
+        )
+        if writable:
+            _require_landlock()
+
+    @contextlib.contextmanager
+    def start(self, load: Load) -> Iterator[Executor]:
+        if not self.in_worker:
+            with load({}) as udf, contextlib.closing(InProcess(udf, self._settings)) as executor:
+                yield executor
+            return
+        if self.environment:
+            self.environment.build()
+        with contextlib.closing(Pool(load, self._settings, self.sandbox)) as pool:
+            yield pool
+
+
+def _require_landlock() -> None:
+    from nifi_udf.workers import landlock
+
+    if not landlock.version():
+        raise ScriptError(
+            "Writable Folders needs Linux 5.13 or later with Landlock enabled, and this machine "
+            "has none; clear the property"
+        )

@@ -1,0 +1,84 @@
+"""The properties that say where a function runs, and within which limits."""
+
+import re
+from pathlib import Path
+
+from nifi_udf.core.settings import Property, positive_integer
+from nifi_udf.core.units import byte_count, seconds
+
+IN_PROCESS, WORKER = "In Process", "Worker"
+_MOVES = "Setting it moves the function into a worker."
+
+
+def _requirements(text: str) -> list[str]:
+    for each in text.split():
+        if not each[0].isalnum():
+            raise ValueError(
+                f"takes packages separated by spaces, such as 'arrow rich>=13', not {each!r}"
+            )
+    return text.split()
+
+
+def _folders(text: str) -> list[Path]:
+    names = filter(None, map(str.strip, re.split("[,\n]", text)))
+    folders = [Path(name).expanduser().resolve() for name in names]
+    for folder in folders:
+        if not folder.is_dir():
+            raise ValueError(f"names {folder}, which is not a folder; create it first")
+    return folders
+
+
+ISOLATION = Property(
+    "Isolation",
+    "In Process calls the function in the Python process that NiFi started. Worker calls it in "
+    "processes of its own, where a crash costs one input and no interpreter lock is shared.",
+    str,
+    default=IN_PROCESS,
+    choices=(IN_PROCESS, WORKER),
+)
+WORKERS = Property(
+    "Workers",
+    f"How many worker processes share each batch, for each concurrent task. {_MOVES}",
+    lambda text: positive_integer(text or "1"),
+)
+TIMEOUT = Property(
+    "Timeout", f"The longest that one call may take, such as '2 sec'. {_MOVES}", seconds
+)
+MEMORY_LIMIT = Property(
+    "Memory Limit",
+    f"The most memory that one worker may occupy, such as '512 MB'. {_MOVES}",
+    byte_count,
+)
+REQUIREMENTS = Property(
+    "Requirements",
+    "Packages that the script needs, separated by spaces, such as 'arrow rich>=13'. By default, "
+    f"those in the script's own PEP 723 block. {_MOVES}",
+    _requirements,
+)
+WHEEL_FOLDERS = Property(
+    "Wheel Folders",
+    "Folders of wheels, separated by commas. If set, requirements come from these and no index.",
+    _folders,
+)
+WRITABLE_FOLDERS = Property(
+    "Writable Folders",
+    "If set, the function can write only to these folders, separated by commas, and to the "
+    f"temporary folder. Needs Linux with Landlock. {_MOVES}",
+    _folders,
+)
+MAX_OUTPUTS = Property(
+    "Max Outputs",
+    "An input that gives more outputs than this goes to failure. NiFi holds the attributes of all "
+    "of them in its heap until they commit.",
+    positive_integer,
+    default="100000",
+)
+CONCURRENT_CALLS = Property(
+    "Concurrent Calls",
+    "How many calls of an async function overlap within one batch.",
+    positive_integer,
+    default="32",
+)
+
+NEED_A_WORKER = WORKERS, TIMEOUT, MEMORY_LIMIT, WRITABLE_FOLDERS, REQUIREMENTS
+EXECUTION = MAX_OUTPUTS, CONCURRENT_CALLS, ISOLATION, *NEED_A_WORKER, WHEEL_FOLDERS
