@@ -1,0 +1,105 @@
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from nifi_udf.cli import app
+
+EXAMPLE = Path(__file__).parents[2] / "examples/orders"
+
+
+@pytest.fixture
+def run(tmp_path):
+    def invoke(*arguments):
+        return CliRunner().invoke(
+            app, ["run", *map(str, arguments), "--out", str(tmp_path / "out")]
+        )
+
+    return invoke
+
+
+def written(folder):
+    files = (file for file in folder.rglob("*") if file.is_file())
+    return {file.relative_to(folder).as_posix(): file.read_text() for file in files}
+
+
+def test_outputs_are_written_by_relationship_and_summed_up(run, tmp_path):
+    done = run(EXAMPLE / "orders.py", EXAMPLE / "samples", "-p", "review_above=100", "--show")
+    assert done.exit_code == 0
+    assert sorted(written(tmp_path / "out")) == [
+        "filtered/order-1043.json",
+        "review/1041-GRD-110.json",
+        "review/1042-ESP-900.json",
+        "success/1041-FLT-200.json",
+        "success/1042-BNS-1KG.json",
+    ]
+    assert "total=1249.00" in done.stdout
+    summary = [line.split()[:2] for line in done.stdout.splitlines()[-4:]]
+    assert summary == [["success", "2"], ["filtered", "1"], ["review", "2"], ["failure", "0"]]
+
+
+def test_a_failure_exits_with_1_and_says_why(run, write, tmp_path):
+    script = write(
+        "udf.py", "def other(): ...\ndef f(text: str, n): raise OSError('[bold]\\x1b' + n)"
+    )
+    done = run(script, write("a.txt", "kept"), "--function", "f", "-a", "x=y", "-p", "n=${x}")
+    assert done.exit_code == 1
+    assert "failure/a.txt: udf.py:2: OSError: [bold]\\x1by" in done.stderr
+    assert written(tmp_path / "out") == {"failure/a.txt": "kept"}
+
+
+def test_no_name_leads_outside_or_over_another(run, write, tmp_path):
+    names = [
+        "../../up",
+        str(tmp_path / "absolute"),
+        "..",
+        "",
+        "x" * 999,
+        "a.txt",
+        "A.txt",
+        "a.txt",
+        "link",
+    ]
+    script = f"""
+        from nifi_udf import Output
+        def f(flowfile):
+            for number, name in enumerate({names!r}):
+                yield Output(str(number), filename=name)
+    """
+    source, outside = write("out/success/a.txt", "input"), write("outside", "safe")
+    (tmp_path / "out/success/link").symlink_to(outside)
+    assert run(write("udf.py", script), source).exit_code == 0
+    assert sorted(written(tmp_path / "out/success").values()) == [*"012345678", "input"]
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["out", "outside", "udf.py"]
+    assert (source.read_text(), outside.read_text()) == ("input", "safe")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        (["udf.py", "missing.txt"], "missing.txt"),
+        (["udf.py", "udf.py", "--function", "g"], "it offers: f (udf.py:1)"),
+        (["udf.py", "udf.py", "--processor", "Nope"], "MapUDF"),
+        (["udf.py", "udf.py", "-p", "region"], "Expected NAME=VALUE"),
+        (["udf.py"], "name input files"),
+    ],
+)
+def test_a_wrong_call_exits_with_2(run, write, tmp_path, monkeypatch, arguments, hint):
+    write("udf.py", "def f(text): ...")
+    monkeypatch.chdir(tmp_path)
+    done = run(*arguments)
+    assert (done.exit_code, hint in done.stderr) == (2, True)
+
+
+def test_a_terminal_shows_progress(tmp_path):
+    screen, terminal = pty.openpty()
+    program = Path(sys.executable).with_name("nifi-udf")
+    command = [program, "run", EXAMPLE / "orders.py", EXAMPLE / "samples", "--out", tmp_path]
+    subprocess.run(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
+    assert b"3/3" in os.read(screen, 1 << 16)
+    os.close(screen)
+    os.close(terminal)

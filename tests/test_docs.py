@@ -1,0 +1,49 @@
+"""Runs the Python in the README and the manual.
+
+A block that starts with `# name.py` becomes that file. Those named `test_*.py` go to pytest, and
+every other block is run as a program.
+"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from nifi_udf.host.bundle import processor_folder
+from nifiapi_shim import Runner
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
+)
+def test_the_examples_run(page, write, tmp_path):
+    files = []
+    for number, block in enumerate(BLOCK.findall(page.read_text())):
+        named = re.match(r"# ([\w/]+\.py)\n", block)
+        files.append(write(named[1] if named else f"block_{number}.py", block))
+    tests = [file for file in files if file.name.startswith("test_")]
+    commands = [[file] for file in files if file.name.startswith("block_")]
+    for command in commands + ([["-m", "pytest", "-q", *tests]] if tests else []):
+        done = subprocess.run(
+            [sys.executable, *command], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", sorted(file.stem for file in processor_folder().glob("[A-Z]*.py")))
+def test_every_property_is_in_the_manual(name):
+    manual = "".join(page.read_text() for page in PAGES)
+    declared = [each.name for each in Runner(name).processor.getPropertyDescriptors()]
+    assert [each for each in declared if f"`{each}`" not in manual] == []
