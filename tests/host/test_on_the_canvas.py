@@ -39,11 +39,11 @@ def test_files_flow_through_two_instances_and_again_after_a_stop(nifi_server, gr
     (inbox := tmp_path / "in").mkdir()
     get = group.add_processor("GetFile", {"Input Directory": str(inbox), "Batch Size": "100"})
     split = group.add_processor("MapUDF", {"Script": SPLIT}, concurrent_tasks=4)
-    shout_script = "def f(text: str, end=''): return text.upper() + end"
+    shout_script = "def f(text: str, end=''): return None if text == 'um' else text.upper() + end"
     shout = group.add_processor("MapUDF", {"Script": shout_script})
     group.connect(get, split)
     group.connect(split, shout, "success", "long")
-    shout.configure({}, autoTerminatedRelationships=["failure", "filtered", "original"])
+    shout.configure({}, autoTerminatedRelationships=["failure"])  # and the others by default
     for source, relationship in [(shout, "success"), (split, "filtered"), (split, "failure")]:
         directory = {"Directory": str(tmp_path / relationship)}
         put = group.add_processor("PutFile", directory, auto_terminate=["success", "failure"])
@@ -54,7 +54,7 @@ def test_files_flow_through_two_instances_and_again_after_a_stop(nifi_server, gr
     for end in ["", "!"]:
         shout.configure({"end": end or None})  # NiFi alone refuses a new property after a run
         for n in range(40):
-            (inbox / f"{n}{end}").write_text(f"a{n}{end} second{n}{end}")
+            (inbox / f"{n}{end}").write_text(f"um a{n}{end} second{n}{end}")
             words = f"a{n}{end}", f"second{n}{end}"
             expected["success"] |= {word: word.upper() + end for word in words}
         for relationship, text in [("filtered", " "), ("failure", "fine bad")]:
@@ -70,7 +70,7 @@ def test_files_flow_through_two_instances_and_again_after_a_stop(nifi_server, gr
         found = [each for each in nifi_server.api.provenance(split, began) if each.type == "FORK"]
         return len(found) >= 80 and found
 
-    assert [len(each.children) for each in wait_for(forks, "provenance")] == [1] * 80
+    assert [len(each.children) for each in wait_for(forks, "provenance")] == [2] * 80
     assert list(nifi_server.temp_dir.glob("nifi-udf-*")) == []
 
 

@@ -57,7 +57,7 @@ def test_concurrent_starts_install_once_by_pips_settings(wheels, write, monkeypa
     monkeypatch.setenv(
         "PIP_CONFIG_FILE", str(write("pip.conf", f"[global]\nfind-links = {wheels}"))
     )
-    install = mocker.spy(Environment, "_install")
+    install = mocker.spy(Environment, "install")
     same = [
         Environment(order) for order in [["greeting", "greeting<2"], ["greeting<2", "greeting"]] * 2
     ]

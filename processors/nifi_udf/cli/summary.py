@@ -20,11 +20,10 @@ def print_summary(written: Written, out: Path) -> None:
     table.add_column("relationship")
     table.add_column("FlowFiles", justify="right")
     table.add_column("size", justify="right")
-    table.add_column("folder", overflow="fold")
     for relationship, files in written.items():
         size = decimal(sum(flowfile.size for _, flowfile in files))
-        folder = printable(str(out / files[0][0].parent)) if files else ""
-        table.add_row(relationship, f"{len(files):,}", size, folder)
+        table.add_row(relationship, f"{len(files):,}", size)
+    console().print(printable(f"Written to {out}"))
     console().print(table)
 
 

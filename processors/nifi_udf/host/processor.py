@@ -1,6 +1,7 @@
 """What NiFi calls. Each processor file adds its literal declarations and its kind."""
 
 import io
+import os
 import sys
 import threading
 from typing import Any, ClassVar
@@ -15,7 +16,12 @@ from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.udf import FILTERED
 from nifi_udf.host import properties
 from nifi_udf.host.direct import load_mover
-from nifi_udf.host.java import allow_new_dynamic_properties, cause_of, exit_with_nifi
+from nifi_udf.host.java import (
+    allow_new_dynamic_properties,
+    cause_of,
+    exit_with_nifi,
+    terminate_if_unconnected,
+)
 from nifi_udf.host.running import Running
 from nifi_udf.host.validation import Validator
 from nifi_udf.scripts.kind import Kind
@@ -63,6 +69,7 @@ class UdfProcessor(FlowFileTransform):
     def onScheduled(self, context: Any) -> None:
         self._stop()
         try:
+            terminate_if_unconnected(self._jvm, context.java_context, FILTERED)
             self._started(context)
         except (ScriptError, OSError) as error:
             self.logger.error(f"Can't start: {error}")
@@ -103,6 +110,9 @@ class UdfProcessor(FlowFileTransform):
                 if isinstance(sys.stdout, io.TextIOWrapper):
                     sys.stdout.reconfigure(line_buffering=True)  # a pipe to NiFi's log
                 settings = self._settings(context, context.getName())
+                if settings[properties.TRANSPORT] == properties.DIRECT:
+                    watched = os.getpid(), settings.identifier, context.java_context
+                    load_mover(self._jvm).pauseIfPythonDies(*watched)
                 self._running = Running(
                     self.kind, settings, self._jvm, self.logger, after_crash=after_crash
                 )

@@ -1,6 +1,7 @@
 """A folder of installed packages for each distinct set of requirements, built by uv."""
 
 import configparser
+import contextlib
 import fcntl
 import hashlib
 import os
@@ -9,11 +10,13 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from nifi_udf.core.errors import ScriptError
 
+UV = "uv>=0.9"
 LAYOUT = "v1"  # of the cache; another layout gets another folder
 
 # uv reads its own settings, but not pip's.
@@ -41,24 +44,12 @@ class Environment:
         return self.folder.is_dir()
 
     def build(self) -> None:
-        """Of several that ask at once, one installs and the others wait."""
-        if self.is_built:
-            return
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
-        with self.folder.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not self.is_built:
-                draft = self.folder.with_suffix(".draft")
-                shutil.rmtree(draft, ignore_errors=True)
-                self._install(draft, lock.fileno())
-                draft.rename(self.folder)
+        _build_once(self.folder, lambda draft, lock: self.install(draft, locks=[lock]))
 
-    def _install(self, target: Path, lock: int) -> None:
-        from uv import find_uv_bin
-
+    def install(self, target: Path, *options: str, locks: Sequence[int] = ()) -> None:
         pip = _pip_settings()
         command = [
-            find_uv_bin(),
+            str(self._uv()),
             "pip",
             "install",
             "--quiet",
@@ -72,17 +63,49 @@ class Environment:
         if "find-links" in pip:
             pip["find-links"] = ",".join(pip["find-links"].split())
         inherited = {_FROM_PIP[name]: pip[name] for name in pip.keys() & _FROM_PIP}
-        done = subprocess.run(
-            [*command, "--requirement=-"],
+        _run(
+            [*command, *options, "--requirement=-"],
             input="\n".join(self._requirements),
             env=inherited | dict(os.environ),
-            capture_output=True,
-            text=True,
-            pass_fds=[lock],  # held for as long as uv writes, even if we are killed
+            pass_fds=locks,  # held for as long as uv writes, even if we are killed
         )
-        if done.returncode:
-            reason = re.sub(r"(?<=://)[^/\s]*@", "", " ".join(done.stderr.split()))
-            raise ScriptError(f"The requirements can't be installed: {reason}")
+
+    def _uv(self) -> Path:
+        """NiFi's own install of a dependency drops its programs, so uv may have to be fetched."""
+        with contextlib.suppress(ImportError, FileNotFoundError):
+            from uv import find_uv_bin
+
+            if not os.access(bundled := Path(find_uv_bin()), os.X_OK):
+                bundled.chmod(0o755)  # NiFi unpacks a NAR without its files' modes
+            return bundled
+        if on_path := shutil.which("uv"):
+            return Path(on_path)
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", UV]
+        pip += [f"--find-links={folder}" for folder in self._wheel_folders]
+        home = self.folder.with_name("uv")
+        _build_once(home, lambda draft, lock: _run([*pip, f"--target={draft}"], pass_fds=[lock]))
+        return home / "bin/uv"
+
+
+def _build_once(folder: Path, fill: Callable[[Path, int], None]) -> None:
+    """Of several that ask at once, one fills the folder and the others wait."""
+    if folder.is_dir():
+        return
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.is_dir():
+            draft = folder.with_suffix(".draft")
+            shutil.rmtree(draft, ignore_errors=True)
+            fill(draft, lock.fileno())
+            draft.rename(folder)
+
+
+def _run(command: Sequence[str], **options: Any) -> None:
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    if done.returncode:
+        reason = re.sub(r"(?<=://)[^/\s]*@", "", " ".join(done.stderr.split()))
+        raise ScriptError(f"The requirements can't be installed: {reason}")
 
 
 def _pip_settings() -> dict[str, str]:
