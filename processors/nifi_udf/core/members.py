@@ -1,0 +1,226 @@
+"""The members of a merged FlowFile: a FlowFile Stream v3, a zip or a tar, which may be gzipped."""
+
+import contextlib
+import gzip
+import io
+import lzma
+import stat
+import struct
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+from nifi_udf.core.errors import ContentError, LimitError
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.flowfile_stream import MAGIC, WIDE
+from nifi_udf.core.spool import CHUNK, Span, Spool, chunks
+
+MAX_MEMBERS = 1_000_000
+MAX_EXPANDED = 16 << 30
+
+_GZIP = b"\x1f\x8b"
+_ZIPPED_DOCUMENTS = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp", ".epub")
+_CLUTTER = {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini"}
+_OF_THE_WHOLE = ("uuid", "mime.type", "record.count", "merge.", "fragment.", "absolute.path")
+_DAMAGE = (
+    EOFError,
+    OSError,
+    UnicodeDecodeError,
+    lzma.LZMAError,
+    struct.error,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+def is_merged(flowfile: FlowFile) -> bool:
+    """Whether the content starts as one of the formats does. An office document doesn't count."""
+    return bool(_reader(flowfile)) and not flowfile.filename.lower().endswith(_ZIPPED_DOCUMENTS)
+
+
+def members(
+    flowfile: FlowFile, max_members: int = MAX_MEMBERS, max_expanded: int = MAX_EXPANDED
+) -> Iterator[FlowFile]:
+    """Read the members one at a time. Each stays readable for as long as `flowfile` does.
+
+    Those of a zip or tar get the archive's attributes, with their own `filename` and `path`.
+    """
+    if not (read := _reader(flowfile)):
+        raise ContentError(
+            "The content is not a FlowFile Stream v3, a zip or a tar; put MergeContent before this "
+            "processor, with the Merge Format 'FlowFile Stream, v3'"
+        )
+    try:
+        with flowfile.open() as stream:
+            yield from read(flowfile, stream, _Budget(max_members, max_expanded))
+    except _DAMAGE as error:
+        raise ContentError(
+            f"The archive is corrupt or cut short ({error}); make or copy it again"
+        ) from None
+
+
+class _Budget:
+    def __init__(self, max_members: int, max_expanded: int) -> None:
+        self._max_members, self._max_expanded = max_members, max_expanded
+        self._members = self._expanded = 0
+
+    def spend(self, size: int) -> None:
+        self._members += 1
+        self._expanded += size
+        if self._members > self._max_members:
+            raise LimitError(f"There are more than {self._max_members:,} members; merge fewer")
+        if self._expanded > self._max_expanded:
+            raise LimitError(
+                f"The members expand to more than {self._max_expanded:,} bytes; merge fewer"
+            )
+
+
+_Reader = Callable[[FlowFile, IO[bytes], _Budget], Iterator[FlowFile]]
+
+
+def _reader(flowfile: FlowFile) -> _Reader | None:
+    with flowfile.open() as stream:
+        head = stream.read(1 << 12)
+    if head.startswith(MAGIC):
+        return _stream_members
+    if head.startswith((b"PK\3\4", b"PK\5\6")):
+        return _zip_members
+    if head.startswith(_GZIP):
+        with contextlib.suppress(zlib.error):
+            head = zlib.decompressobj(wbits=31).decompress(head, len(head) + 1024)
+    is_empty_tar = len(head) >= 1024 and not any(head)
+    return _tar_members if is_empty_tar or head[257:263] in (b"ustar\0", b"ustar ") else None
+
+
+def _stream_members(merged: FlowFile, stream: IO[bytes], budget: _Budget) -> Iterator[FlowFile]:
+    read, end, whole = stream.read, merged.size, merged._content
+
+    def number() -> int:
+        (value,) = struct.unpack(">H", read(2))
+        if value == WIDE:
+            (value,) = struct.unpack(">I", read(4))
+            if value > end:
+                raise EOFError("an attribute runs past the end")
+        return int(value)
+
+    while magic := read(len(MAGIC)):
+        if magic != MAGIC:
+            raise EOFError("a member's header is missing")
+        attributes = {read(number()).decode(): read(number()).decode() for _ in range(number())}
+        (size,) = struct.unpack(">Q", read(8))
+        if (start := stream.tell()) + size > end:
+            raise EOFError("a member runs past the end")
+        budget.spend(0)  # nothing expands
+        if size > CHUNK and isinstance(whole, Span):
+            stream.seek(start + size)
+            yield FlowFile(Span(whole.file, whole.offset + start, size), attributes)
+        else:
+            yield FlowFile(read(size), attributes)
+
+
+def _zip_members(merged: FlowFile, stream: IO[bytes], budget: _Budget) -> Iterator[FlowFile]:
+    extractor = _Extractor(merged)
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            for entry in archive.infolist():
+                budget.spend(entry.file_size)
+            for entry in archive.infolist():
+                if not (parts := _wanted(_zip_name(entry))):
+                    continue
+                if stat.S_ISLNK(entry.external_attr >> 16):
+                    raise _not_a_file(parts)
+                if entry.flag_bits & 1:
+                    raise ContentError("The zip is encrypted; make it without a password")
+                yield extractor.member(parts, archive.open(entry), entry.file_size)
+    except NotImplementedError as error:
+        raise ContentError(f"The zip can't be read ({error}); make it with Deflate") from None
+
+
+def _zip_name(entry: zipfile.ZipInfo) -> str:
+    if not entry.flag_bits & 0x800:  # macOS and Info-ZIP write UTF-8 without saying so
+        with contextlib.suppress(UnicodeError):
+            return entry.filename.encode("cp437").decode()
+    return entry.filename
+
+
+class _StrictTarInfo(tarfile.TarInfo):
+    """tarfile takes a damaged or missing header for the archive's end."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Any:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ == "EOFHeaderError":
+                raise
+            raise tarfile.ReadError(error) from None
+
+
+def _tar_members(merged: FlowFile, stream: Any, budget: _Budget) -> Iterator[FlowFile]:
+    extractor = _Extractor(merged)
+    gzipped = stream.read(len(_GZIP)) == _GZIP
+    stream.seek(0)
+    plain = gzip.GzipFile(fileobj=stream) if gzipped else stream
+    with tarfile.TarFile(
+        fileobj=plain, tarinfo=_StrictTarInfo, encoding="utf-8", errors="backslashreplace"
+    ) as archive:
+        while entry := archive.next():
+            vars(archive)["members"].clear()  # tarfile would keep every header
+            budget.spend(entry.size)
+            if entry.isdir() or not (parts := _wanted(entry.name)):
+                continue
+            if not entry.isfile() or not (content := archive.extractfile(entry)):
+                raise _not_a_file(parts)
+            yield extractor.member(parts, content, entry.size)
+    for padding in chunks(plain):  # to the end, where gzip has its checksum
+        budget.spend(len(padding))
+        if padding.strip(b"\0"):
+            raise EOFError("data follows the tar's end")
+
+
+def _wanted(name: str) -> list[str]:
+    """A name's parts, less any that lead upwards. None for a folder, or a desktop's own file."""
+    *folders, filename = name.replace("\\", "/").split("/")
+    if filename in ("", ".", "..") or filename.startswith("._") or _CLUTTER & {*folders, filename}:
+        return []
+    return [*(each for each in folders if each not in ("", ".", "..")), filename]
+
+
+def _not_a_file(parts: list[str]) -> ContentError:
+    return ContentError(
+        f"The member {'/'.join(parts)!r} is a link or a device; archive the file itself"
+    )
+
+
+class _Scratch(io.BufferedRandom):
+    def __del__(self) -> None:
+        self.close()  # when the last member that lies in it is gone
+
+
+class _Extractor:
+    """Makes FlowFiles of an archive's entries: in memory or, if large, in one temporary file."""
+
+    def __init__(self, merged: FlowFile) -> None:
+        self._spool: Spool | None = None
+        self._shared = {
+            name: value
+            for name, value in merged.attributes.items()
+            if not name.startswith(_OF_THE_WHOLE)
+        }
+
+    def member(self, parts: list[str], content: IO[bytes], size: int) -> FlowFile:
+        *folders, filename = parts
+        attributes = self._shared | {"filename": filename, "path": "/".join(folders or ".") + "/"}
+        if size <= CHUNK:
+            return FlowFile(b"".join(chunks(content)), attributes)
+        if not self._spool:
+            self._spool = Spool(_Scratch(tempfile.TemporaryFile(buffering=0)))  # noqa: SIM115
+        start = self._spool.size
+        for chunk in chunks(content):
+            self._spool.write(chunk)
+        self._spool.flush()
+        return FlowFile(Span(self._spool.file, start, self._spool.size - start), attributes)
