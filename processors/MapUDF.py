@@ -22,9 +22,11 @@ class MapUDF(UdfProcessor):
         )
         tags = ["python", "udf", "script", "function", "map", "split", "filter", "route"]
         dependencies = [
+            "fsspec>=2024.6",
             "lark>=1.2,<2",
             "psutil>=5.9",
             "pydantic>=2.10,<3",
+            "pypdfium2>=4.30,<6",
             "tenacity>=9,<10",
             "tomli>=2; python_version < '3.11'",
         ]
