@@ -87,6 +87,8 @@ class Results:
         emission = Emission(output.relationship, {})
         content = output.content
         if content is not None and content is not self._flowfile:
+            for name in self._udf.stale:
+                emission.attributes[name] = None
             emission.offset = self._spool.size
             self._write(content, emission.attributes)
             emission.size = self._spool.size - emission.offset

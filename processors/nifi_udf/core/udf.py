@@ -15,6 +15,8 @@ ORIGINAL = "original"
 FILTERED = "filtered"
 PACKAGED = "packaged"
 
+FILTERED_MARK = "udf.filtered"  # on a fragment that gave no output, and may still join its merge
+
 
 @dataclass(slots=True)
 class Input:
@@ -37,6 +39,7 @@ class Udf:
     relationships: tuple[str, ...] = ()  # besides success
     policy: ErrorPolicy = field(default_factory=ErrorPolicy)
     is_async: bool = False
+    stale: tuple[str, ...] = ()  # attributes of the input that don't hold for new content
 
     @property
     def profile(self) -> "Profile":

@@ -7,7 +7,7 @@ from typing import Any
 from nifi_udf.core.errors import ERROR_ATTRIBUTES, Failure, SkipThresholdExceededError
 from nifi_udf.core.policy import SkipTally
 from nifi_udf.core.settings import Settings
-from nifi_udf.core.udf import FAILURE, FILTERED, Emission, Input, Outcome, Profile
+from nifi_udf.core.udf import FAILURE, FILTERED, FILTERED_MARK, Emission, Input, Outcome, Profile
 
 REPORTS_PER_BATCH = 5  # as many as the canvas shows
 
@@ -37,8 +37,13 @@ class Router:
                 outcome = Outcome([Emission(relationship, {**failure.attributes})])
             elif not outcome.emissions:
                 outcome = Outcome([Emission(FILTERED, {})])
-            retried = ERROR_ATTRIBUTES[0] in item.flowfile.attributes
+            attributes = item.flowfile.attributes
+            retried = ERROR_ATTRIBUTES[0] in attributes
             for emission in outcome.emissions:
+                if emission.relationship == FILTERED and "fragment.count" in attributes:
+                    emission.attributes[FILTERED_MARK] = "true"
+                elif FILTERED_MARK in attributes:
+                    emission.attributes.setdefault(FILTERED_MARK, None)
                 if retried:  # an earlier failure's attributes would mislead
                     emission.attributes = _NO_ERROR | emission.attributes
                 emission.attributes |= self.identity
