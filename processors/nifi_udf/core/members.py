@@ -68,8 +68,8 @@ class _Budget:
         self._max_members, self._max_expanded = max_members, max_expanded
         self._members = self._expanded = 0
 
-    def spend(self, size: int) -> None:
-        self._members += 1
+    def spend(self, size: int, members: int = 1) -> None:
+        self._members += members
         self._expanded += size
         if self._members > self._max_members:
             raise LimitError(f"There are more than {self._max_members:,} members; merge fewer")
@@ -126,6 +126,7 @@ def _zip_members(merged: FlowFile, stream: IO[bytes], budget: _Budget) -> Iterat
     extractor = _Extractor(merged)
     try:
         with zipfile.ZipFile(stream) as archive:
+            _check_directory(archive, stream)
             for entry in archive.infolist():
                 budget.spend(entry.file_size)
             for entry in archive.infolist():
@@ -138,6 +139,14 @@ def _zip_members(merged: FlowFile, stream: IO[bytes], budget: _Budget) -> Iterat
                 yield extractor.member(parts, archive.open(entry), entry.file_size)
     except NotImplementedError as error:
         raise ContentError(f"The zip can't be read ({error}); make it with Deflate") from None
+
+
+def _check_directory(archive: zipfile.ZipFile, stream: IO[bytes]) -> None:
+    """zipfile doesn't count the entries, so one damaged length would hide those after it."""
+    stream.seek(-22 - len(archive.comment), io.SEEK_END)
+    signature, count = struct.unpack("<4s6xH", stream.read(12))
+    if signature == b"PK\5\6" and count not in (0xFFFF, len(archive.infolist()) & 0xFFFF):
+        raise zipfile.BadZipFile("its directory lacks entries")
 
 
 def _zip_name(entry: zipfile.ZipInfo) -> str:
@@ -164,7 +173,7 @@ def _tar_members(merged: FlowFile, stream: Any, budget: _Budget) -> Iterator[Flo
     extractor = _Extractor(merged)
     gzipped = stream.read(len(_GZIP)) == _GZIP
     stream.seek(0)
-    plain = gzip.GzipFile(fileobj=stream) if gzipped else stream
+    plain: Any = gzip.GzipFile(fileobj=stream) if gzipped else stream
     with tarfile.TarFile(
         fileobj=plain, tarinfo=_StrictTarInfo, encoding="utf-8", errors="backslashreplace"
     ) as archive:
@@ -177,7 +186,7 @@ def _tar_members(merged: FlowFile, stream: Any, budget: _Budget) -> Iterator[Flo
                 raise _not_a_file(parts)
             yield extractor.member(parts, content, entry.size)
     for padding in chunks(plain):  # to the end, where gzip has its checksum
-        budget.spend(len(padding))
+        budget.spend(len(padding), members=0)
         if padding.strip(b"\0"):
             raise EOFError("data follows the tar's end")
 
