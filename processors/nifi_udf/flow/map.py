@@ -7,8 +7,8 @@ from typing import Any, ClassVar, TypeVar, overload
 from nifi_udf.core.policy import ErrorPolicy, OnError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Udf, declared_relationships
-from nifi_udf.flow.variables import FOLDERS, job_variables, record_variable
-from nifi_udf.scripts.binding import Binder, Source
+from nifi_udf.flow.variables import FOLDERS, flow_binder, record_variable
+from nifi_udf.scripts.binding import Source
 from nifi_udf.scripts.catalog import Spec
 from nifi_udf.scripts.conversion import content_reader
 from nifi_udf.scripts.kind import Kind, choose_and_bind, version_of
@@ -58,8 +58,8 @@ def map_udf(
 
 
 def build(script: Script, settings: Settings) -> Udf:
-    binder = Binder(settings, record_variable(settings) | job_variables(settings))
-    function, spec, call = choose_and_bind(script, settings, binder, MapSpec(), _content)
+    binder = flow_binder(settings, record_variable(settings))
+    function, spec, call = choose_and_bind(script, settings, binder, MapSpec(), content_source)
     return Udf(
         name=function.name,
         version=spec.version or version_of(script, function.name),
@@ -72,7 +72,7 @@ def build(script: Script, settings: Settings) -> Udf:
     )
 
 
-def _content(annotation: Any) -> Source:
+def content_source(annotation: Any) -> Source:
     read = content_reader(annotation)
     return lambda item: read(item.flowfile)
 

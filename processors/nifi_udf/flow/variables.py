@@ -1,24 +1,40 @@
 """Instabase's input variables, made from a FlowFile and the processor's properties."""
 
+import functools
 import posixpath
 import re
 import tempfile
+from collections.abc import Mapping
 from typing import Any
 
+from nifi_udf.core.errors import ContentError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.udf import Input
-from nifi_udf.scripts.binding import Source
+from nifi_udf.flow.clients import Clients
+from nifi_udf.flow.storage import absolute
+from nifi_udf.scripts.binding import Binder, Source
+from nifi_udf.scripts.properties import CONFIG
+
+JOB_ID = "job.id"
+JOB_INPUT = "job.input.folder"
+JOB_OUTPUT = "job.output.folder"
+JOB_CONFIG = "job.config"
+JOB_RUN = "job.run"
+JOB_RESUME = "job.resume"
+JOB_COUNT = "job.count"
 
 INPUT_FOLDER = Property(
     "Input Folder",
-    "The variable INPUT_FOLDER. By default the attribute absolute.path, as GetFile sets it.",
+    "The variable INPUT_FOLDER: a path or a URL. After PreFlowUDF, the job's own folder counts "
+    "instead. By default the attribute absolute.path, as GetFile sets it.",
     str,
     expressions=True,
 )
 OUTPUT_FOLDER = Property(
     "Output Folder",
-    "The variable ROOT_OUTPUT_FOLDER, with STEP_FOLDER inside it. By default a folder in the "
+    "The variable ROOT_OUTPUT_FOLDER, with STEP_FOLDER inside it: a path or a URL. PreFlowUDF "
+    "makes a folder in it for each job, which later steps use instead. By default a folder in the "
     "temporary directory.",
     str,
     expressions=True,
@@ -64,26 +80,54 @@ def input_record(flowfile: FlowFile, folder: str) -> dict[str, Any]:
 
 
 def record_variable(settings: Settings) -> dict[str, Source]:
-    def record(item: Input) -> dict[str, Any]:
-        return input_record(item.flowfile, settings.text(INPUT_FOLDER.name, item.evaluated))
-
-    return {"INPUT_RECORD": record}
+    return {"INPUT_RECORD": lambda item: input_record(item.flowfile, input_folder(settings, item))}
 
 
-def job_variables(settings: Settings) -> dict[str, Source]:
+def is_resumed(attributes: Mapping[str, str]) -> bool:
+    return attributes.get(JOB_RESUME, "").strip().lower() == "true"
+
+
+def input_folder(settings: Settings, item: Input) -> str:
+    attributes = item.flowfile.attributes
+    return (
+        attributes.get(JOB_INPUT)
+        or absolute(settings.text(INPUT_FOLDER.name, item.evaluated))
+        or attributes.get("absolute.path", "")
+    )
+
+
+def configured_output(settings: Settings, item: Input) -> str:
+    configured = absolute(settings.text(OUTPUT_FOLDER.name, item.evaluated))
+    return configured or f"{tempfile.gettempdir()}/nifi-udf-{settings.identifier}"
+
+
+def flow_binder(settings: Settings, own: Mapping[str, Source]) -> Binder:
+    """Binds a kind's `own` variables, and those that every flow UDF has."""
     step = re.sub(r"[^\w-]+", "_", settings.processor_name)
-
-    def input_folder(item: Input) -> str:
-        configured = settings.text(INPUT_FOLDER.name, item.evaluated)
-        return configured or item.flowfile.attributes.get("absolute.path", "")
+    clients = Clients()
 
     def output_folder(item: Input) -> str:
-        configured = settings.text(OUTPUT_FOLDER.name, item.evaluated)
-        return configured or f"{tempfile.gettempdir()}/nifi-udf-{settings.identifier}"
+        return item.flowfile.attributes.get(JOB_OUTPUT) or configured_output(settings, item)
 
-    return {
-        "JOB_ID": lambda item: item.flowfile.attributes.get("job.id", settings.identifier),
-        "INPUT_FOLDER": input_folder,
+    @functools.cache
+    def registry() -> object:
+        from nifi_udf.flow.clients.tokens import TokenFrameworkRegistry
+
+        return TokenFrameworkRegistry()
+
+    shared: dict[str, Source] = {
+        "JOB_ID": lambda item: item.flowfile.attributes.get(JOB_ID, settings.identifier),
+        "INPUT_FOLDER": lambda item: input_folder(settings, item),
         "ROOT_OUTPUT_FOLDER": output_folder,
         "STEP_FOLDER": lambda item: posixpath.join(output_folder(item), step),
+        "CLIENTS": lambda item: clients,
+        "TOKEN_FRAMEWORK_REGISTRY": lambda item: registry(),
     }
+    return Binder(settings, {**own, **shared}, inherited_config=_job_config)
+
+
+def _job_config(item: Input) -> dict[str, Any]:
+    try:
+        return CONFIG.parse(item.flowfile.attributes.get(JOB_CONFIG, ""))
+    except ValueError as error:
+        raise ContentError(f"The attribute {JOB_CONFIG} {error}") from None

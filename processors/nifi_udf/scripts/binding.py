@@ -44,20 +44,32 @@ class FunctionContext:
             return None, f"{name} is not available; there are {', '.join(self._variables)}"
         return self._variables[name](self._item), None
 
+    def get_ibfile(self) -> Any:
+        clients, problem = self.get_by_col_name("CLIENTS")
+        if problem:
+            raise LookupError(problem)
+        return clients.ibfile
+
 
 class Binder:
     """Binds functions to a processor's properties and to its kind's `variables`."""
 
-    def __init__(self, settings: Settings, variables: Mapping[str, Source]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        variables: Mapping[str, Source],
+        inherited_config: Callable[[Input], dict[str, Any]] = lambda item: {},
+    ) -> None:
         self._settings = settings
+        self._inherited_config = inherited_config
         self._config = settings[CONFIG]
         self._variables = {"CONFIG": self.config, **variables}
 
     def config(self, item: Input) -> dict[str, Any]:
-        """Config with the dynamic properties on top, as a copy that the call may change."""
+        """The inherited config, then Config, then dynamic properties; the call may change it."""
         text = self._settings.text
         dynamic = {name: text(name, item.evaluated) for name in self._settings.dynamic}
-        return copy.deepcopy(self._config) | dynamic
+        return self._inherited_config(item) | copy.deepcopy(self._config) | dynamic
 
     def variable(self, name: str) -> Source:
         if name not in self._variables:
