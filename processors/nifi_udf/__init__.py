@@ -1,5 +1,8 @@
 """Plain Python functions as Apache NiFi processors."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from nifi_udf.core.errors import ContentError, SkipThresholdExceededError, UdfError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
@@ -16,6 +19,17 @@ from nifi_udf.core.policy import (
 )
 from nifi_udf.flow.map import map_udf
 
+if TYPE_CHECKING:
+    from nifi_udf.flow.jobs.stock import job_files, job_results
+    from nifi_udf.flow.reduce import reduce_udf
+
+# Imported at first use, so that each processor loads only its own kind.
+_LAZY = {
+    "job_files": "flow.jobs.stock",
+    "job_results": "flow.jobs.stock",
+    "reduce_udf": "flow.reduce",
+}
+
 __all__ = [
     "ContentError",
     "ErrorHandlingConfig",
@@ -28,8 +42,17 @@ __all__ = [
     "SkipThresholdExceededError",
     "UdfError",
     "fail_fast",
+    "job_files",
+    "job_results",
     "map_udf",
+    "reduce_udf",
     "retry_all",
     "retry_transient",
     "skip_on_error",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
