@@ -15,9 +15,11 @@ from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import FAILURE, ORIGINAL, SUCCESS
 from nifi_udf.host.inference import infer_processor
 from nifi_udf.scripts.properties import FUNCTION, SCRIPT_FILE
-from nifiapi_shim import InvalidProcessor, Result, Runner
+from nifiapi_shim import FlowFile, InvalidProcessor, Result, Runner
+from nifiapi_shim.merging import merge
 
 PAIR = "NAME=VALUE"
+TAKE_A_GROUP = ("ReduceUDF", "PostFlowUDF")
 
 
 def run(
@@ -55,9 +57,12 @@ def run(
         if not files:
             refuse("There is nothing to run on; name input files, or a folder that holds some")
         out.mkdir(parents=True, exist_ok=True)
-        for file, own in files:
-            runner.enqueue(file, own | extra)
-        result = _run_with_progress(runner, len(files))
+        flowfiles = [FlowFile(file, own | extra) for file, own in files]
+        if name in TAKE_A_GROUP:
+            flowfiles = [merge(flowfiles)]
+        for flowfile in flowfiles:
+            runner.enqueue(flowfile.data, flowfile.attributes)
+        result = _run_with_progress(runner, len(flowfiles))
         folder = OutputFolder(out, (file for file, _ in files))
         written = {
             relationship: [

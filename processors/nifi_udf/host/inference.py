@@ -5,6 +5,7 @@ import functools
 
 from nifi_udf.core.settings import Settings
 from nifi_udf.flow.map import MapSpec
+from nifi_udf.flow.reduce import ReduceSpec
 from nifi_udf.host.properties import placement_of
 from nifi_udf.scripts.catalog import Catalog
 from nifi_udf.scripts.loading import Script
@@ -28,4 +29,5 @@ def _processor_of(settings: Settings) -> str:
         spec = Catalog(script).choose(settings[FUNCTION].partition("(")[0].strip()).spec
     except (Exception, SystemExit):
         spec = None  # validation will explain it
-    return (spec or MapSpec).processor
+    fallback = ReduceSpec if "INPUT_RECORDS" in settings[FUNCTION] else MapSpec
+    return (spec or fallback).processor
