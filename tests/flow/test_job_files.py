@@ -1,0 +1,41 @@
+"""A job's way in and out, on the shim; the flow's test has it on a server."""
+
+from nifiapi_shim import FlowFile, Runner
+from nifiapi_shim.chaining import chain, feed
+from nifiapi_shim.merging import batch_output, defragment
+from tests.support import error_of
+
+FETCH = """
+def fetch(clients, input_folder, job_id):
+    if job_id == "full":
+        for name in ("a.txt", "sub/a.txt", ".DS_Store"):
+            clients.ibfile.write_file(f"{input_folder}/{name}", name)
+"""
+
+
+def stock(name):
+    return Runner("MapUDF", {"Script": f"from nifi_udf import {name}"})
+
+
+def test_a_hook_fills_the_folder_and_an_empty_job_ends_too(tmp_path):
+    begin = Runner("PreFlowUDF", {"Script": FETCH, "Output Folder": tmp_path})
+    triggers = [FlowFile(b"", {"job.id": name}) for name in ("full", "empty")]
+    _, listed = chain(triggers, begin, stock("job_files"))
+    assert [(each.attributes["job.file"], each.text) for each in listed["success"]] == [
+        ("a.txt", "a.txt"),
+        ("sub/a.txt", "sub/a.txt"),
+    ]
+    full, empty = listed["original"]
+    done = batch_output([full, *listed["success"]]) + batch_output([empty])
+    deliver = Runner("PostFlowUDF", {"Script": "def deliver(): pass"})
+    _, ended = chain(done, stock("job_results"), defragment, deliver)
+    assert [list(each.json()["results"]) for each in ended["success"]] == [
+        ["a.txt", "sub/a.txt"],
+        [],
+    ]
+
+
+def test_results_may_not_lie_among_the_inputs(tmp_path):
+    folders = {"Input Folder": tmp_path, "Output Folder": tmp_path / "out"}
+    result = feed(Runner("PreFlowUDF", {"Script": FETCH} | folders), [FlowFile(b"", {})])
+    assert "Output Folder lies in Input Folder" in error_of(result["failure"][0])[1]
