@@ -49,11 +49,11 @@ def test_the_hook_fires_at_every_kind_of_stop(nifi_server, tmp_path):
         )
         start, resume = processors["Start a job"], processors["Resume a job"]
         start.enable()
-        for job in ("mixed", "empty", "broken"):
+        for count, job in enumerate(("mixed", "empty", "broken"), 1):
             folders = {"input.folder": str(tmp_path / job), "output.folder": str(out)}
             start.configure({"job.id": job} | folders)
             start.run_once()
-        delivered.wait_for_count(3)
+            delivered.wait_for_count(count)
         assert outcome("mixed") == (True, ["ERROR", "HELD", "OK", "OK"], None)
         assert outcome("empty") == (False, [], {})
         assert outcome("broken") == (False, ["ERROR"], {})
