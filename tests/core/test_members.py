@@ -128,6 +128,11 @@ def test_the_size_limit_applies_before_expanding(make):
         next(members(FlowFile(make(("a", bytes(100)))), max_expanded=99))
 
 
+def test_a_huge_tar_header_is_refused():
+    with pytest.raises(ContentError, match="larger than 1 MiB"):
+        list(members(FlowFile(gzipped(("a" * 2 * CHUNK, b"")))))
+
+
 def test_a_link_is_refused():
     with pytest.raises(ContentError, match="'a' is a link"):
         list(members(FlowFile(tarred(("a", b""), kind=tarfile.SYMTYPE))))

@@ -28,7 +28,7 @@ _OF_THE_WHOLE = ("uuid", "mime.type", "record.count", "merge.", "fragment.", "ab
 _DAMAGE = (
     EOFError,
     OSError,
-    UnicodeDecodeError,
+    ValueError,
     lzma.LZMAError,
     struct.error,
     tarfile.TarError,
@@ -57,6 +57,8 @@ def members(
     try:
         with flowfile.open() as stream:
             yield from read(flowfile, stream, _Budget(max_members, max_expanded))
+    except ContentError:
+        raise
     except _DAMAGE as error:
         raise ContentError(
             f"The archive is corrupt or cut short ({error}); make or copy it again"
@@ -167,6 +169,12 @@ class _StrictTarInfo(tarfile.TarInfo):
             if type(error).__name__ == "EOFHeaderError":
                 raise
             raise tarfile.ReadError(error) from None
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        """tarfile's hook for subclasses. It would read a long name of any size into memory."""
+        if self.size > CHUNK and self.type in b"LKxXg":
+            raise tarfile.ReadError("a member's name or header is larger than 1 MiB")
+        return super()._proc_member(archive)  # type: ignore[misc]
 
 
 def _tar_members(merged: FlowFile, stream: Any, budget: _Budget) -> Iterator[FlowFile]:
