@@ -2,7 +2,7 @@
 
 import dataclasses
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -17,10 +17,26 @@ from nifi_udf.core.udf import FAILURE, SUCCESS, Emission, Outcome, Udf
 _BINARY = (bytes, bytearray, memoryview)
 
 
+@dataclasses.dataclass
+class Whole:
+    """A kind's outputs for one input, which, unlike a generator's, need not be fragments.
+
+    Args:
+        outputs: Each is written before the next is asked for, and its attributes are read after
+            its content, so a streamed output can count its records.
+        split: Whether those on `success` are fragments. The others never are.
+        attributes: For all of them. They are read once the last is written.
+    """
+
+    outputs: Iterable[Output]
+    split: bool = False
+    attributes: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+
 class Results:
     """The outputs of one call. A call that raises simply drops this, and all it held."""
 
-    __slots__ = ("_emissions", "_flowfile", "_limit", "_many", "_spool", "_udf")
+    __slots__ = ("_emissions", "_flowfile", "_limit", "_many", "_spool", "_udf", "_whole")
 
     def __init__(self, udf: Udf, flowfile: FlowFile, spool: Spool, limit: int) -> None:
         self._udf = udf
@@ -29,9 +45,14 @@ class Results:
         self._limit = limit
         self._emissions: list[Emission] = []
         self._many = False
+        self._whole: Whole | None = None
 
     def returned(self, result: Any) -> None:
-        if hasattr(result, "__next__") and not hasattr(result, "read"):
+        if type(result) is Whole:
+            self._whole = result
+            for output in result.outputs:
+                self._emit(output)
+        elif hasattr(result, "__next__") and not hasattr(result, "read"):
             self._drain(result)
         else:
             self._add(result)
@@ -41,16 +62,27 @@ class Results:
         self._add(result)
 
     def outcome(self) -> Outcome:
-        if self._many:
-            shared: dict[str, str | None] = {
-                "fragment.identifier": str(uuid.uuid4()),
-                "fragment.count": str(len(self._emissions)),
-                "segment.original.filename": self._flowfile.filename,
-            }
-            for index, emission in enumerate(self._emissions):
+        emissions, whole = self._emissions, self._whole
+        if whole:
+            shared = as_attributes(whole.attributes)
+            for emission in emissions:
                 emission.attributes |= shared
-                emission.attributes["fragment.index"] = str(index)
-        return Outcome(self._emissions, self._many)
+            if whole.split:
+                self._number([each for each in emissions if each.relationship == SUCCESS])
+            return Outcome(emissions, whole.split or len(emissions) > 1)
+        if self._many:
+            self._number(emissions)
+        return Outcome(emissions, self._many)
+
+    def _number(self, fragments: list[Emission]) -> None:
+        shared: dict[str, str | None] = {
+            "fragment.identifier": str(uuid.uuid4()),
+            "fragment.count": str(len(fragments)),
+            "segment.original.filename": self._flowfile.filename,
+        }
+        for index, emission in enumerate(fragments):
+            emission.attributes |= shared
+            emission.attributes["fragment.index"] = str(index)
 
     def _drain(self, results: Iterator[Any]) -> None:
         while True:
