@@ -1,0 +1,213 @@
+"""Reads CSV as text, block by block, so that no value is changed and no type is assumed."""
+
+import codecs
+import csv
+import functools
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from nifi_udf.core.errors import ContentError, LimitError
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.spool import CHUNK
+from nifi_udf.tables.columns import MAX_ROW_BYTES, folded, listed
+from nifi_udf.tables.formats import grid
+from nifi_udf.tables.formats.common import Options, not_text
+from nifi_udf.tables.table import Stored
+
+_SEPARATORS = ",;\t|"
+_SAMPLE_ROWS = 20
+_BLANK = re.compile(r'[\s,;|"]*')
+# Arrow takes a quote that never closes. A last row of ours shows whether a block ended in one.
+_END = "\x1fend of block\x1f"
+
+
+def read(files: list[FlowFile], options: Options) -> Stored:
+    readers = [_Reader(file, options) for file in files]
+    return grid.united([grid.Grid(each.header, each.rows) for each in readers if each.header])
+
+
+class _Reader:
+    def __init__(self, file: FlowFile, options: Options) -> None:
+        self.header: list[str] = []
+        self._file = file
+        self._separator = options.separator
+        with file.open() as stream:
+            head = stream.read(CHUNK)
+        self._start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+        lines = io.StringIO(_decoded(head[self._start :]), newline="").readlines()
+        first = self._skip_preamble(lines, options.header_line)
+        if not (lines := lines[first:]):
+            if len(head) < file.size or options.header_line > 1:
+                raise ContentError("The CSV has no header where it should be; check Header Line")
+            return
+        self._separator = self._separator or _separator_of(lines)
+        reader = csv.reader(lines, delimiter=self._separator)
+        try:
+            header = next(reader)
+        except csv.Error as error:
+            raise ContentError(f"The CSV's header is malformed: {error}") from None
+        self._start += len("".join(lines[: reader.line_num]).encode())
+        rows = [header, *_sample(lines[reader.line_num :], self._separator)]
+        self.header = grid.header_of(rows, first + 1, chosen=bool(options.header_line))
+
+    def rows(self) -> Iterator[pa.RecordBatch]:
+        with self._file.open() as stream:
+            stream.seek(self._start)
+            held, count = b"", 0
+            while data := held + (more := stream.read(max(CHUNK, len(held)))):
+                held = data
+                for end in _row_ends(data) if stream.tell() < self._file.size else [len(data)]:
+                    if (batch := self._parse(data[:end], count)) is not None:
+                        held, count = data[end:], count + batch.num_rows
+                        yield self._without_headers(batch)
+                        break
+                if held and not more:
+                    raise ContentError(
+                        f"A quote in {self._file.filename!r} never closes: the file is cut short, "
+                        'or a " inside a quoted value is not doubled'
+                    )
+                if len(held) > MAX_ROW_BYTES:
+                    raise LimitError(
+                        f"A CSV row is longer than {MAX_ROW_BYTES:,} bytes; look for an open quote"
+                    )
+
+    def _skip_preamble(self, lines: list[str], header_line: int) -> int:
+        """Pass over blank lines, Excel's `sep=` and all before Header Line. Gives their count."""
+        for index, line in enumerate(lines):
+            if stated := re.fullmatch(r'"?sep=([,;\t|])"?\s*', line, re.IGNORECASE):
+                self._separator = self._separator or stated[1]
+            elif index + 1 >= header_line and not _BLANK.fullmatch(line):
+                return index
+            self._start += len(line.encode())
+        return len(lines)
+
+    def _parse(self, block: bytes, count: int) -> pa.RecordBatch | None:
+        """The block's rows, or None if it ends inside quotes."""
+        names = list(map(str, range(len(self.header))))
+        last = "\n" + self._separator * (len(names) - 1) + _END
+        misfits: list[Any] = []
+
+        def on_misfit(row: Any) -> str:
+            if not row.text.strip(f" \t{self._separator}"):
+                return "skip"
+            misfits.append(row)
+            return "error"
+
+        if not block.isascii():
+            _decoded(block, whole=True)
+        data = block + last.encode()
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(
+                    use_threads=False, block_size=len(data) + 1, column_names=names
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=self._separator,
+                    newlines_in_values=True,
+                    invalid_row_handler=on_misfit,
+                ),
+                arrow_csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    quoted_strings_can_be_null=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            if not misfits:
+                raise
+            if (row := misfits[0]).text.endswith(_END):
+                return None
+            raise ContentError(
+                f"Row {count + row.number:,} below the header of {self._file.filename!r} has "
+                f"{row.actual_columns} values, not {len(names)} for {listed(self.header)}: "
+                f"{row.text[:100]!r}. The file may be cut short, or lack quotes around a value "
+                "with the separator; if a title stands above the header, set Header Line"
+            ) from None
+        if table[-1][-1].as_py() != _END:
+            return None
+        return pa.concat_batches(table.to_batches())[:-1]
+
+    def _without_headers(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Files end to end repeat their header. In one column, a value might only look like it."""
+        if len(self.header) == 1 and "merge.count" not in self._file.attributes:
+            return batch
+        suspects = pc.indices_nonzero(pc.is_in(batch[0], self._header_cells))
+        for column in batch.columns[1:]:
+            suspects = suspects.filter(pc.is_in(column.take(suspects), self._header_cells))
+        header, repeats = list(map(folded, self.header)), []
+        for index, row in zip(suspects.to_pylist(), batch.take(suspects).to_pylist(), strict=True):
+            cells = [folded((cell or "").strip('\ufeff" ')) for cell in row.values()]
+            if cells == header:
+                repeats.append(index)
+            elif sorted(cells) == sorted(header):
+                raise ContentError(
+                    "The content is several CSV files end to end, with their columns in different "
+                    "orders; give MergeContent the Merge Format 'FlowFile Stream, v3'"
+                )
+        if not repeats:
+            return batch
+        return batch.filter(pc.invert(pc.is_in(pa.arange(0, len(batch)), pa.array(repeats))))
+
+    @functools.cached_property
+    def _header_cells(self) -> pa.Array:
+        cases = {
+            case(name) for name in self.header for case in (str, str.lower, str.upper, str.title)
+        }
+        forms = ("{}", " {}", "\ufeff{}", '\ufeff"{}"')
+        return pa.array(
+            [form.format(name) or None for name in cases for form in forms], pa.string()
+        )
+
+
+def _decoded(data: bytes, *, whole: bool = False) -> str:
+    try:
+        text = codecs.getincrementaldecoder("utf-8")().decode(data, final=whole)
+    except UnicodeDecodeError as error:
+        raise not_text(error) from None
+    if "\0" in text[:8]:
+        raise ContentError("The content is binary or UTF-16; save it as UTF-8 CSV")
+    return text
+
+
+def _sample(lines: list[str], separator: str) -> list[list[str]]:
+    rows: list[list[str]] = []
+    try:
+        filled = filter(grid.width, csv.reader(lines, delimiter=separator))
+        rows.extend(itertools.islice(filled, _SAMPLE_ROWS))
+    except csv.Error:  # a cell too long for Python's reader, though not for Arrow's
+        pass
+    return rows
+
+
+def _separator_of(lines: list[str]) -> str:
+    """The one that splits the header, and the rows below it in the same way."""
+    widths = {each: list(map(len, _sample(lines, each))) or [0] for each in _SEPARATORS}
+    splitting = [each for each in _SEPARATORS if widths[each][0] > 1]
+    even = [each for each in splitting if len(set(widths[each])) == 1]
+    if len(even) > 1:
+        raise ContentError(f"The separator could be any of {listed(even)}; set CSV Separator")
+    # Under a title, only the rows below show the separator.
+    below = [each for each in _SEPARATORS if len(widths[each]) > 2 and min(widths[each][2:]) > 1]
+    return max(even or splitting or below or ",", key=lambda each: widths[each][0])
+
+
+def _row_ends(data: bytes) -> Iterator[int]:
+    """Places where a block may end, the likeliest first."""
+    newline = b"\n" if b"\n" in data else b"\r"
+    end = last = data.rfind(newline) + 1
+    quotes = data.count(b'"', 0, end) if b'"' in data else 0
+    while quotes % 2 and end:
+        earlier = data.rfind(newline, 0, end - 1) + 1
+        quotes -= data.count(b'"', earlier, end)
+        end = earlier
+    yield from filter(None, dict.fromkeys([end, last]))

@@ -1,0 +1,141 @@
+"""From one input FlowFile to its outputs."""
+
+import logging
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from nifi_udf.core.errors import Failure, UdfError
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.output import Output
+from nifi_udf.core.results import Whole
+from nifi_udf.core.settings import Settings
+from nifi_udf.core.udf import SUCCESS, Input
+from nifi_udf.scripts.binding import Source
+from nifi_udf.tables import formats, properties
+from nifi_udf.tables.formats.common import Options
+from nifi_udf.tables.functions import TableFunction
+from nifi_udf.tables.partitions import Partitioned
+from nifi_udf.tables.skips import Skips
+from nifi_udf.tables.table import Table
+
+SKIPPED = "skipped"
+SKIPPED_ROWS, SKIPPED_PARTITIONS = "udf.skipped.count", "udf.skipped.partitions"
+
+_log = logging.getLogger("nifi_udf")
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Makes outputs of one input, in one format."""
+
+    format: formats.Format
+    options: Options
+    flowfile: FlowFile
+
+    def output(
+        self,
+        schema: pa.Schema,
+        batches: Iterable[pa.RecordBatch],
+        attributes: Mapping[str, Any],
+        relationship: str = SUCCESS,
+    ) -> Output:
+        own = {"mime.type": self.format.mime_types[0], "record.count": 0, **attributes}
+        if "avro.schema" in self.flowfile.attributes:  # NiFi's readers would go by the old one
+            own["avro.schema"] = None
+
+        def counted() -> Iterator[pa.RecordBatch]:
+            for batch in batches:
+                own["record.count"] += batch.num_rows
+                yield batch
+
+        content = self.format.write(schema, counted(), self.options)
+        filename = self.format.renamed(self.flowfile.filename)
+        return Output(content, own, filename=filename, relationship=relationship)
+
+
+@dataclass(frozen=True)
+class Transform:
+    udtf: TableFunction
+    arguments: Mapping[str, Source]
+    settings: Settings
+    files: Container[str]
+    location: str
+
+    def __call__(self, item: Input) -> Whole:
+        counts: dict[str, Any] = {}
+        return Whole(self._outputs(item, counts), self._per_partition, counts)
+
+    @property
+    def _per_partition(self) -> bool:
+        return self.settings[properties.OUTPUT_FLOWFILES] == properties.PER_PARTITION
+
+    def _outputs(self, item: Input, counts: dict[str, Any]) -> Iterator[Output]:
+        table, writer = self._open(item)
+        secrets = self.settings.secrets(item.evaluated)
+        skips = Skips(lambda e: Failure.of(e, self.files, self.location).fit_to_show(secrets))
+        as_text = writer.format is formats.CSV
+        arguments = {name: source(item) for name, source in self.arguments.items()}
+        run = self.udtf.run(arguments, table, skips, as_text)
+        if isinstance(run, Partitioned) and self._per_partition:
+            yield from _by_partition(run, table, writer)
+        else:
+            yield writer.output(run.schema, _explained(run.batches(), table), {})
+        skips.check_fractions()
+        counts[SKIPPED_ROWS] = skips.row_count
+        if self.udtf.is_partitioned:
+            counts[SKIPPED_PARTITIONS] = len(skips.failures)
+        elif SKIPPED_PARTITIONS in item.flowfile.attributes:
+            counts[SKIPPED_PARTITIONS] = 0
+        if skips.failures:
+            first = skips.failures[0]
+            if self.udtf.policy.log_skips:
+                name, count = item.flowfile.filename, skips.row_count
+                _log.warning("Skipped %d rows of %r. The first error: %s", count, name, first)
+            schema = table.raw_schema(table.names) if as_text else table.schema(table.names)
+            yield writer.output(*skips.rows(table, schema), first.attributes, SKIPPED)
+
+    def _open(self, item: Input) -> tuple[Table, Writer]:
+        settings, schema = self.settings, properties.INPUT_SCHEMA
+        options = Options(
+            settings[properties.CSV_SEPARATOR],
+            settings[properties.HEADER_LINE],
+            settings[properties.EXCEL_SHEET],
+            settings[properties.ESCAPE_FORMULAS],
+        )
+        types = schema.read(settings.text(schema.name, item.evaluated))
+        given, files = formats.table_files(item.flowfile, settings[properties.INPUT_FORMAT])
+        table = Table(given.read(files, options), types, settings[properties.DATE_FORMAT])
+        same = formats.CSV if given is formats.EXCEL else given
+        return table, Writer(settings[properties.OUTPUT_FORMAT] or same, options, item.flowfile)
+
+
+def _by_partition(run: Partitioned, table: Table, writer: Writer) -> Iterator[Output]:
+    """An output for each partition that has rows, or else one that only has the schema."""
+    empty = True
+    for index, batches in _explained(run.results(), table):
+        if any(batch.num_rows for batch in batches):
+            empty = False
+            (key,) = run.keys.slice(index, 1).to_pylist()
+            yield writer.output(run.schema, batches, {f"partition.{k}": v for k, v in key.items()})
+    if empty:
+        yield writer.output(run.schema, [], {})
+
+
+def _explained(results: Iterator[Any], table: Table) -> Iterator[Any]:
+    """Adds what we know of the table to the errors that a wrong name or type leads to."""
+    try:
+        yield from results
+    except UdfError:
+        raise
+    except KeyError as error:
+        names = ", ".join(table.names[:50])  # unquoted, since a KeyError shows its text's repr
+        error.args = (f"{' '.join(map(str, error.args))} (the table has {names})",)
+        raise
+    except (TypeError, pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
+        if spoilers := table.spoilers():
+            causes = ", ".join(f"{name!r} holds {value!r}" for name, value in spoilers.items())
+            error.args = (f"{error}. Read as text: {causes}; see Input Schema and Date Format",)
+        raise

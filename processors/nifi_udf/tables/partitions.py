@@ -1,0 +1,154 @@
+"""Runs a table function over a whole table, or over each of its partitions."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import IO, TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nifi_udf.core.errors import ContentError
+from nifi_udf.tables.casting import conform, is_text, pieces_of
+from nifi_udf.tables.skips import Skips
+from nifi_udf.tables.source import Source
+from nifi_udf.tables.table import Partition, Table
+
+if TYPE_CHECKING:
+    from nifi_udf.tables.functions import UDTF
+
+
+def compute(udtf: "UDTF", arguments: Mapping[str, Any], part: Partition) -> list[pa.RecordBatch]:
+    """One partition's result. It depends on nothing but the arguments, so it can run anywhere."""
+    result = udtf.instantiate(arguments)(Source(part, part.rows.schema.names))
+    return [conform(batch, udtf.output_schema) for batch in pieces_of(result)]
+
+
+def split(
+    rows: pa.Table, keys: Sequence[str], order: Sequence[tuple[str, str]], columns: Sequence[str]
+) -> tuple[pa.Table, Iterator[Partition]]:
+    """The distinct keys in order of appearance, and the `columns` of each one's rows."""
+    groups = _group_numbers(rows, keys)
+    if order:
+        sortable = pa.table({"group": groups} | {f"by {name}": rows[name] for name, _ in order})
+        by = [("group", "ascending"), *((f"by {name}", direction) for name, direction in order)]
+        row_ids = pc.sort_indices(sortable, by).cast(pa.int64())
+    else:
+        row_ids = pc.sort_indices(groups).cast(pa.int64())
+    ends = pc.run_end_encode(groups.take(row_ids), run_end_type=pa.int64()).run_ends.to_pylist()
+    starts = [0, *ends[:-1]]
+    ordered = rows.select(columns).take(row_ids)
+    parts = (
+        Partition(ordered.slice(start, end - start), row_ids.slice(start, end - start))
+        for start, end in zip(starts, ends, strict=True)
+    )
+    return rows.select(keys).take(row_ids.take(starts)), parts
+
+
+class Partitioned:
+    """One run of a `udtf` over one table."""
+
+    def __init__(
+        self, udtf: "UDTF", arguments: Mapping[str, Any], table: Table, skips: Skips
+    ) -> None:
+        self.schema = udtf.output_schema
+        self.keys: pa.Table = None  # a row for each partition, once `results` has begun
+        self._udtf, self._arguments, self._table, self._skips = udtf, arguments, table, skips
+        if udtf.partition_by_indexed_column:
+            raise ContentError(
+                f"The table has no vector index on {udtf.partition_by_indexed_column!r}; "
+                "use partition_by"
+            )
+        if table.names:
+            table.require(self._needed(udtf.input_columns or []))
+        for field in self.schema:
+            if is_text(field.type):
+                table.keep_text(field.name)
+        self._columns = udtf.input_columns or table.names
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        if self._udtf.keys or self._udtf.order:
+            for _, batches in self.results():
+                yield from batches
+        elif not self._table.is_empty():
+            yield from self._whole()
+
+    def results(self) -> Iterator[tuple[int, list[pa.RecordBatch]]]:
+        """Each partition that wasn't skipped: its place in `keys`, and its result."""
+        udtf = self._udtf
+        if not self._table.names:
+            return
+        if not (rows := self._table.load(self._needed(self._columns))).num_rows:
+            return
+        self.keys, parts = split(rows, udtf.keys, udtf.order, self._columns)
+        del rows
+        self._skips.calls = self.keys.num_rows
+        attempt = udtf.policy.retrying(compute)
+        for index, part in enumerate(parts):
+            try:
+                batches = attempt(udtf, self._arguments, part)
+            except Exception as error:
+                self._skip(error, part.row_ids.to_pylist)
+            else:
+                yield index, batches
+
+    def _whole(self) -> Iterator[pa.RecordBatch]:
+        if not self._udtf.on_error:
+            yield from self._call()
+            return
+        # What a failed attempt has yielded must not leave, and need not fit in memory.
+        self._skips.calls = 1
+        with tempfile.TemporaryFile() as file:
+            try:
+                self._udtf.policy.retrying(self._call_into)(file)
+            except Exception as error:
+                self._skip(error, self._all_row_ids)
+            else:
+                file.seek(0)
+                yield from pa.ipc.open_stream(file)
+
+    def _call(self) -> Iterator[pa.RecordBatch]:
+        result = self._udtf.instantiate(self._arguments)(Source(self._table, self._columns))
+        return (conform(batch, self.schema) for batch in pieces_of(result))
+
+    def _call_into(self, file: IO[bytes]) -> None:
+        file.seek(0)
+        file.truncate()
+        with pa.ipc.new_stream(file, self.schema) as writer:
+            for batch in self._call():
+                writer.write_batch(batch)
+
+    def _all_row_ids(self) -> list[int]:
+        return list(range(sum(batch.num_rows for batch in self._table.raw(self._columns[:1]))))
+
+    def _skip(self, error: Exception, row_ids: Callable[[], list[int]]) -> None:
+        if not (rule := self._udtf.policy.skip_rule(error)):
+            raise error
+        self._skips.add(rule, error, row_ids())
+
+    def _needed(self, columns: Sequence[str]) -> list[str]:
+        ordering = (name for name, _ in self._udtf.order)
+        return list(dict.fromkeys([*columns, *self._udtf.keys, *ordering]))
+
+
+def _group_numbers(rows: pa.Table, keys: Sequence[str]) -> pa.Array:
+    groups = pa.repeat(0, rows.num_rows) if not keys else None
+    for key in keys:
+        values = rows[key]
+        if pa.types.is_nested(values.type):
+            raise ContentError(f"Can't partition by {key!r}, which is a {values.type}")
+        if pa.types.is_floating(values.type):  # one zero and one NaN, whatever their bits
+            values = values.cast(pa.float64())
+            values = pc.if_else(pc.is_nan(values), float("nan"), pc.add(values, 0.0))
+        numbers = _numbered(values)
+        if groups is not None:
+            wide = pc.multiply(groups.cast(pa.int64()), rows.num_rows)
+            numbers = _numbered(pa.chunked_array([pc.add(wide, numbers)]))
+        groups = numbers
+    return groups
+
+
+def _numbered(values: pa.ChunkedArray) -> pa.Array:
+    if pa.types.is_null(values.type):
+        return pa.repeat(0, len(values))
+    coded = pc.dictionary_encode(values, null_encoding="encode")
+    return pa.concat_arrays([chunk.indices for chunk in coded.chunks])

@@ -1,0 +1,131 @@
+"""TableUDF's own properties."""
+
+import json
+import re
+from datetime import datetime, timezone
+from typing import Any
+
+import pyarrow as pa
+
+from nifi_udf.core.errors import LimitError
+from nifi_udf.core.settings import Property, positive_integer
+from nifi_udf.tables.formats import EXCEL, FORMATS, Format, avro_schema
+
+PER_INPUT, PER_PARTITION = "Per Input", "Per Partition"
+
+
+def _format(name: str) -> Format | None:
+    return FORMATS.get(name)
+
+
+def _line(text: str) -> int:
+    return positive_integer(text) if text else 0
+
+
+def _is_true(text: str) -> bool:
+    return text == "true"
+
+
+def _types(text: str) -> dict[str, pa.DataType]:
+    if "${" in text:  # not evaluated yet; each input's own value is checked
+        return {}
+    try:
+        given = json.loads(text.strip() or "{}")
+        if isinstance(given.get("fields"), list):
+            return {field.name: field.type for field in avro_schema.to_arrow(given)}
+        return {name: _type(alias) for name, alias in given.items()}
+    except (ValueError, LookupError, TypeError, AttributeError, LimitError) as error:
+        raise ValueError(
+            'must be an Avro schema, or types by column such as {"zip": "string", "price": '
+            f'"decimal(10, 2)"}} ({error})'
+        ) from None
+
+
+def _type(alias: str) -> pa.DataType:
+    if digits := re.fullmatch(r"decimal(?:128)?\((\d+), *(\d+)\)", alias):
+        return pa.decimal128(int(digits[1]), int(digits[2]))
+    if zoned := re.fullmatch(r"timestamp\[(\w+), *tz=(.+)\]", alias):
+        return pa.timestamp(*zoned.groups())
+    short = {"int": "int64", "float": "float64", "date": "date32", "timestamp": "timestamp[us]"}
+    return pa.type_for_alias(short.get(alias, alias))
+
+
+def _separator(text: str) -> str:
+    separator = "\t" if text.lower() in ("\\t", "tab") else text
+    if len(separator) > 1 or not separator.isascii() or separator in ('"', "\r", "\n"):
+        raise ValueError(f"must be one character, such as ; or \\t, not {text!r}")
+    return separator
+
+
+def _date_format(text: str) -> str:
+    if text and "%" not in text:
+        raise ValueError(f"must be a Python pattern such as %d/%m/%Y, not {text!r}")
+    datetime.strptime(datetime.now(timezone.utc).strftime(text), text)
+    return text
+
+
+INPUT_FORMAT = Property(
+    "Input Format",
+    "Infer goes by the attribute mime.type, and then by the filename.",
+    _format,
+    default="Infer",
+    choices=("Infer", *FORMATS),
+)
+OUTPUT_FORMAT = Property(
+    "Output Format",
+    "The format of the result and of skipped rows. For Excel input, Same as Input means CSV.",
+    _format,
+    default="Same as Input",
+    choices=("Same as Input", *(name for name in FORMATS if name != EXCEL.name)),
+)
+INPUT_SCHEMA = Property(
+    "Input Schema",
+    'Types for some or all columns: an Avro schema, or JSON such as {"zip": "string", "price": '
+    '"decimal(10, 2)"}. Other columns keep their own types, or inferred ones.',
+    _types,
+    expressions=True,
+)
+OUTPUT_FLOWFILES = Property(
+    "Output FlowFiles",
+    "One for each input, or one for each partition, with its key in partition.* attributes.",
+    str,
+    default=PER_INPUT,
+    choices=(PER_INPUT, PER_PARTITION),
+)
+CSV_SEPARATOR = Property(
+    "CSV Separator",
+    "For input and output; \\t is a tab. By default the input may use a comma, a semicolon, a "
+    "tab or a bar, and the output has commas.",
+    _separator,
+)
+HEADER_LINE = Property(
+    "Header Line",
+    "The line of CSV or Excel input that has the column names, from 1. By default the first that "
+    "isn't blank.",
+    _line,
+)
+DATE_FORMAT = Property(
+    "Date Format",
+    "How text input spells dates, such as %d/%m/%Y. ISO 8601 is always understood.",
+    _date_format,
+)
+EXCEL_SHEET = Property("Excel Sheet", "The sheet to read, if several have content.", str)
+ESCAPE_FORMULAS = Property(
+    "Escape Formulas",
+    "In CSV output, put an apostrophe before text that a spreadsheet would run as a formula.",
+    _is_true,
+    default="false",
+    choices=("true", "false"),
+)
+
+PROPERTIES: tuple[Property[Any], ...] = (
+    INPUT_FORMAT,
+    OUTPUT_FORMAT,
+    INPUT_SCHEMA,
+    OUTPUT_FLOWFILES,
+    CSV_SEPARATOR,
+    HEADER_LINE,
+    DATE_FORMAT,
+    EXCEL_SHEET,
+    ESCAPE_FORMULAS,
+)
