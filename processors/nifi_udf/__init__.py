@@ -1,6 +1,6 @@
 """Plain Python functions as Apache NiFi processors."""
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from nifi_udf.core.errors import ContentError, SkipThresholdExceededError, UdfError
@@ -22,12 +22,14 @@ from nifi_udf.flow.map import map_udf
 if TYPE_CHECKING:
     from nifi_udf.flow.jobs.stock import job_files, job_results
     from nifi_udf.flow.reduce import reduce_udf
+    from nifi_udf.tables.decorators import batch_udtf, scalar_udtf, udtf
 
 # Imported at first use, so that each processor loads only its own kind.
 _LAZY = {
     "job_files": "flow.jobs.stock",
     "job_results": "flow.jobs.stock",
     "reduce_udf": "flow.reduce",
+    **dict.fromkeys(["batch_udtf", "scalar_udtf", "udtf"], "tables.decorators"),
 }
 
 __all__ = [
@@ -50,6 +52,8 @@ __all__ = [
     "retry_transient",
     "skip_on_error",
 ]
+if importlib.util.find_spec("pyarrow"):  # MapUDF runs without it, and `import *` must work there
+    __all__ += ["batch_udtf", "scalar_udtf", "udtf"]
 
 
 def __getattr__(name: str) -> Any:
