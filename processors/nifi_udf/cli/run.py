@@ -73,7 +73,11 @@ def run(
         }
     except (ScriptError, InvalidProcessor, LookupError, OSError) as error:
         refuse(error)
-    if show:
+    if name == "TableUDF":
+        from nifi_udf.cli.rows import print_rows  # pyarrow is slow to import
+
+        print_rows(written, settings)
+    elif show:
         print_results(written)
     print_errors(written)
     print_summary(written, out)
