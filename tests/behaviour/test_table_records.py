@@ -1,0 +1,87 @@
+"""The four example functions: on the shim, and on a server between NiFi's record processors."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from benchmarks.harness import Track
+from nifiapi_shim import FlowFile, Runner
+
+EXAMPLE = Path(__file__).parents[2] / "examples/tables"
+VIDEOS = EXAMPLE / "samples/videos.csv"
+CLIPS = {"row_id": [1, 1, 1, 2], "clip_end": [10, 20, 25.5, 8.25], "__child_index": [0, 1, 2, 0]}
+EXPECTED = {
+    "NearDuplicates": {"row_id": [1, 3], "duplicate_row_ids": [[2], []]},
+    "compute_scores": {"score": [3, 4, 2], "model": ["words"] * 3},
+    "extract_clips": CLIPS,
+    "extract_clips_in_batches": CLIPS,
+}
+SETTINGS = {"Script File": str(EXAMPLE / "media.py"), "model_name": "words", "threshold": "1"}
+
+
+def assert_expected(function, rows):
+    expected = EXPECTED[function]
+    assert {name: [row[name] for row in rows] for name in expected} == expected
+
+
+@pytest.mark.parametrize("function", EXPECTED)
+def test_on_the_shim(function):
+    runner = Runner("TableUDF", SETTINGS | {"Function": function, "Output Format": "JSON"})
+    runner.enqueue(VIDEOS)
+    assert_expected(function, runner.run()["success"][0].json())
+
+
+def field(name, kind, logical=None, **more):
+    kind = {"type": kind, "logicalType": logical, **more} if logical else kind
+    return {"name": name, "type": ["null", kind]}
+
+
+TYPED = {
+    "published": ("int", "date", "2024-03-01"),
+    "seen": ("long", "timestamp-millis", "2024-03-01 10:20:30.400"),
+    "starts": ("int", "time-millis", "10:20:30"),
+    "key": ("string", "uuid", "5d2c1f0e-8a43-4b7e-9c1d-0f6e7a8b9c0d"),
+}
+TIMES = {
+    "Date Format": "yyyy-MM-dd",
+    "Time Format": "HH:mm:ss",
+    "Timestamp Format": "yyyy-MM-dd HH:mm:ss.SSS",
+}
+FIELDS = [
+    *(field(name, "long") for name in ("row_id", "phash")),
+    *(field(name, "string") for name in ("code", "text")),
+    field("duration", "double"),
+    field("price", "bytes", "decimal", precision=6, scale=2),
+    *(field(name, kind, logical) for name, (kind, logical, _) in TYPED.items()),
+]
+
+
+@pytest.mark.nifi
+def test_between_nifi_s_avro_writer_and_reader(nifi_server):
+    header, *lines = VIDEOS.read_text().splitlines()
+    values = f"12.34,{TYPED['seen'][2]},{TYPED['starts'][2]},{TYPED['key'][2]}"
+    content = "\n".join([f"{header},price,seen,starts,key", *(f"{n},{values}" for n in lines)])
+    schema = json.dumps({"type": "record", "name": "video", "fields": FIELDS})
+    with nifi_server.api.root.add_group("records") as group:
+
+        def convert(reader, writer):
+            services = {"Record Reader": reader, "Record Writer": writer}
+            return group.add_processor("ConvertRecord", services)
+
+        by_schema = {"schema-access-strategy": "schema-text-property", "schema-text": schema}
+        to_avro = convert(
+            group.add_service("CSVReader", by_schema | TIMES | {"Skip Header Line": "true"}),
+            group.add_service("AvroRecordSetWriter", {"compression-format": "SNAPPY"}),
+        )
+        udf = group.add_processor("TableUDF", SETTINGS | {"Function": "extract_clips"})
+        to_json = convert(
+            group.add_service("AvroReader"), group.add_service("JsonRecordSetWriter", TIMES)
+        )
+        track = Track(group, to_avro, udf, to_json)
+        for function in EXPECTED:
+            udf.configure({"Function": function})
+            _, (output,) = track.run([FlowFile(content.encode(), {})])
+            assert_expected(function, output.json())
+    passed_through = {name: text for name, (_, _, text) in TYPED.items()}
+    assert output.json()[0].items() >= (passed_through | {"price": 12.34, "code": "007"}).items()

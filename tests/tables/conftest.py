@@ -1,0 +1,48 @@
+import tempfile
+import textwrap
+
+import pytest
+
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.results import Results
+from nifi_udf.core.settings import Settings
+from nifi_udf.core.spool import Span, Spool
+from nifi_udf.core.udf import Input
+from nifi_udf.scripts.loading import Script
+from nifi_udf.tables.kind import TABLE
+from nifi_udf.tables.properties import PROPERTIES
+
+PRELUDE = "import pyarrow as pa, pyarrow.compute as pc; from nifi_udf import *\n"
+
+
+@pytest.fixture(scope="session")
+def load():
+    """Builds the Udf of a script, with no processor around it."""
+    scripts = []
+
+    def load_script(text, properties=None, sensitive=()):
+        values = properties or {}
+        dynamic = values.keys() - {each.name for each in PROPERTIES} - {"Function", "Config"}
+        scripts.append(Script(PRELUDE + textwrap.dedent(text)))
+        return TABLE.load(scripts[-1], Settings(values, tuple(dynamic), sensitive=sensitive))
+
+    yield load_script
+    for script in scripts:
+        script.close()
+
+
+@pytest.fixture(scope="session")
+def run(load):
+    """Gives a script's outputs for one input, or raises what would fail it."""
+
+    def run_script(text, content, filename="in.csv", properties=None, attributes=(), **options):
+        udf = load(text, properties, **options)
+        flowfile = FlowFile(content, {"filename": filename, **dict(attributes)})
+        with tempfile.TemporaryFile() as file:
+            results = Results(udf, flowfile, spool := Spool(file), 1000)
+            results.returned(udf.call(Input(flowfile, {})))
+            spool.flush()
+            emissions = results.outcome().emissions
+            return [FlowFile(Span(file, e.offset, e.size).read(), e.attributes) for e in emissions]
+
+    return run_script
