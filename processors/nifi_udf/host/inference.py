@@ -26,7 +26,11 @@ def _processor_of(settings: Settings) -> str:
     script = Script(script_source(settings))
     try:
         script.load()
-        spec = Catalog(script).choose(settings[FUNCTION].partition("(")[0].strip()).spec
+        catalog = Catalog(script)
+        processors = {each.spec.processor for each in catalog.functions if each.spec}
+        if len(processors) == 1 and not settings[FUNCTION]:
+            return processors.pop()  # which may know how to choose among several
+        spec = catalog.choose(settings[FUNCTION].partition("(")[0].strip()).spec
     except (Exception, SystemExit):
         spec = None  # validation will explain it
     fallback = ReduceSpec if "INPUT_RECORDS" in settings[FUNCTION] else MapSpec
