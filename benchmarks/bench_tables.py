@@ -25,7 +25,6 @@ from benchmarks.harness import (
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool
 from nifi_udf.core.udf import Input
-from nifi_udf.scripts.loading import Script
 from nifi_udf.tables.kind import TABLE
 from nifi_udf.workers.in_process import InProcess
 from nifiapi_shim import FlowFile
@@ -33,7 +32,7 @@ from nifiapi_shim.live import Group, Server
 
 FUNCTIONS = Path(table_functions.__file__)
 MILLION = 1_000_000
-# RecordPath has no arithmetic, so the column is copied and then changed by an expression.
+# RecordPath has no arithmetic, and an expression sees one field, so `total` arrives as the price.
 UPDATE = {"/total": "${field.value:multiply(3)}"}
 
 
@@ -101,12 +100,12 @@ def computed_column(server: Server, group: Group) -> Iterator[Figure]:
 
 def table_udf(function: str) -> Callable[[bytes], bytes]:
     """All that the processor does between taking a FlowFile's content and handing one back."""
-    worker = InProcess(TABLE.load(Script(FUNCTIONS), Settings({"Function": function})), 1, 1)
+    settings = Settings({"Script File": str(FUNCTIONS), "Function": function})
 
     def run(content: bytes) -> bytes:
         item = Input(nifi_udf.FlowFile(content, {"filename": "in.parquet"}), {})
-        with tempfile.TemporaryFile() as file:
-            (outcome,) = worker.run([item], spool := Spool(file))
+        with TABLE.load(settings, {}) as udf, tempfile.TemporaryFile() as file:
+            (outcome,) = InProcess(udf, settings).run([item], spool := Spool(file)).values()
             require(not outcome.failure, str(outcome.failure))
             spool.flush()
             return Span(file, 0, spool.size).read()
@@ -148,11 +147,12 @@ def expansion() -> Iterator[Figure]:
     contenders = {
         "pyarrow loop": table_peers.pyarrow_loop,
         "TableUDF": table_udf("clips"),
+        "pyarrow loop over names": table_peers.loop_by_name,
         "Polars": table_peers.polars_expand,
         "DuckDB": table_peers.duckdb_expand,
     }
     return race(
-        "expansion", videos, ["name", "clip_start", "clip_end", "duration"], 0.66, contenders
+        "expansion", videos, ["duration", "clip_start", "clip_end", "name"], 0.66, contenders
     )
 
 

@@ -1,5 +1,6 @@
 """The same work without nifi-udf: Parquet in, Python functions, Parquet out."""
 
+import collections
 import io
 import itertools
 
@@ -40,6 +41,21 @@ def pyarrow_loop(videos):
             ends.append(clip.clip_end)
     added = pa.schema({"__source_row_id": "int64", "__child_index": "int32"})
     return pa.table(columns, pa.schema([*added, *videos.schema, *table_functions.clips.declared]))
+
+
+@over_parquet
+def loop_by_name(videos):
+    """The same loop for any table, as it is usually written."""
+    columns = collections.defaultdict(list)
+    for id, row in enumerate(videos.to_pylist()):
+        for index, clip in enumerate(clips(row["duration"])):
+            columns["__source_row_id"].append(id)
+            columns["__child_index"].append(index)
+            for name, value in row.items():
+                columns[name].append(value)
+            for name, value in clip._asdict().items():
+                columns[name].append(value)
+    return pa.table(columns)
 
 
 @over_parquet

@@ -27,9 +27,12 @@ class TableUDF(UdfProcessor):
             "fastavro>=1.10,<2",
             "openpyxl>=3.1,<4",
             "orjson>=3.10,<4",
+            "psutil>=5.9",
             "pyarrow>=21",
             "pydantic>=2.10,<3",
             "tenacity>=9,<10",
+            "tomli>=2; python_version < '3.11'",
+            "uv>=0.9",
         ]
 
     kind = TABLE

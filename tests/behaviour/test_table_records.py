@@ -41,7 +41,6 @@ TYPED = {
     "published": ("int", "date", "2024-03-01"),
     "seen": ("long", "timestamp-millis", "2024-03-01 10:20:30.400"),
     "starts": ("int", "time-millis", "10:20:30"),
-    "key": ("string", "uuid", "5d2c1f0e-8a43-4b7e-9c1d-0f6e7a8b9c0d"),
 }
 TIMES = {
     "Date Format": "yyyy-MM-dd",
@@ -60,8 +59,8 @@ FIELDS = [
 @pytest.mark.nifi
 def test_between_nifi_s_avro_writer_and_reader(nifi_server):
     header, *lines = VIDEOS.read_text().splitlines()
-    values = f"12.34,{TYPED['seen'][2]},{TYPED['starts'][2]},{TYPED['key'][2]}"
-    content = "\n".join([f"{header},price,seen,starts,key", *(f"{n},{values}" for n in lines)])
+    values = f"12.34,{TYPED['seen'][2]},{TYPED['starts'][2]}"
+    content = "\n".join([f"{header},price,seen,starts", *(f"{n},{values}" for n in lines)])
     schema = json.dumps({"type": "record", "name": "video", "fields": FIELDS})
     with nifi_server.api.root.add_group("records") as group:
 

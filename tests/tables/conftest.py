@@ -1,3 +1,4 @@
+import contextlib
 import tempfile
 import textwrap
 
@@ -8,7 +9,6 @@ from nifi_udf.core.results import Results
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool
 from nifi_udf.core.udf import Input
-from nifi_udf.scripts.loading import Script
 from nifi_udf.tables.kind import TABLE
 from nifi_udf.tables.properties import PROPERTIES
 
@@ -18,17 +18,17 @@ PRELUDE = "import pyarrow as pa, pyarrow.compute as pc; from nifi_udf import *\n
 @pytest.fixture(scope="session")
 def load():
     """Builds the Udf of a script, with no processor around it."""
-    scripts = []
+    stack = contextlib.ExitStack()
 
     def load_script(text, properties=None, sensitive=()):
         values = properties or {}
         dynamic = values.keys() - {each.name for each in PROPERTIES} - {"Function", "Config"}
-        scripts.append(Script(PRELUDE + textwrap.dedent(text)))
-        return TABLE.load(scripts[-1], Settings(values, tuple(dynamic), sensitive=sensitive))
+        values = values | {"Script": PRELUDE + textwrap.dedent(text)}
+        settings = Settings(values, tuple(dynamic), sensitive=sensitive)
+        return stack.enter_context(TABLE.load(settings, {}))
 
-    yield load_script
-    for script in scripts:
-        script.close()
+    with stack:
+        yield load_script
 
 
 @pytest.fixture(scope="session")

@@ -60,6 +60,7 @@ def workbook(*sheets):
         "\ufeff" + CSV.replace("\n", "\r\n"),
         CSV.replace("\n", "\r"),
         "id;name\n1;a, b\n2;c\n",
+        "id; name\n1; a, b\n2; c\n",
         "id\tname\n1\ta, b\n2\tc\n",
         "sep=|\nid|name\n1|a, b\n2|c\n",
         '\n,\n id , name\n\n1,"a, b"\n,\n  \n2,c\n,\n',
@@ -119,7 +120,7 @@ def test_header_line_passes_over_a_title():
     ("texts", "values"),
     [
         ("1 -2", [1, -2]),
-        ("1 2.5", [1.0, 2.5]),
+        ("1 2.5 inf", [1.0, 2.5, float("inf")]),
         ("true FALSE", [True, False]),
         ("2024-02-29", [date(2024, 2, 29)]),
         ("2024-02-29T10:00:00Z", [datetime(2024, 2, 29, 10, tzinfo=timezone.utc)]),
@@ -202,10 +203,12 @@ def test_avro_choices_enums_and_maps():
         "choice": ["int", "string"],
         "suit": {"type": "enum", "name": "Suit", "symbols": ["A"]},
         "again": "Suit",
+        "key": {"type": "string", "logicalType": "uuid"},
         "map": {"type": "map", "values": "long"},
     }
     fields = [{"name": name, "type": kind} for name, kind in kinds.items()]
     file, row = io.BytesIO(), {"choice": 1, "suit": "A", "again": "A", "map": {"k": 2}}
+    row["key"] = "5d2c1f0e-8a43-4b7e-9c1d-0f6e7a8b9c0d"
     fastavro.writer(file, {"type": "record", "name": "r", "fields": fields}, [row], "snappy")
     again = write(formats.AVRO, read(file.getvalue(), "a.avro"))
     assert list(fastavro.reader(io.BytesIO(again))) == [row | {"choice": "1"}]

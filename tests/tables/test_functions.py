@@ -1,5 +1,6 @@
 import dataclasses
 import math
+import threading
 from collections.abc import Generator, Iterator
 from datetime import date, datetime
 from decimal import Decimal
@@ -106,6 +107,7 @@ def test_expansion_loses_and_repeats_no_row(counts):
     expected = [(id, n, count, n) for id, count in enumerate(counts) for n in range(count)]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(expansion, "ROWS_PER_STEP", 4)
+        patch.setattr(expansion, "_HELD_CHILDREN", 2)
         assert rows(by_row(table)) == expected
     assert rows(interleaved(pa.Table.from_batches(table.to_batches(7), table.schema))) == expected
 
@@ -114,13 +116,15 @@ def test_a_partition_never_sees_another_s_state():
     @udtf(output_schema=N, partition_by="x")
     class Remember:
         def __init__(self, seen):
-            self.seen = seen
+            self.seen, self.lock = seen, threading.Lock()
 
         def __call__(self, source):
             self.seen.append(source)
             return pa.table({"n": [len(self.seen)]})
 
     assert rows(Remember(seen=[0])(pa.table({"x": [1, 2]}))) == [(2,), (2,)]
+    instance = udtf(Remember.func([0]), output_schema=N, partition_by="x")
+    assert rows(instance(pa.table({"x": [1, 2]}))) == [(2,), (2,)]
 
 
 def test_a_retry_discards_what_the_failed_attempt_gave():

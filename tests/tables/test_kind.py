@@ -124,3 +124,12 @@ def test_properties_fill_a_constructor(run, load):
 def test_a_wrong_setting_is_found_before_the_start(load, script, properties, cause):
     with pytest.raises(ScriptError, match=cause):
         load(script, properties)
+
+
+def test_dates_in_another_spelling_are_not_ordered_as_text(run):
+    script = "f = udtf(lambda s: s, output_schema=pa.schema({'d': 'date32'}), order_by='d')"
+    content = "d\n01/03/2024\n02/01/2024\n"
+    with pytest.raises(ContentError, match="set Date Format"):
+        run(script, content)
+    (output,) = run(script, content, properties={"Date Format": "%d/%m/%Y"})
+    assert output.text == "d\n2024-01-02\n2024-03-01\n"

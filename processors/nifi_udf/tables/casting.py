@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
-from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -19,7 +18,12 @@ Leaf = Callable[[Sequence[Any], pa.DataType], pa.Array]
 
 UNFIT = (pa.ArrowException, TypeError, ValueError, ArithmeticError)
 _NONE = type(None)
-_NATIVE = {pa.int64(): {int}, pa.float64(): {float, int}, pa.string(): {str}, pa.bool_(): {bool}}
+_NATIVE: dict[pa.DataType, set[type]] = {
+    pa.int64(): {int},
+    pa.float64(): {float, int},
+    pa.string(): {str},
+    pa.bool_(): {bool},
+}
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -120,19 +124,30 @@ def transpose(records: Sequence[Any], fields: Any) -> list[Sequence[Any]]:
     if all(kind is tuple or getattr(kind, "_fields", None) == names for kind in kinds):
         if tuple in kinds and (wrong := set(map(len, records)) - {len(names)}):
             raise ValueError(f"a tuple has {wrong.pop()} values, for the columns {listed(names)}")
-        return [list(map(itemgetter(index), records)) for index in range(len(names))]
+        return list(zip(*records, strict=True)) or [()] * len(names)
     if kinds != {dict}:
         records = [_as_dict(record, names) for record in records]
     _refuse_extra(set().union(*records), fields)
     return [[record.get(name) for record in records] for name in names]
 
 
-def rows_to_batch(rows: Sequence[Any], schema: pa.Schema) -> pa.RecordBatch:
-    try:
-        columns = dict(zip(schema.names, transpose(rows, schema), strict=True))
-    except UNFIT as error:
-        raise ResultError(f"A row doesn't fit output_schema: {error}") from None
-    return _fit(columns, schema, from_python)
+class Rows:
+    """Collects a function's rows, column by column."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        self._schema = schema
+        self._columns: dict[str, list[Any]] = {name: [] for name in schema.names}
+
+    def add(self, rows: Sequence[Any]) -> None:
+        try:
+            columns = transpose(rows, self._schema)
+        except UNFIT as error:
+            raise ResultError(f"A row doesn't fit output_schema: {error}") from None
+        for column, values in zip(self._columns.values(), columns, strict=True):
+            column += values
+
+    def to_batch(self) -> pa.RecordBatch:
+        return _fit(self._columns, self._schema, from_python)
 
 
 def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
@@ -163,8 +178,9 @@ def _batches(piece: Any) -> Iterator[pa.RecordBatch]:
             "DataFrame, such as pa.RecordBatch.from_pydict({...})"
         )
     if isinstance(piece, pa.Table):
-        return iter(piece.to_batches())
-    return iter(pa.RecordBatchReader.from_stream(piece))
+        yield from piece.to_batches()
+    else:
+        yield from pa.RecordBatchReader.from_stream(piece)
 
 
 def _fit(columns: Mapping[str, Any], schema: pa.Schema, convert: Leaf) -> pa.RecordBatch:

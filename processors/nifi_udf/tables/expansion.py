@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from nifi_udf.tables.functions import ScalarUDTF
 
 ROWS_PER_STEP = 2048  # in row mode, whose children are Python objects until the step ends
+# More live records than about this many set off the garbage collector, which doubles the time.
+_HELD_CHILDREN = 256
 _ID, _INDEX = pa.field(SOURCE_ROW_ID, pa.int64()), pa.field(CHILD_INDEX, pa.int32())
 
 
@@ -59,6 +61,7 @@ class Expander:
             columns[self._udtf.id_parameter] = ids
         call = self._row_caller(list(columns))
         children: list[Any] = []
+        collected, count = casting.Rows(self._declared), 0
         offsets, skipped = [0], []
         rows = zip(*columns.values(), strict=True) if columns else itertools.repeat((), len(ids))
         for index, row in enumerate(rows):
@@ -70,8 +73,12 @@ class Expander:
                 if not (rule := self._udtf.policy.skip_rule(error)):
                     raise
                 skipped.append((rule, error, ids[index]))
-            offsets.append(len(children))
-        declared = casting.rows_to_batch(children, self._declared)
+            offsets.append(count + len(children))
+            if len(children) > _HELD_CHILDREN:
+                collected.add(children)
+                count, children = offsets[-1], []
+        collected.add(children)
+        declared = collected.to_batch()
         starts = pa.array(offsets, pa.int64())
         positions, indices = _places(starts)
         arrays = [pc.add(positions, first_id), indices, *declared.columns]

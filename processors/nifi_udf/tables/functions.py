@@ -292,4 +292,10 @@ def _fresh(value: Any) -> Any:
     try:
         return copy.deepcopy(value)
     except TypeError:
-        return value
+        if isinstance(value, dict):
+            return {key: _fresh(each) for key, each in value.items()}
+        if not (callable(value) and hasattr(value, "__dict__")) or inspect.isroutine(value):
+            return value
+    instance = copy.copy(value)  # a callable object that holds such a thing beside its state
+    vars(instance).update(_fresh(vars(value)))
+    return instance

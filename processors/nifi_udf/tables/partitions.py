@@ -1,5 +1,6 @@
 """Runs a table function over a whole table, or over each of its partitions."""
 
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from nifi_udf.core.errors import ContentError
 from nifi_udf.tables.casting import conform, is_text, pieces_of
+from nifi_udf.tables.columns import find
 from nifi_udf.tables.skips import Skips
 from nifi_udf.tables.source import Source
 from nifi_udf.tables.table import Partition, Table
@@ -79,6 +81,7 @@ class Partitioned:
             return
         if not (rows := self._table.load(self._needed(self._columns))).num_rows:
             return
+        self._refuse_ordering_dates_as_text()
         self.keys, parts = split(rows, udtf.keys, udtf.order, self._columns)
         del rows
         self._skips.calls = self.keys.num_rows
@@ -116,6 +119,14 @@ class Partitioned:
         with pa.ipc.new_stream(file, self.schema) as writer:
             for batch in self._call():
                 writer.write_batch(batch)
+
+    def _refuse_ordering_dates_as_text(self) -> None:
+        for name, value in self._table.spoilers().items():
+            ordered = find(name, [column for column, _ in self._udtf.order])
+            if ordered and re.match(r"\d\d?[-/. ]\w+[-/. ]\d{4}", value):
+                raise ContentError(
+                    f"Can't order by {name!r}, which has dates such as {value!r}; set Date Format"
+                )
 
     def _all_row_ids(self) -> list[int]:
         return list(range(sum(batch.num_rows for batch in self._table.raw(self._columns[:1]))))

@@ -134,7 +134,7 @@ class Partition(NamedTuple):
         return self.load(names).schema
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        return iter(self.load(names).to_batches(BATCH_ROWS))
+        yield from self.load(names).to_batches(BATCH_ROWS)
 
     def load(self, names: Sequence[str]) -> pa.Table:
         return self.rows.select(names)

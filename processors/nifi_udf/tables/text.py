@@ -18,7 +18,7 @@ _MOMENT = rf"{_DAY}[T ]\d\d:\d\d(:\d\d(\.\d{{1,6}})?)?"
 # No leading zeros and no more digits than the type holds: those are codes, not numbers.
 _SPELLINGS = {
     pa.int64(): r"0|-?[1-9]\d{0,18}",
-    pa.float64(): r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d\d?)?",
+    pa.float64(): r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d\d?)?|NaN|nan|-?inf",
     pa.bool_(): r"(?i)true|false",
     pa.date32(): _DAY,
     pa.timestamp("us"): _MOMENT,
@@ -47,7 +47,7 @@ class Guess:
         return self._possible[0] if self._possible else pa.string()
 
     def add(self, texts: pa.Array) -> None:
-        if self.settled or not len(texts := _blank_as_null(texts).drop_null()):
+        if self.settled or not len(texts := blank_as_null(texts).drop_null()):
             return
         self._seen, before = True, self._possible
         # One value rules out most types, which spares them the whole batch.
@@ -111,7 +111,7 @@ def _parse(values: pa.Array, target: pa.DataType, date_format: str) -> pa.Array:
     if is_text(target) and not types.is_nested(values.type):
         return spell(values).cast(target)
     if is_text(values.type):
-        values = _blank_as_null(values)
+        values = blank_as_null(values)
         if date_format and (types.is_date(target) or types.is_timestamp(target)):
             coded = values.dictionary_encode()
             moments = [_moment(text, date_format) for text in coded.dictionary.to_pylist()]
@@ -119,7 +119,7 @@ def _parse(values: pa.Array, target: pa.DataType, date_format: str) -> pa.Array:
         try:
             return cast(values, target)
         except pa.ArrowInvalid:
-            values = _blank_as_null(pc.utf8_trim_whitespace(values))
+            values = blank_as_null(pc.utf8_trim_whitespace(values))
     return cast(values, target)
 
 
@@ -160,7 +160,7 @@ def _are_short_integers(texts: pa.Array) -> bool:
     )
 
 
-def _blank_as_null(texts: pa.Array) -> pa.Array:
+def blank_as_null(texts: pa.Array) -> pa.Array:
     if pc.min(pc.binary_length(texts)).as_py() != 0:
         return texts
     return pc.if_else(pc.equal(texts, ""), pa.scalar(None, texts.type), texts)

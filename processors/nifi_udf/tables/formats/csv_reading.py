@@ -20,6 +20,7 @@ from nifi_udf.tables.columns import MAX_ROW_BYTES, folded, listed
 from nifi_udf.tables.formats import grid
 from nifi_udf.tables.formats.common import Options, not_text
 from nifi_udf.tables.table import Stored
+from nifi_udf.tables.text import blank_as_null
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 20
@@ -54,6 +55,7 @@ class _Reader:
         except csv.Error as error:
             raise ContentError(f"The CSV's header is malformed: {error}") from None
         self._start += len("".join(lines[: reader.line_num]).encode())
+        self._spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
         rows = [header, *_sample(lines[reader.line_num :], self._separator)]
         self.header = grid.header_of(rows, first + 1, chosen=bool(options.header_line))
 
@@ -66,7 +68,7 @@ class _Reader:
                 for end in _row_ends(data) if stream.tell() < self._file.size else [len(data)]:
                     if (batch := self._parse(data[:end], count)) is not None:
                         held, count = data[end:], count + batch.num_rows
-                        yield self._without_headers(batch)
+                        yield self._without_headers(_unspaced(batch) if self._spaced else batch)
                         break
                 if held and not more:
                     raise ContentError(
@@ -177,6 +179,12 @@ def _decoded(data: bytes, *, whole: bool = False) -> str:
     if "\0" in text[:8]:
         raise ContentError("The content is binary or UTF-16; save it as UTF-8 CSV")
     return text
+
+
+def _unspaced(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """For a file typed as `a, b`, where the space belongs to the separator."""
+    trimmed = [blank_as_null(pc.utf8_ltrim(column, " ")) for column in batch.columns[1:]]
+    return pa.record_batch([batch[0], *trimmed], schema=batch.schema)
 
 
 def _sample(lines: list[str], separator: str) -> list[list[str]]:
