@@ -42,7 +42,9 @@ def _first_rows(flowfile: results.FlowFile, options: Options) -> Table:
         table = Table(box=None, pad_edge=False)
         for name in stored.schema.names:
             table.add_column(printable(name), overflow="fold")
-        batches = filter(len, stored.read(stored.schema.names)) if stored.schema.names else iter(())
-        for row in batch[:LISTED].to_pylist() if (batch := next(batches, None)) else ():
-            table.add_row(*("" if v is None else printable(str(v)[:200]) for v in row.values()))
+        for batch in stored.read(stored.schema.names) if stored.schema.names else []:
+            for row in batch[: LISTED - table.row_count].to_pylist():
+                table.add_row(*("" if v is None else printable(str(v)[:200]) for v in row.values()))
+            if table.row_count == LISTED:
+                break
     return table

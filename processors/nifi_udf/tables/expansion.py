@@ -97,7 +97,8 @@ class Expander:
                 raise ResultError("A scalar function yields its rows, or returns a list of them")
             return list(result)
 
-        return self._udtf.policy.retrying(call)
+        retried: Callable[..., list[Any]] = self._udtf.policy.retrying(call)
+        return retried
 
     def _values(self, name: str, column: pa.Array, unreadable: dict[int, Exception]) -> list[Any]:
         """A column as the parameter's annotation asks. A bad value fails only its own row."""
