@@ -28,7 +28,6 @@ class CheckpointUDF(UdfProcessor):
             "pypdfium2>=4.30,<6",
             "tenacity>=9,<10",
             "tomli>=2; python_version < '3.11'",
-            "uv>=0.9",
         ]
 
     kind = CHECKPOINT
