@@ -145,9 +145,9 @@ def expansion() -> Iterator[Figure]:
     durations = [seeded.uniform(1, 200) for _ in range(100_000)]
     videos = pa.table({"name": [f"video-{n}" for n in range(100_000)], "duration": durations})
     contenders = {
-        "pyarrow loop": table_peers.pyarrow_loop,
+        "pyarrow loop": table_peers.loop_by_name,
         "TableUDF": table_udf("clips"),
-        "pyarrow loop over names": table_peers.loop_by_name,
+        "pyarrow loop, unrolled for these columns": table_peers.unrolled_loop,
         "Polars": table_peers.polars_expand,
         "DuckDB": table_peers.duckdb_expand,
     }

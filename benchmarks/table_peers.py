@@ -29,7 +29,7 @@ def clip_list(duration):
 
 
 @over_parquet
-def pyarrow_loop(videos):
+def unrolled_loop(videos):
     ids, indices, names, durations, starts, ends = columns = [[] for _ in range(6)]
     for id, (name, duration) in enumerate(zip(*videos.to_pydict().values(), strict=True)):
         for index, clip in enumerate(clips(duration)):
@@ -45,7 +45,7 @@ def pyarrow_loop(videos):
 
 @over_parquet
 def loop_by_name(videos):
-    """The same loop for any table, as it is usually written."""
+    """Appends every column for each child, whatever the table."""
     columns = collections.defaultdict(list)
     for id, row in enumerate(videos.to_pylist()):
         for index, clip in enumerate(clips(row["duration"])):
