@@ -10,7 +10,7 @@ from types import ModuleType
 from nifiapi.__jvm__ import JvmHolder
 
 from nifiapi_shim.java.jvm import Gateway
-from nifiapi_shim.loading import load_class
+from nifiapi_shim.loading import helpers, load_class
 
 _lock = threading.Lock()
 _gateways: list[Gateway] = [JvmHolder.gateway]  # a list, as runs on threads end in any order
@@ -23,12 +23,13 @@ class PythonProcess:
         self._folders: list[str] = []
 
     def load(self, file: Path) -> type:
-        """Load a processor, and take back its module and what it added to `sys.path`."""
+        """Load a processor, and take back its modules and what it added to `sys.path`."""
         folders = list(sys.path)
-        with self.active(), _restoring_modules([file.stem]):
+        names = [each.stem for each in (*helpers(file), file)]
+        with self.active(), _restoring_modules(names):
             try:
                 processor_class = load_class(file)
-                self._modules = {file.stem: sys.modules[file.stem]}
+                self._modules = {name: sys.modules[name] for name in names}
             finally:
                 self._folders = [folder for folder in sys.path if folder not in folders]
                 sys.path[:] = folders

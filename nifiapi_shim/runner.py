@@ -5,20 +5,25 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from nifiapi_shim import api_finder, tasks
+from nifiapi_shim.java import bridge
 from nifiapi_shim.java.component_log import ComponentLog
 from nifiapi_shim.java.configuration import Configuration
 from nifiapi_shim.java.content import refer_to, store
 from nifiapi_shim.java.flow import InputQueue, Outputs
 from nifiapi_shim.java.jvm import Gateway
+from nifiapi_shim.java.parameters import Parameters
 from nifiapi_shim.java.proxies import proxy_for
 from nifiapi_shim.java.record import new_record, settable
 from nifiapi_shim.java.session import Session
-from nifiapi_shim.loading import find_file
+from nifiapi_shim.java.state import StateManager
+from nifiapi_shim.loading import file_of, find_file, require_listed
 from nifiapi_shim.log_capture import capture_into
 from nifiapi_shim.results import InvalidProcessor, LogRecord, Result
+from nifiapi_shim.settings import texts
 
 
 class Runner:
@@ -26,10 +31,17 @@ class Runner:
 
     Args:
         processor: A bundled processor's name, a processor class, or a processor file's path.
-        properties: Values by name. Changes to `runner.properties` apply at the next run.
+        properties: Values by name. Changes to `runner.properties` apply at the next run. For
+            a controller service, give a `ControllerService` or any object that stands for it.
         sensitive: The names of the dynamic properties that are sensitive.
         concurrent_tasks: The number of threads that trigger the processor.
+        parameters: The values of `#{name}`.
+        sensitive_parameters: Those for sensitive properties.
+        clustered: Keep local and cluster state apart. A single node has one map for both.
         java_classes: Python stand-ins for Java classes, by qualified name.
+
+    Raises:
+        LookupError: NiFi wouldn't list the processor, or couldn't load it.
     """
 
     def __init__(
@@ -39,38 +51,50 @@ class Runner:
         *,
         sensitive: Iterable[str] = (),
         concurrent_tasks: int = 1,
+        parameters: Mapping[str, object] | None = None,
+        sensitive_parameters: Mapping[str, object] | None = None,
+        clustered: bool = False,
         java_classes: Mapping[str, Any] | None = None,
     ) -> None:
         if concurrent_tasks < 1:
             raise ValueError(f"concurrent_tasks must be at least 1, not {concurrent_tasks}")
-        # These import nifiapi, which must wait until we know that it is ours.
+        # This imports nifiapi, which must wait until we know that it is ours.
         api_finder.require_ours()
-        from nifiapi_shim.java.node import ProcessorNode
         from nifiapi_shim.process import PythonProcess
 
         self.properties = dict(properties or {})
         self.sensitive = set(sensitive)
         self.concurrent_tasks = concurrent_tasks
+        self.parameters = dict(parameters or {})
+        self.sensitive_parameters = dict(sensitive_parameters or {})
+        self._state = StateManager(clustered=clustered)
         self._queue = InputQueue()
         self._logs: list[LogRecord] = []
         self._bulletins: list[LogRecord] = []
         self._process = PythonProcess(Gateway(java_classes))
+        self._file: Path | None = None
         if not isinstance(processor, type):
-            processor = self._process.load(find_file(processor))
-        if (proxy := proxy_for(processor)) is None:
-            raise TypeError(
-                f"{processor.__name__} needs an inner class Java whose `implements` names "
-                "org.apache.nifi.python.processor.FlowFileTransform or FlowFileSource"
-            )
-        with self._process.active():
-            self.processor: Any = processor(jvm=self._process.gateway.jvm)
-        self._node = ProcessorNode(self.processor, proxy, ComponentLog(self._logs, self._bulletins))
+            self._file = find_file(processor)
+            self._source = self._file.read_bytes()
+            processor = self._process.load(self._file)
+        elif proxy_for(processor) and (file := file_of(processor)):
+            require_listed(file)
+        self._create(processor)
+
+    @property
+    def state(self) -> Mapping[str, dict[str, str]]:
+        """The processor's state by scope, "LOCAL" or "CLUSTER". A test may change the entries."""
+        return MappingProxyType(self._state._by_scope())
+
+    @property
+    def takes_input(self) -> bool:
+        return self._node.proxy.takes_input
 
     def enqueue(
         self, content: bytes | str | Path = b"", attributes: Mapping[str, str] | None = None
     ) -> None:
         """Queue a FlowFile. A Path's content stays on disk; its name is the default filename."""
-        if not self._node.proxy.takes_input:
+        if not self.takes_input:
             raise TypeError(f"{type(self.processor).__name__} is a source, and takes no input")
         given = settable(attributes or {})
         if isinstance(content, Path):
@@ -84,14 +108,15 @@ class Runner:
 
     def validate(self) -> list[str]:
         """What the canvas would hold against the processor; empty when it is valid."""
+        self._reload_if_edited()
         with self._process.active():
             return self._node.validate(self._configure())
 
     @property
     def relationships(self) -> set[str]:
         """The relationships on the canvas, which validation may have changed."""
+        self.validate()
         with self._process.active():
-            self._node.validate(self._configure())
             return self._node.relationships()
 
     def run(
@@ -106,6 +131,7 @@ class Runner:
         Raises:
             InvalidProcessor: NiFi would refuse to start it.
         """
+        self._reload_if_edited()
         self._logs.clear()
         self._bulletins.clear()
         outputs = Outputs(frozenset())
@@ -131,6 +157,8 @@ class Runner:
             list(self._logs),
             list(self._bulletins),
             outputs.provenance.copy,
+            outputs.counters,
+            outputs.round_trips,
         )
 
     def close(self) -> None:
@@ -143,11 +171,37 @@ class Runner:
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    def _declaration_faults(self) -> list[str]:
+        """NiFi only logs these, and shows the processor without properties or relationships."""
+        with self._process.active():
+            self._configure()
+            self._node.relationships()
+        parts = [each.message.partition(": ") for each in self._bulletins]
+        return [f"{what}: {cause.splitlines()[-1]}" for what, _, cause in parts if cause]
+
+    def _create(self, processor: type) -> None:
+        from nifiapi_shim.java.node import ProcessorNode  # it imports nifiapi too
+
+        if (proxy := proxy_for(processor)) is None:
+            raise TypeError(
+                f"{processor.__name__} needs an inner class Java whose `implements` names "
+                "org.apache.nifi.python.processor.FlowFileTransform, RecordTransform or "
+                "FlowFileSource"
+            )
+        with self._process.active():
+            self.processor: Any = processor(jvm=self._process.gateway.jvm)
+        log = ComponentLog(self._logs, self._bulletins)
+        self._node = ProcessorNode(self.processor, proxy, log, self._state)
+
+    def _reload_if_edited(self) -> None:
+        if self._file and (source := self._file.read_bytes()) != self._source:
+            self._create(self._process.load(self._file))
+            self._source = source
+
     def _configure(self) -> Configuration:
-        values = {
-            name: _text(value) for name, value in self.properties.items() if value is not None
-        }
-        return self._node.configure(values, self.sensitive)
+        values = {name: value for name, value in self.properties.items() if value is not None}
+        parameters = Parameters(texts(self.parameters), texts(self.sensitive_parameters))
+        return self._node.configure(values, self.sensitive, parameters)
 
     def _trigger(
         self, outputs: Outputs, triggers: int, on_progress: Callable[[int], object] | None
@@ -155,16 +209,14 @@ class Runner:
         attempts, reporting = itertools.count(), threading.Lock()
 
         def step() -> bool:
-            if not (self._queue if self._node.proxy.takes_input else next(attempts) < triggers):
+            if not (self._queue if self.takes_input else next(attempts) < triggers):
                 return False
-            finished = self._node.trigger(Session(self._queue, outputs))
+            with bridge.counting() as trips:
+                finished = self._node.trigger(Session(self._queue, outputs))
+            outputs.tally(outputs.round_trips, trips)
             if finished and on_progress:
                 with reporting:
                     on_progress(finished)
             return True
 
         tasks.repeat(step, self.concurrent_tasks)
-
-
-def _text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import suppress
 
 from nifiapi_shim.java.errors import ILLEGAL_ARGUMENT, JavaError, NotEmulated
 
@@ -41,6 +42,25 @@ def replace(subject: str, pattern: str, replacement: str, count: int = 0) -> str
     return compile_java(pattern).sub(expand, subject, count=count)
 
 
+def split(subject: str, pattern: str) -> list[str]:
+    """Java's keeps no groups, no empty parts at the end, and none for an empty first match."""
+    cuts = [match.span() for match in compile_java(pattern).finditer(subject) if match.end()]
+    edges = [0, *(edge for cut in cuts for edge in cut), len(subject)]
+    parts = [subject[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    while cuts and parts and not parts[-1]:
+        parts.pop()
+    return parts
+
+
+def replace_by_pattern(subject: str, mappings: str) -> str:
+    for mapping in filter(str.strip, mappings.split(",")):
+        pattern, _, replacement = mapping.strip().partition(":")
+        with suppress(JavaError):
+            if replacement and compile_java(pattern).fullmatch(subject):
+                return replacement.partition(":")[0]
+    return subject
+
+
 def _respell(match: re.Match[str]) -> str:
     token = match[0]
     if token.startswith(r"\Q"):
@@ -48,6 +68,8 @@ def _respell(match: re.Match[str]) -> str:
     if token.startswith(r"\k<"):
         return f"(?P={token[3:-1]})"
     combines_classes = token[0] == "[" and re.search(r"(?<!\\)\[|&&", token[1:])
+    if token == "{" and not re.match(r"\{\d+(,\d*)?\}", match.string[match.start() :]):
+        raise JavaError(_SYNTAX_ERROR, f"Illegal repetition: {match.string}")
     if combines_classes or _JAVA_ONLY.search(token.replace("\\\\", "")):
         raise NotEmulated(f"{token} in a regular expression")
     return _RESPELLED.get(token, token)

@@ -5,7 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from nifiapi_shim.expressions.values import EXPRESSION_ERROR, Evaluator, InvalidExpression, text
+from nifiapi_shim.expressions.values import (
+    EXPRESSION_ERROR,
+    Evaluator,
+    InvalidExpression,
+    Scope,
+    text,
+)
 from nifiapi_shim.java.errors import JavaError
 
 _OPENING = re.compile(r"(\$+)\{")
@@ -23,11 +29,16 @@ class Template:
         """False for text that doesn't parse, as in NiFi."""
         return any(map(callable, self.parts))
 
-    def evaluate(self, variables: Mapping[str, str]) -> str:
+    def evaluate(
+        self, attributes: Mapping[str, str], parameters: Mapping[str, str] | None = None
+    ) -> str:
+        return self.within(Scope(attributes, parameters or {}))
+
+    def within(self, scope: Scope) -> str:
         if self.error:
             raise JavaError(EXPRESSION_ERROR, self.error)
         return "".join(
-            part if isinstance(part, str) else text(part(variables)) or "" for part in self.parts
+            part if isinstance(part, str) else text(part(scope)) or "" for part in self.parts
         )
 
 

@@ -3,14 +3,13 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
+from typing import NamedTuple
 
 from nifiapi_shim.java.errors import JavaError, NotEmulated
 from nifiapi_shim.java.record import BLANK
-
-Value = str | bool | int | float | datetime | None
-Evaluator = Callable[[Mapping[str, str]], Value]
 
 EXPRESSION_ERROR = (
     "org.apache.nifi.attribute.expression.language.exception.AttributeExpressionLanguageException"
@@ -27,6 +26,45 @@ class InvalidExpression(Exception):
     """NiFi couldn't parse this."""
 
 
+@dataclass(frozen=True)
+class Instant:
+    """Finer than a date, which is a `datetime` in whole milliseconds."""
+
+    nanos: int
+
+    @classmethod
+    def of(cls, moment: datetime) -> "Instant":
+        return cls((moment.astimezone(timezone.utc) - EPOCH) // timedelta(microseconds=1) * 1000)
+
+    def moment(self) -> datetime:
+        try:
+            return EPOCH + timedelta(microseconds=self.nanos // 1000)
+        except OverflowError:
+            raise NotEmulated("a date outside the years 1 to 9999") from None
+
+    def date(self) -> datetime:
+        return Instant(self.nanos // 10**6 * 10**6).moment()
+
+    def __str__(self) -> str:
+        fraction = re.sub("(000)+$", "", f"{self.nanos % 10**9:09}")
+        return f"{self.moment():%Y-%m-%dT%H:%M:%S}{fraction and '.'}{fraction}Z"
+
+
+class Scope(NamedTuple):
+    attributes: Mapping[str, str]
+    parameters: Mapping[str, str]
+    item: str | None = None  # the present one of a subject's several values
+
+
+Value = str | bool | int | float | datetime | Instant | None
+Evaluator = Callable[[Scope], Value]
+
+
+def printed(value: Value) -> str:
+    """As Java concatenates it."""
+    return "null" if value is None else str(text(value))
+
+
 def text(value: Value) -> str | None:
     match value:
         case bool():
@@ -39,17 +77,13 @@ def text(value: Value) -> str | None:
 
 
 def boolean(value: Value) -> bool | None:
-    if isinstance(value, str):
-        return value.strip(BLANK).lower() == "true"
-    if value is None or isinstance(value, bool):
-        return value
-    raise _inconvertible(value, "BOOLEAN")
+    return None if value is None else printed(value).strip(BLANK).lower() == "true"
 
 
 def number(value: Value) -> int | float | None:
     match value:
-        case bool():
-            raise _inconvertible(value, "NUMBER")
+        case Instant():
+            return value.nanos // 10**6
         case datetime():
             return (value - EPOCH) // MILLISECOND
         case str():
@@ -65,16 +99,6 @@ def whole(value: Value) -> int | None:
 
 def decimal(value: Value) -> float | None:
     return None if (found := number(value)) is None else float(found)
-
-
-def date(value: Value) -> datetime | None:
-    if value is None or isinstance(value, datetime):
-        return value
-    if isinstance(value, str) and not value.strip(BLANK).isdecimal():
-        if re.match(r"\s*(\d{4}/\d\d/\d\d|\w{3} \w{3} \d\d) ", value):
-            raise NotEmulated(f"reading {value!r} as a date without toDate()")
-        raise JavaError(EXPRESSION_ERROR, f"Could not implicitly convert input to DATE: {value}")
-    return EPOCH + (whole(value) or 0) * MILLISECOND
 
 
 def anything(value: Value) -> Value:
@@ -99,7 +123,3 @@ def _double_text(value: float) -> str:
         return repr(value)
     mantissa, exponent = f"{Decimal(repr(value)).normalize():e}".split("e")
     return f"{mantissa if '.' in mantissa else mantissa + '.0'}E{int(exponent)}"
-
-
-def _inconvertible(value: Value, target: str) -> JavaError:
-    return JavaError(EXPRESSION_ERROR, f"Cannot implicitly convert {text(value)} to {target}")

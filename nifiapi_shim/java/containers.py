@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Any
 
+from nifiapi_shim.java import bridge
 from nifiapi_shim.java.errors import JavaError
 from nifiapi_shim.java.objects import Binding, JavaObject, to_java
 
@@ -28,6 +29,7 @@ class HashMap(JavaObject, MutableMapping[Any, Any]):
         self.remove(key)
 
     def __iter__(self) -> Iterator[Any]:
+        bridge.count("Iterator.next", len(self._read()) + 3)  # with the set, its iterator, the end
         return iter(self._read())
 
     def __len__(self) -> int:
@@ -86,6 +88,7 @@ class JavaArray(JavaObject):
         self._items[index] = to_java(item)
 
     def __iter__(self) -> Iterator[Any]:
+        bridge.count("Iterator.next", len(self._items) + 2)
         return iter(self._items)
 
     def __len__(self) -> int:
@@ -116,3 +119,9 @@ class ArrayList(JavaArray):
 
     def isEmpty(self) -> bool:
         return not self
+
+
+def list_of(items: Iterable[Any]) -> ArrayList:
+    made = ArrayList()
+    made.extend(items)
+    return made

@@ -1,24 +1,37 @@
 """The Java contexts, which Python's hold as `java_context`."""
 
+from typing import Any
+
 from nifiapi_shim.java.component_log import ComponentLog
 from nifiapi_shim.java.configuration import Configuration
-from nifiapi_shim.java.objects import JavaObject, to_java
+from nifiapi_shim.java.objects import to_java
 from nifiapi_shim.java.property_value import PropertyValue
+from nifiapi_shim.java.reflection import Reflective
+from nifiapi_shim.java.state import StateManager
 
 
-class ValidationContext(JavaObject):
+class ValidationContext(Reflective):
     def __init__(self, configuration: Configuration) -> None:
         self._configuration = configuration
 
     def newPropertyValue(self, text: str | None) -> PropertyValue:
-        return PropertyValue(to_java(text))
+        return PropertyValue(to_java(text), self._configuration.parameters.plain)
 
 
 class ProcessContext(ValidationContext):
-    def __init__(self, configuration: Configuration, name: str, log: ComponentLog) -> None:
+    def __init__(
+        self,
+        configuration: Configuration,
+        name: str,
+        log: ComponentLog,
+        state: StateManager,
+        node: Any,
+    ) -> None:
         super().__init__(configuration)
         self._name = name
         self._log = log
+        self._state = state
+        self._field_procNode = node
 
     def getName(self) -> str:
         return self._name
@@ -26,8 +39,11 @@ class ProcessContext(ValidationContext):
     def getProperty(self, name: str) -> PropertyValue:
         return self._configuration.property_value(to_java(name))
 
+    def getStateManager(self) -> StateManager:
+        return self._state
+
     def isAutoTerminated(self, relationship: object) -> bool:
         return False  # every relationship counts as connected
 
     def _yield(self) -> None:
-        self._log.debug("The processor yielded")  # NiFi would pause it; a test needn't wait
+        self._log._add("DEBUG", "The processor yielded")  # NiFi would pause it; a test needn't wait

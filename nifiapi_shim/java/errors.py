@@ -1,5 +1,7 @@
 """Java's failures, as the exception types that py4j raises."""
 
+from bdb import BdbQuit
+
 from py4j.protocol import Py4JError, Py4JJavaError
 
 ILLEGAL_ARGUMENT = "java.lang.IllegalArgumentException"
@@ -40,3 +42,10 @@ class NotEmulated(Py4JError, NotImplementedError):  # type: ignore[misc]
 
     def __init__(self, what: str) -> None:
         super().__init__(f"The shim doesn't emulate {what}")
+
+
+def let_through(error: BaseException) -> None:
+    """Raise what is meant for the test, and is no failure of the processor's."""
+    quits_pytest = type(error).__module__ == "_pytest.outcomes"  # as `q` in its debugger does
+    if isinstance(error, BdbQuit | NotEmulated) or quits_pytest:
+        raise error

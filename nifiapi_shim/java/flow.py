@@ -1,7 +1,7 @@
 """The connections around a processor: what sessions take from, and commit to."""
 
 import threading
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Set
 
 from nifiapi_shim.java.record import Record
@@ -48,7 +48,13 @@ class Outputs:
         self.relationships = relationships
         self.queues: defaultdict[str, list[Record]] = defaultdict(list)
         self.provenance: list[ProvenanceEvent] = []
+        self.counters: Counter[str] = Counter()
+        self.round_trips: Counter[str] = Counter()
         self._lock = threading.Lock()
+
+    def tally(self, totals: Counter[str], more: Counter[str]) -> None:
+        with self._lock:
+            totals.update(more)
 
     def add(self, routed: Iterable[tuple[str, Record]], events: list[ProvenanceEvent]) -> None:
         with self._lock:

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 from nifiapi_shim.java.containers import UnmodifiableMap
 from nifiapi_shim.java.errors import JavaError
-from nifiapi_shim.java.objects import Binding, JavaObject, to_java
+from nifiapi_shim.java.objects import Binding, JavaObject, no_such_method, to_java
 from nifiapi_shim.java.record import Record
 from nifiapi_shim.java.session import Session
 
@@ -28,11 +28,26 @@ class BufferedReader(JavaObject):
         self._text.close()
 
 
-class InputFlowFile(JavaObject):
-    def __init__(self, session: Session, flowfile: Record) -> None:
-        self._session = session
+class AttributeMap(JavaObject):
+    def __init__(self, flowfile: Record) -> None:
         self._flowfile = flowfile
         self._binding = Binding()
+
+    def getAttribute(self, name: str) -> str | None:
+        self._binding.check()
+        if not isinstance(to_java(name), str | None):
+            raise no_such_method(self, "getAttribute", name)
+        return self._flowfile.attributes.get(name)
+
+    def getAttributes(self) -> UnmodifiableMap:
+        self._binding.check()
+        return UnmodifiableMap(self._flowfile.attributes, self._binding)
+
+
+class InputFlowFile(AttributeMap):
+    def __init__(self, session: Session, flowfile: Record) -> None:
+        super().__init__(flowfile)
+        self._session = session
         self._reader: BufferedReader | None = None
 
     def getContentsAsBytes(self) -> bytes:
@@ -50,14 +65,6 @@ class InputFlowFile(JavaObject):
     def getSize(self) -> int:
         self._binding.check()
         return self._flowfile.size
-
-    def getAttribute(self, name: str) -> str | None:
-        self._binding.check()
-        return self._flowfile.attributes.get(to_java(name))
-
-    def getAttributes(self) -> UnmodifiableMap:
-        self._binding.check()
-        return UnmodifiableMap(self._flowfile.attributes, self._binding)
 
     def __str__(self) -> str:
         return str(self._flowfile)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from nifiapi_shim.java import library
+from nifiapi_shim.java import bridge, library
 from nifiapi_shim.java.containers import ArrayList, HashMap, JavaArray
 from nifiapi_shim.java.errors import NotEmulated
 
@@ -18,6 +18,8 @@ ON_THE_CLASS_PATH: Mapping[str, Any] = {
     "java.net.URL": library.URL,
     "java.util.ArrayList": ArrayList,
     "java.util.HashMap": HashMap,
+    "java.util.LinkedHashMap": HashMap,
+    "java.util.Optional": library.Optional,
 }
 
 # The Python twins of classes that a processor loads from a jar, imported on first use.
@@ -50,6 +52,7 @@ class JavaPackage:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        bridge.count("jvm lookup")
         if name[0].isupper():
             return _java_class(self._classes, self._prefix + name)
         return JavaPackage(self._classes, f"{self._prefix}{name}.")

@@ -1,5 +1,6 @@
 """The classes of the JDK and of Jackson that processors reach for."""
 
+import io
 import json
 import zipfile
 from collections.abc import Callable
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nifiapi_shim.java.containers import HashMap, JavaArray
-from nifiapi_shim.java.errors import JavaError, NotEmulated
+from nifiapi_shim.java.errors import NULL_POINTER, JavaError, NotEmulated
 from nifiapi_shim.java.objects import JavaObject, no_such_method, to_java
 
 
@@ -22,6 +23,60 @@ def _plain(value: object) -> object:
     if isinstance(value, JavaArray):
         return list(value)
     raise NotEmulated(f"Jackson's JSON for {type(value).__name__}")
+
+
+class Optional(JavaObject):
+    def __init__(self, value: Any) -> None:
+        self._value = to_java(value)
+
+    @classmethod
+    def of(cls, value: Any) -> "Optional":
+        if value is None:
+            raise JavaError(NULL_POINTER, "Optional.of was given null")
+        return cls(value)
+
+    @classmethod
+    def ofNullable(cls, value: Any) -> "Optional":
+        return cls(value)
+
+    @classmethod
+    def empty(cls) -> "Optional":
+        return cls(None)
+
+    def isPresent(self) -> bool:
+        return self._value is not None
+
+    def isEmpty(self) -> bool:
+        return self._value is None
+
+    def get(self) -> Any:
+        if self._value is None:
+            raise JavaError("java.util.NoSuchElementException", "No value present")
+        return self._value
+
+    def orElse(self, other: Any) -> Any:
+        return to_java(other) if self._value is None else self._value
+
+
+class Constant(JavaObject):
+    """A member of an enum."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def name(self) -> str:
+        return self._name
+
+
+class ByteStream(JavaObject):
+    def __init__(self, content: bytes) -> None:
+        self._stream = io.BytesIO(content)
+
+    def readAllBytes(self) -> bytes:
+        return self._stream.read()
+
+    def close(self) -> None:
+        self._stream.close()
 
 
 class Runtime(JavaObject):
@@ -51,6 +106,20 @@ class URI(JavaObject):
 class File(JavaObject):
     def __init__(self, path: str) -> None:
         self._path = Path(to_java(path))
+
+    def getName(self) -> str:
+        return self._path.name
+
+    def getPath(self) -> str:
+        return str(self._path)
+
+    def getAbsolutePath(self) -> str:
+        return str(self._path.absolute())
+
+    def exists(self) -> bool:
+        return self._path.exists()
+
+    toString = __str__ = getPath
 
     def toURI(self) -> URI:
         return URI(self._path.absolute())

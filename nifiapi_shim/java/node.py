@@ -1,7 +1,6 @@
 """One processor on the canvas: the calls that NiFi makes on it, in NiFi's order."""
 
 import copy
-from bdb import BdbQuit
 from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager
 from typing import Any
@@ -12,15 +11,31 @@ from nifiapi import properties as api
 from nifiapi_shim.java import contexts
 from nifiapi_shim.java.component_log import ComponentLog, as_java_sees
 from nifiapi_shim.java.configuration import Configuration, invalid
-from nifiapi_shim.java.errors import ILLEGAL_STATE, JavaError, NotEmulated
+from nifiapi_shim.java.errors import ILLEGAL_STATE, JavaError, let_through
 from nifiapi_shim.java.objects import no_such_method, to_java
+from nifiapi_shim.java.parameters import Parameters
 from nifiapi_shim.java.proxies import Proxy
+from nifiapi_shim.java.reflection import Reflective
 from nifiapi_shim.java.session import Session
+from nifiapi_shim.java.state import StateManager
 from nifiapi_shim.java.validators import Validator
 
 
+class _JavaProxy(Reflective):
+    """Stands for NiFi's node and its proxy, which never clears what it cached at a start."""
+
+    _field_cachedDynamicDescriptors: dict[str, api.PropertyDescriptor] | None = None
+
+    def getProcessor(self) -> "_JavaProxy":
+        return self
+
+
 class ProcessorNode:
-    def __init__(self, processor: Any, proxy: Proxy, log: ComponentLog) -> None:
+    def __init__(
+        self, processor: Any, proxy: Proxy, log: ComponentLog, state: StateManager
+    ) -> None:
+        self._state = state
+        self._java = _JavaProxy()
         self.proxy = proxy
         self._processor = processor
         self._log = log
@@ -29,13 +44,18 @@ class ProcessorNode:
         processor.logger = log
         processor.identifier = str(uuid4())
 
-    def configure(self, values: Mapping[str, str], sensitive: Set[str]) -> Configuration:
-        descriptors = []
+    def configure(
+        self, values: Mapping[str, object], sensitive: Set[str], parameters: Parameters
+    ) -> Configuration:
+        descriptors = [
+            api.PropertyDescriptor(name, "", required=True, controller_service_definition=interface)
+            for name, interface in self.proxy.services
+        ]
         with self._reporting("WARN", "Failed to obtain list of Property Descriptors"):
-            descriptors = [_built(found) for found in self._call("getPropertyDescriptors") or ()]
+            descriptors += [_built(found) for found in self._call("getPropertyDescriptors") or ()]
         declared = {descriptor.name for descriptor in descriptors}
         descriptors += [self._dynamic(name, sensitive) for name in values if name not in declared]
-        return Configuration(descriptors, values)
+        return Configuration(descriptors, values, parameters)
 
     def validate(self, configuration: Configuration) -> list[str]:
         """`customValidate` is asked only when every property is valid by itself."""
@@ -49,9 +69,8 @@ class ProcessorNode:
                 for result in self._processor.customValidate(context)
                 if not result.valid
             ]
-        except BdbQuit:
-            raise
         except Exception as error:
+            let_through(error)
             self._log._report("WARN", "Failed to perform validation", error)
             failed = "Failed to trigger Python Processor to perform validation"
             return [invalid("Perform Validation", f"{failed}: {as_java_sees(error)}")]
@@ -68,10 +87,14 @@ class ProcessorNode:
 
     def start(self, configuration: Configuration) -> bool:
         name = type(self._processor).__name__
-        self._context = contexts.ProcessContext(configuration, name, self._log)
+        self._context = contexts.ProcessContext(
+            configuration, name, self._log, self._state, self._java
+        )
         with self._reporting("ERROR", "Failed to properly initialize Processor"):
             self._call("onScheduled", api.ProcessContext(self._context))
             self._processor.setContext(self._context)
+            dynamic = {each.name: each for each in configuration.applicable() if each.dynamic}
+            self._java._field_cachedDynamicDescriptors = dynamic
             return True
         return False
 
@@ -79,7 +102,7 @@ class ProcessorNode:
         """One `onTrigger` and its commit. Gives the number of inputs that it finished."""
         with self._reporting("ERROR", "Processing failed"):
             try:
-                self.proxy.on_trigger(self._processor, session, self._log)
+                self.proxy.on_trigger(self._processor, session, self._context)
                 return session.commit()
             except BaseException:
                 session.rollback()
@@ -91,11 +114,14 @@ class ProcessorNode:
             self._call("onStopped", api.ProcessContext(self._context))
 
     def _dynamic(self, name: str, sensitive: Set[str]) -> api.PropertyDescriptor:
-        descriptor = api.PropertyDescriptor(name, "", dynamic=True, validators=[])  # never valid
+        descriptor = api.PropertyDescriptor(name, "", validators=[])  # never valid
+        if (cached := self._java._field_cachedDynamicDescriptors) is not None:
+            return cached.get(name, descriptor)
         with self._reporting("WARN", f"Failed to obtain Dynamic Property Descriptor {name}"):
             if found := self._call("getDynamicPropertyDescriptor", name):
                 descriptor = _built(found)
-        descriptor.sensitive |= descriptor.dynamic and name in sensitive
+        descriptor.dynamic = True  # whatever the processor says
+        descriptor.sensitive |= name in sensitive
         return descriptor
 
     def _defines(self, method: str) -> bool:
@@ -109,9 +135,8 @@ class ProcessorNode:
         """Turn the processor's failure into a bulletin. Ctrl-C and a debugger's quit get out."""
         try:
             yield
-        except (BdbQuit, NotEmulated):
-            raise
         except (Exception, SystemExit) as error:
+            let_through(error)
             self._log._report(level, message, error)
 
 
@@ -124,8 +149,4 @@ def _built(descriptor: api.PropertyDescriptor) -> api.PropertyDescriptor:
     for validator in descriptor.validators:
         if not isinstance(validator, Validator):
             raise no_such_method(descriptor, "addValidator", to_java(validator))
-    if descriptor.controllerServiceDefinition:
-        raise NotEmulated(f"controller services, which '{descriptor.name}' refers to")
-    if descriptor.resourceDefinition:
-        raise NotEmulated(f"resource definitions, which '{descriptor.name}' has")
     return copy.copy(descriptor)

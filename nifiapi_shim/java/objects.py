@@ -2,16 +2,27 @@
 
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partialmethod
+from types import FunctionType
 from typing import NoReturn, TypeVar
 
 from py4j.protocol import Py4JError
 
+from nifiapi_shim.java import bridge
 from nifiapi_shim.java.errors import Throwable
 
 T = TypeVar("T")
+# The Python protocols that py4j answers with one call to Java.
+_PROTOCOLS = {"__init__", "__getitem__", "__setitem__", "__delitem__", "__len__", "__contains__"}
 
 
 class JavaObject:
+    def __init_subclass__(cls) -> None:
+        for name, member in list(vars(cls).items()):
+            is_java = name in _PROTOCOLS or not name.startswith("_")
+            if is_java and isinstance(member, FunctionType | partialmethod):
+                setattr(cls, name, bridge.java_method(cls, name, member))
+
     def __getattr__(self, name: str) -> Callable[..., NoReturn]:
         """Through py4j every method seems to exist, until it is called."""
         if name.startswith("_"):

@@ -2,18 +2,34 @@
 
 from collections.abc import Mapping
 from enum import Enum
+from typing import TYPE_CHECKING, Any
 
 from nifiapi_shim.expressions import prepare
-from nifiapi_shim.java import units
+from nifiapi_shim.java import services, units
 from nifiapi_shim.java.containers import HashMap
 from nifiapi_shim.java.errors import ILLEGAL_ARGUMENT, JavaError
 from nifiapi_shim.java.objects import JavaObject, no_such_method, to_java
 from nifiapi_shim.java.record import Record
+from nifiapi_shim.java.resources import ResourceReference, ResourceReferences
+
+if TYPE_CHECKING:
+    from nifiapi.properties import ResourceDefinition
 
 
 class PropertyValue(JavaObject):
-    def __init__(self, text: str | None, *, evaluated: bool = False) -> None:
+    def __init__(
+        self,
+        text: str | None,
+        parameters: Mapping[str, str] | None = None,
+        resource: "ResourceDefinition | None" = None,
+        service: object = None,
+        *,
+        evaluated: bool = False,
+    ) -> None:
         self._text = text
+        self._parameters = parameters or {}
+        self._resource = resource
+        self._service = service
         self._template = None if text is None or evaluated else prepare(text)
 
     def getValue(self) -> str | None:
@@ -40,7 +56,19 @@ class PropertyValue(JavaObject):
             raise no_such_method(self, "evaluateAttributeExpressions", source)
         if self._template is None:
             return self
-        return PropertyValue(self._template.evaluate(variables), evaluated=True)
+        text = self._template.evaluate(variables, self._parameters)
+        return PropertyValue(text, resource=self._resource, evaluated=True)
+
+    def asControllerService(self) -> Any:
+        return services.resolve(self._service)
+
+    def asResource(self) -> ResourceReference | None:
+        if self._resource is None or not (self._text or "").strip():
+            return None
+        return ResourceReference(self._text or "", self._resource)
+
+    def asResources(self) -> ResourceReferences | None:
+        return ResourceReferences(self._text, self._resource) if self._resource else None
 
     def asTimePeriod(self, unit: Enum) -> int | None:
         if self._text is None:
@@ -49,7 +77,7 @@ class PropertyValue(JavaObject):
             raise JavaError(ILLEGAL_ARGUMENT, f"Value '{self._text}' is not a valid time duration")
         name = unit.name.lower()
         length = 1000 if name == "microseconds" else units.NANOSECONDS_IN[name]
-        return (2 * period + length) // (2 * length)  # NiFi rounds half up
+        return period // length
 
     def asDataSize(self, unit: Enum) -> float | None:
         if self._text is None:

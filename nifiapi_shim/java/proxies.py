@@ -1,27 +1,28 @@
 """`onTrigger` for each kind of Python processor."""
 
-from bdb import BdbQuit
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from nifiapi_shim.java.component_log import ComponentLog
+from nifiapi_shim.java import services
+from nifiapi_shim.java.bridge import call_python
 from nifiapi_shim.java.containers import HashMap
-from nifiapi_shim.java.errors import CLASS_CAST, NULL_POINTER, JavaError
+from nifiapi_shim.java.contexts import ProcessContext
+from nifiapi_shim.java.errors import CLASS_CAST, NULL_POINTER, JavaError, let_through
 from nifiapi_shim.java.input_flowfile import InputFlowFile
 from nifiapi_shim.java.objects import is_python_proxy
 from nifiapi_shim.java.record import Record
 from nifiapi_shim.java.session import Session
+from nifiapi_shim.records import trigger as records
 
 
-def trigger_transform(processor: Any, session: Session, log: ComponentLog) -> None:
+def trigger_transform(processor: Any, session: Session, context: ProcessContext) -> None:
     if (record := session.get()) is None:
         return
     try:
         result = _transform(processor, InputFlowFile(session, record))
-    except BdbQuit:
-        raise
     except Exception as error:
-        log._report("ERROR", f"Failed to transform {record}", error)
+        let_through(error)
+        context._log._report("ERROR", f"Failed to transform {record}", error)
         session.transfer(record, "failure")
         return
     if result is None:
@@ -34,13 +35,13 @@ def trigger_transform(processor: Any, session: Session, log: ComponentLog) -> No
 
 def _transform(processor: Any, flowfile: InputFlowFile) -> Any:
     try:
-        return _sendable(processor.transformFlowFile(flowfile))
+        return _sendable(call_python(processor, "transformFlowFile", flowfile))
     finally:
         flowfile._end_call()
 
 
 def _apply(result: Any, record: Record, session: Session) -> None:
-    relationship, attributes = result.getRelationship(), _attributes_of(result)
+    relationship, attributes = _ask(result, "getRelationship"), _attributes_of(result)
     if relationship == "failure":
         session.transfer(session.put_attributes(record, attributes), "failure")
         return
@@ -52,18 +53,17 @@ def _apply(result: Any, record: Record, session: Session) -> None:
     session.transfer(original, "original")
 
 
-def trigger_source(processor: Any, session: Session, log: ComponentLog) -> None:
+def trigger_source(processor: Any, session: Session, context: ProcessContext) -> None:
     try:
-        result = _sendable(processor.createFlowFile())
-    except BdbQuit:
-        raise
+        result = _sendable(call_python(processor, "createFlowFile"))
     except Exception as error:
-        log._report("ERROR", "Failed to create FlowFile", error)
+        let_through(error)
+        context._log._report("ERROR", "Failed to create FlowFile", error)
         return
     if result is None:
         return
     try:
-        relationship, attributes = result.getRelationship(), _attributes_of(result)
+        relationship, attributes = _ask(result, "getRelationship"), _attributes_of(result)
         contents = _contents_of(result)
         record = session.put_attributes(session.create(), attributes)
         session.transfer(session.write(record, [contents or b""]), relationship)
@@ -78,8 +78,12 @@ def _sendable(result: Any) -> Any:
     raise JavaError(CLASS_CAST, f"the processor returned {type(result).__name__}, not a result")
 
 
+def _ask(result: Any, method: str) -> Any:
+    return call_python(result, method) if is_python_proxy(result) else getattr(result, method)()
+
+
 def _attributes_of(result: Any) -> Mapping[Any, Any]:
-    attributes = result.getAttributes()
+    attributes = _ask(result, "getAttributes")
     if isinstance(attributes, HashMap):
         return attributes._entries
     if attributes is not None and is_python_proxy(result):
@@ -88,7 +92,7 @@ def _attributes_of(result: Any) -> Mapping[Any, Any]:
 
 
 def _contents_of(result: Any) -> bytes | None:
-    contents = result.getContents()
+    contents = _ask(result, "getContents")
     if not isinstance(contents, bytes | bytearray | None):
         raise JavaError(CLASS_CAST, f"getContents gave {type(contents).__name__}, not bytes")
     return None if contents is None else bytes(contents)
@@ -100,14 +104,21 @@ def _free(result: Any) -> None:
 
 
 class Proxy(NamedTuple):
-    on_trigger: Callable[[Any, Session, ComponentLog], None]
+    on_trigger: Callable[[Any, Session, ProcessContext], None]
     implicit_relationships: frozenset[str]
     takes_input: bool
+    services: tuple[tuple[str, str], ...] = ()  # the properties that it adds, and their interfaces
 
 
 PROXIES = {
     "org.apache.nifi.python.processor.FlowFileTransform": Proxy(
         trigger_transform, frozenset({"original", "failure"}), takes_input=True
+    ),
+    "org.apache.nifi.python.processor.RecordTransform": Proxy(
+        records.trigger_records,
+        frozenset({"original", "failure"}),
+        takes_input=True,
+        services=((records.READER, services.READER), (records.WRITER, services.WRITER)),
     ),
     "org.apache.nifi.python.processor.FlowFileSource": Proxy(
         trigger_source, frozenset({"success"}), takes_input=False

@@ -1,5 +1,6 @@
 """NiFi's ProcessSession: a transaction over FlowFiles."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, BinaryIO
 
@@ -27,6 +28,7 @@ class Session:
         self._readers: dict[int, list[BinaryIO]] = {}
         self._events: list[ProvenanceEvent] = []
         self._children: dict[str, list[str]] = {}  # by uuid
+        self._counters: Counter[str] = Counter()
 
     def get(self) -> Record | None:
         return self._take_if(lambda record: True)
@@ -84,6 +86,9 @@ class Session:
             raise JavaError(ILLEGAL_ARGUMENT, f"{record} is new, so it has no queue to go back to")
         self._routes[record.id] = None
 
+    def adjust_counter(self, name: str, amount: int) -> None:
+        self._counters[name] += amount
+
     def commit(self) -> int:
         """Make the work permanent. Gives the number of inputs that are finished."""
         if unrouted := self._current.keys() - self._routes.keys():
@@ -93,6 +98,7 @@ class Session:
         requeued = [self._current[key] for key in self._taken if self._routes[key] is None]
         forks = [ProvenanceEvent("FORK", uuid, tuple(new)) for uuid, new in self._children.items()]
         self._outputs.add(routed, forks + self._events)
+        self._outputs.tally(self._outputs.counters, +self._counters)
         self._queue.put_back(requeued)
         finished = len(self._taken) - len(requeued)
         self._begin()

@@ -5,13 +5,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from nifiapi_shim.expressions import contains_expression, prepare
 from nifiapi_shim.expressions.regex import compile_java
 from nifiapi_shim.java import units
 from nifiapi_shim.java.errors import JavaError
 
-Check = Callable[[str], str | None]  # gives the reason why a value is invalid
+
+class Reason(NamedTuple):
+    explanation: str
+    against: str  # the value, or the part of it that is wrong
+
+
+Check = Callable[[str], str | Reason | None]  # gives the reason why a value is invalid
 SUBJECT = "<subject>"  # in a reason, stands for the property's name
 
 
@@ -20,11 +27,13 @@ class Validator:
     check: Check
     trusts_expressions: bool = True  # their value is unknown until a FlowFile comes
 
-    def explain(self, subject: str, value: str, el_supported: bool) -> str | None:
+    def explain(self, subject: str, value: str, el_supported: bool) -> Reason | None:
         if self.trusts_expressions and el_supported and contains_expression(value):
             return None
         reason = self.check(value)
-        return reason and reason.replace(SUBJECT, subject)
+        return (
+            Reason(reason.replace(SUBJECT, subject), value) if isinstance(reason, str) else reason
+        )
 
 
 def _requires(test: Callable[[str], object], reason: str) -> Validator:
@@ -40,27 +49,37 @@ def _whole(
     return low if least is not None and int(value) < least else None
 
 
-def _port(value: str) -> str | None:
+def _port(value: str, least: int = 0) -> str | None:
     if malformed := _whole(value, 64, "not a valid integer"):
         return malformed
-    return None if 0 <= int(value) <= 65535 else "Value must be between 0 and 65535 (inclusive)"
+    within = least <= int(value) <= 65535
+    return None if within else f"Value must be between {least} and 65535 (inclusive)"
 
 
-def _hostname_ports(value: str) -> str | None:
+def _hostname_ports(value: str) -> str | Reason | None:
+    if not value:
+        return f"{SUBJECT} cannot be empty"
     for address in value.rstrip(",").split(","):
-        host, *ports = address.rstrip(":").split(":")
-        if len(ports) != 1 or not host.strip():
+        _, *ports = address.rstrip(":").split(":")
+        if len(ports) != 1:
             return "Must be in hostname:port form (no scheme such as http://"
-        if problem := _port(ports[0].strip()):
-            return problem
+        if problem := _port(port := ports[0].strip(), least=1):
+            return Reason(problem, port)
     return None
 
 
 def _is_uri(value: str) -> bool:
-    return not re.search(r'[\s"<>\\^`{|}]|%(?![0-9A-Fa-f]{2})|^:|^\w+:(//)?$', value)
+    illegal = r'[\s"<>\\^`{|}]|%(?![0-9A-Fa-f]{2})|#.*#|^\w+:(//)?$'
+    scheme, colon, _ = re.split("[/?#]", value)[0].partition(":")
+    if re.search(illegal, value) or (
+        colon and not re.fullmatch(r"[A-Za-z][A-Za-z0-9+.-]*", scheme)
+    ):
+        return False
+    path = re.split("[?#]", re.sub(r"^[^/]*//[^/]*", "", value))[0]
+    return bool(colon and "/" not in value) or not set(path) & set("[]")
 
 
-def _is_url(value: str) -> bool:
+def is_url(value: str) -> bool:
     return _is_uri(value) and bool(re.match(r"(?i)(https?|ftp|file|jar|mailto):", value))
 
 
@@ -73,9 +92,7 @@ def _regex(value: str) -> str | None:
 
 
 def _file_exists(value: str) -> str | None:
-    if not value or not Path(value).exists():
-        return f"File {value} does not exist"
-    return None if Path(value).is_file() else f"{value} is not a file"
+    return None if value and Path(value).exists() else f"File {value} does not exist"
 
 
 def _evaluated_regex(value: str) -> str | None:
@@ -108,7 +125,7 @@ number = _requires(re.compile(r"-?,*\.?\d|NaN").match, "not a valid Number")
 port = Validator(_port)
 hostname_port_list = Validator(_hostname_ports)
 uri = _requires(_is_uri, "Not a valid URI")
-url = _requires(_is_url, "Not a valid URL")
+url = _requires(is_url, "Not a valid URL")
 regular_expression = Validator(_regex, trusts_expressions=False)
 regular_expression_with_el = Validator(_evaluated_regex, trusts_expressions=False)
 file_exists = Validator(_file_exists)

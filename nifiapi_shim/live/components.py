@@ -1,5 +1,6 @@
 """The things on NiFi's canvas, apart from process groups."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -164,6 +165,15 @@ class Processor(Connectable):
 
     def enable(self) -> None:
         self._set_run_status("STOPPED")
+
+    def state(self) -> dict[str, str]:
+        """A single node keeps both scopes in this one map. NiFi shows its first 500 entries."""
+        local = self.rest.get(f"{self.path}/state")["componentState"].get("localState") or {}
+        return {entry["key"]: entry["value"] for entry in local.get("state", ())}
+
+    def counters(self) -> Counter[str]:
+        listed = self.rest.get("counters")["counters"]["aggregateSnapshot"].get("counters") or ()
+        return Counter({c["name"]: c["valueCount"] for c in listed if self.id in c["context"]})
 
     def clear_state(self) -> None:
         self.rest.post(f"{self.path}/state/clear-requests")

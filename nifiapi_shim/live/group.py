@@ -1,8 +1,9 @@
 """Process groups, through which flows are built, run and torn down."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, NamedTuple, TypeVar
+from uuid import uuid4
 
 from nifiapi_shim.live.components import (
     Component,
@@ -90,6 +91,16 @@ class Group(Component):
         service = self._add(Service, type=full_name, properties=property_values(properties or {}))
         service.enable()
         return service
+
+    def set_parameters(self, plain: Mapping[str, str], sensitive: Mapping[str, str]) -> None:
+        """Bind the group to a new parameter context or, given no parameters, to none."""
+        parameters = [
+            {"parameter": {"name": name, "value": value, "sensitive": name in sensitive}}
+            for name, value in {**plain, **sensitive}.items()
+        ]
+        body = {"revision": REVISION, "component": {"name": str(uuid4()), "parameters": parameters}}
+        context = self.rest.post("parameter-contexts", body)["id"] if parameters else None
+        self.update(parameterContext={"id": context})
 
     def add_funnel(self) -> Funnel:
         return self._add(Funnel)

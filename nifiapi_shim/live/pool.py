@@ -29,6 +29,7 @@ def acquire(
 
 def release(server: Server, rig: Rig) -> None:
     rig.subject.park()
+    rig.inherited = rig.subject.has_run
     idle = _idle_rigs(server)
     for other in idle:
         other.pause()

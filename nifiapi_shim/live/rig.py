@@ -8,9 +8,10 @@ from nifiapi_shim.live.api import Api
 from nifiapi_shim.live.components import Connection, OutputPort, Port, Processor
 from nifiapi_shim.live.group import FIFO
 from nifiapi_shim.live.site_to_site import ADDED_ATTRIBUTES
-from nifiapi_shim.live.subject import Subject
+from nifiapi_shim.live.subject import UNSUPPORTED, Subject
 from nifiapi_shim.live.waiting import wait_for
 from nifiapi_shim.results import FlowFile
+from nifiapi_shim.settings import ControllerService, texts
 
 
 class Rig:
@@ -34,6 +35,9 @@ class Rig:
         self._exits: dict[str, OutputPort] = {}
         self._running: set[str] = set()
         self._outputs: dict[str, Connection] = {}
+        self._services: dict[str, str] = {}  # ids, by the repr of what was asked for
+        self._parameters: tuple[Mapping[str, str], Mapping[str, str]] = {}, {}
+        self.inherited = False  # whether it was an earlier runner that last started the processor
         self._install_subject()
 
     @property
@@ -45,13 +49,32 @@ class Rig:
     ) -> list[str]:
         """As `Subject.configure`, but with a new processor if the present one can't follow."""
         if not self.subject.accepts(properties, sensitive):
-            self.pause()  # NiFi keeps a connection while either of its ends runs.
-            if self._input:
-                self._input.remove()
-            self.processor.remove()
-            self._outputs.clear()
-            self._install_subject()
-        return self.subject.configure(properties, sensitive, concurrent_tasks)
+            self.replace_subject()
+        problems = self.subject.configure(properties, sensitive, concurrent_tasks)
+        # Once started, most Python processors reject dynamic properties that they didn't have then.
+        if self.inherited and any(UNSUPPORTED in problem for problem in problems):
+            self.replace_subject()
+            problems = self.subject.configure(properties, sensitive, concurrent_tasks)
+        return problems
+
+    def replace_subject(self) -> None:
+        self.pause()  # NiFi keeps a connection while either of its ends runs.
+        if self._input:
+            self._input.remove()
+        self.processor.remove()
+        self._outputs.clear()
+        self.inherited = False
+        self._install_subject()
+
+    def service_id(self, wanted: ControllerService) -> str:
+        if (key := repr(wanted)) not in self._services:
+            self._services[key] = self.group.add_service(wanted.type, texts(wanted.properties)).id
+        return self._services[key]
+
+    def set_parameters(self, plain: Mapping[str, str], sensitive: Mapping[str, str]) -> None:
+        if (plain, sensitive) != self._parameters:
+            self.group.set_parameters(plain, sensitive)
+            self._parameters = plain, sensitive
 
     def connect_relationships(self) -> None:
         for name in self.processor.relationships - self._outputs.keys():

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 
 from nifiapi_shim.live import pool
 from nifiapi_shim.live.log import LogTail
@@ -12,6 +13,7 @@ from nifiapi_shim.live.rig import Rig
 from nifiapi_shim.live.server import Server
 from nifiapi_shim.live.waiting import wait_for
 from nifiapi_shim.results import FlowFile, InvalidProcessor, Result
+from nifiapi_shim.settings import ControllerService, texts
 
 IDLE_SIGHTINGS = 5
 
@@ -20,8 +22,8 @@ class LiveRunner:
     """Configure, enqueue, run, inspect; then `close`, or use it as a context manager.
 
     A closed runner's processor goes to the next runner of its type, with new properties and
-    no NiFi state, but with whatever its Python object and process remember. NiFi can't add a
-    dynamic property to a Python processor that has run, so that brings a new processor.
+    no NiFi state, but with whatever its Python object and process remember. With `fresh`, a
+    runner gets a new processor, which costs a Python process.
 
     Attributes:
         properties: Changes apply at the next `validate` or `run`.
@@ -41,14 +43,22 @@ class LiveRunner:
         *,
         sensitive: Collection[str] = (),
         concurrent_tasks: int = 1,
+        parameters: Mapping[str, object] | None = None,
+        sensitive_parameters: Mapping[str, object] | None = None,
+        fresh: bool = False,
     ) -> None:
         self.server = server
         self.properties = dict(properties or {})
         self.sensitive = set(sensitive)
         self.concurrent_tasks = concurrent_tasks
+        self.parameters = dict(parameters or {})
+        self.sensitive_parameters = dict(sensitive_parameters or {})
         self._inputs: list[FlowFile] = []
         self._broke_off = False
-        self._rig: Rig | None = pool.acquire(server, processor, self._values(), self.sensitive)
+        rig = pool.acquire(server, processor, texts(self.properties), self.sensitive)
+        if fresh and rig.inherited:
+            rig.replace_subject()
+        self._rig: Rig | None = rig
 
     def __enter__(self) -> "LiveRunner":
         return self
@@ -60,6 +70,16 @@ class LiveRunner:
     def relationships(self) -> set[str]:
         self.validate()
         return self._open_rig().processor.relationships
+
+    @property
+    def state(self) -> Mapping[str, Mapping[str, str]]:
+        """The processor's state by scope, "LOCAL" or "CLUSTER". NiFi lets only it write there."""
+        entries = MappingProxyType(self._open_rig().processor.state())
+        return MappingProxyType({"LOCAL": entries, "CLUSTER": entries})
+
+    @property
+    def takes_input(self) -> bool:
+        return not self._open_rig().subject.is_source
 
     def enqueue(
         self, content: bytes | str | Path = b"", attributes: Mapping[str, str] | None = None
@@ -78,21 +98,28 @@ class LiveRunner:
 
     def validate(self) -> list[str]:
         """NiFi's validation errors, apart from those about connections."""
-        return self._open_rig().configure(self._values(), self.sensitive, self.concurrent_tasks)
+        rig = self._open_rig()
+        rig.set_parameters(texts(self.parameters), texts(self.sensitive_parameters))
+        values = {
+            name: rig.service_id(value) if isinstance(value, ControllerService) else value
+            for name, value in self.properties.items()
+        }
+        return rig.configure(texts(values), self.sensitive, self.concurrent_tasks)
 
-    def run(self) -> Result:
-        """Validate, start, work through the queue, and stop. A source is triggered once."""
+    def run(self, *, triggers: int = 1) -> Result:
+        """Validate, start, work through the queue, and stop. A source does so for each trigger."""
         api, rig = self.server.api, self._open_rig()
         log, last_bulletin = LogTail(self.server.log_path), api.last_bulletin_id(rig.processor)
         if problems := self.validate():
             raise InvalidProcessor(problems)
 
-        began = datetime.now()
+        began, counters = datetime.now(), rig.processor.counters()
+        rig.inherited = False
         self._broke_off = True  # Until the end, FlowFiles may be anywhere in the rig.
         rig.connect_relationships()
         if self._inputs:
             rig.feed(self._inputs)
-        rig.subject.start()
+        rig.subject.start(triggers)
         self._wait_for_inputs(rig)
         rig.processor.stop()
         transferred, self._inputs = rig.collect()
@@ -104,6 +131,7 @@ class LiveRunner:
             bulletins=api.bulletins(rig.processor, after=last_bulletin),
             logs=log.records(),
             read_provenance=partial(api.provenance, rig.processor, began, datetime.now()),
+            counters=rig.processor.counters() - counters,
         )
 
     def close(self) -> None:
@@ -114,13 +142,6 @@ class LiveRunner:
             rig.remove()
         else:
             pool.release(self.server, rig)
-
-    def _values(self) -> dict[str, str]:
-        return {
-            name: str(value).lower() if isinstance(value, bool) else str(value)
-            for name, value in self.properties.items()
-            if value is not None
-        }
 
     def _open_rig(self) -> Rig:
         if self._rig is None or self._broke_off:

@@ -11,6 +11,7 @@ from nifiapi_shim.live.waiting import wait_for
 ABOUT_CONNECTIONS = ("is not connected to any component", "requires an upstream connection")
 RESTARTING = ("Cannot obtain a new communication channel", "has not finished initializing")
 RESTART_TIMEOUT = 20
+UNSUPPORTED = "is not a supported property"
 # Longer than NiFi's one-second pause after an error, so that other inputs pass a stuck one.
 PENALTY = "2 sec"
 
@@ -24,16 +25,15 @@ class Subject:
         self._applied: set[str] = set()
         # Dynamic properties, each with whether it is sensitive.
         self._dynamic: dict[str, bool] = {}
-        self._dynamic_at_start: dict[str, bool] | None = None
+        self._dynamic_at_start: dict[str, bool] = {}
+        self.has_run = False
         self._parked = False
 
     def accepts(self, properties: Mapping[str, str], sensitive: Collection[str]) -> bool:
         """Whether NiFi lets this processor be brought to these properties."""
-        dynamic, at_start = self._dynamic_among(properties, sensitive), self._dynamic_at_start
-        # Once started, a Python processor rejects any dynamic property that it didn't have then.
-        if at_start is not None and not dynamic.items() <= at_start.items():
-            return False
-        if any(self._dynamic.get(name, secret) != secret for name, secret in dynamic.items()):
+        before = self._dynamic_at_start | self._dynamic
+        dynamic = self._dynamic_among(properties, sensitive)
+        if any(before.get(name, secret) != secret for name, secret in dynamic.items()):
             return False
         removed = [self._declared.get(name, {}) for name in self._applied - properties.keys()]
         return not any(each.get("required") and "defaultValue" not in each for each in removed)
@@ -61,12 +61,13 @@ class Subject:
         errors = self._errors_once_python_is_back()
         return [e for e in errors if not any(phrase in e for phrase in ABOUT_CONNECTIONS)]
 
-    def start(self) -> None:
-        self._dynamic_at_start = self._dynamic
-        if self.is_source:
-            self.processor.run_once()
-        else:
+    def start(self, triggers: int) -> None:
+        self._dynamic_at_start, self.has_run = self._dynamic, True
+        if not self.is_source:
             self.processor.start()
+            return
+        for _ in range(triggers):
+            self.processor.run_once()
 
     def park(self) -> None:
         """Forget the processor's state, and keep NiFi from validating it every few seconds."""

@@ -1,16 +1,19 @@
 """Lays out the folder in which a server keeps everything that changes."""
 
-import ast
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+import subprocess
+from collections.abc import Iterable, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 
+from nifiapi_shim import discovery
 from nifiapi_shim.live.errors import SetupError
 
 IN_WHEEL = Path(__file__).with_name("conf")
 CONF = IN_WHEEL if IN_WHEEL.is_dir() else Path(__file__).parents[2] / "nifi-conf"
-NO_BYTECODE = shutil.ignore_patterns("__pycache__")
+# A processor may sit in a project's root, beside a virtual environment and this work folder.
+UNWANTED = shutil.ignore_patterns("__pycache__", "venv", ".*")
 
 
 def forget_flow(work_dir: Path) -> None:
@@ -52,40 +55,38 @@ def install_extensions(work_dir: Path, folders: Iterable[Path], python: Path) ->
         if not folder.is_dir():
             raise SetupError(f"There is no extensions folder {folder}.")
         if (folder / "__init__.py").exists():
-            shutil.copytree(folder, _unused(target / folder.name), ignore=NO_BYTECODE)
+            shutil.copytree(folder, _unused(target / folder.name), ignore=UNWANTED)
             continue
         for entry in folder.iterdir():
             if (target / entry.name).exists():
                 raise SetupError(f"Two extensions folders hold {entry.name}: rename {entry}.")
-        shutil.copytree(folder, target, ignore=NO_BYTECODE, dirs_exist_ok=True)
-    _drop_outdated_environments(target, work_dir / "work/python/extensions", python)
+        shutil.copytree(folder, target, ignore=UNWANTED, dirs_exist_ok=True)
+    for file in discovery.visible_files(target):
+        for listing in discovery.inspect(file).listed:
+            _provide_environment(listing, work_dir / "work/python/extensions", python)
 
 
-def _drop_outdated_environments(extensions: Path, environments: Path, python: Path) -> None:
-    """NiFi builds a type's environment once, and doesn't notice when its dependencies change."""
-    for processor_type, dependencies in _declared_dependencies(extensions):
-        stamp = environments / processor_type / "built-for.txt"
-        wanted = f"{python}\n{dependencies}"
-        if not stamp.exists() or stamp.read_text() != wanted:
-            shutil.rmtree(stamp.parent, ignore_errors=True)
-            stamp.parent.mkdir(parents=True)
-            stamp.write_text(wanted)
+def _provide_environment(listing: discovery.Listing, environments: Path, python: Path) -> None:
+    """NiFi builds a type's environment once, and doesn't notice when its dependencies change.
 
-
-def _declared_dependencies(extensions: Path) -> Iterator[tuple[str, str]]:
-    for file in [*extensions.glob("*.py"), *extensions.glob("*/*.py")]:
-        try:
-            module = ast.parse(file.read_bytes())
-        except (SyntaxError, ValueError):
-            continue  # NiFi reports it.
-        requirements = file.with_name("requirements.txt")
-        shared = requirements.read_text() if requirements.exists() else ""
-        for node in module.body:
-            if isinstance(node, ast.ClassDef):
-                lines = [line.strip() for line in ast.unparse(node).splitlines()]
-                if "class Java:" in lines:
-                    own = [line for line in lines if line.startswith("dependencies =")]
-                    yield node.name, "\n".join([shared, *own])
+    It also spends seconds on installing pip there. We link to the pip that we have.
+    """
+    requirements = listing.file.with_name("requirements.txt")
+    needs = [*listing.dependencies, *([requirements.read_text()] if requirements.exists() else [])]
+    pip = find_spec("pip")
+    pip_folder = Path(pip.origin).parent if pip and pip.origin else None
+    environment = environments / listing.name / listing.version
+    stamp, wanted = environment / "built-for.txt", repr([python, pip_folder, needs])
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    shutil.rmtree(environment, ignore_errors=True)
+    environment.mkdir(parents=True)
+    if pip_folder or not needs:
+        subprocess.run([python, "-m", "venv", "--without-pip", environment], check=True)
+        if pip_folder:
+            (next(environment.glob("lib/*/site-packages")) / "pip").symlink_to(pip_folder)
+        (environment / "env-creation-complete.txt").touch()
+    stamp.write_text(wanted)
 
 
 def _unused(path: Path) -> Path:
@@ -94,4 +95,4 @@ def _unused(path: Path) -> Path:
 
 def _replace_folder(source: Path, target: Path) -> None:
     shutil.rmtree(target, ignore_errors=True)
-    shutil.copytree(source, target, ignore=NO_BYTECODE)
+    shutil.copytree(source, target, ignore=UNWANTED)

@@ -15,11 +15,13 @@ class JvmHolder:
 
 def ArrayList(list: Iterable[object]) -> Any:
     java_list = JvmHolder.jvm.java.util.ArrayList()
-    java_list.extend(list)
+    for item in list:
+        java_list.add(item)
     return java_list
 
 
 def _hash_map(entries: Mapping[str, object]) -> Any:
     java_map = JvmHolder.jvm.java.util.HashMap()
-    java_map.update(entries.items())
+    for key, value in entries.items():
+        java_map.put(key, value)
     return java_map

@@ -1,14 +1,17 @@
 """Declaring properties, and reading their values."""
 
 import copy
+import os
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
+from nifiapi.componentstate import StateManager
 from nifiapi_shim.java import validators as _validators
-from nifiapi_shim.java.errors import NotEmulated
+from nifiapi_shim.results import NiFiWarning
 
 ExpressionLanguageScope = Enum("ExpressionLanguageScope", "NONE ENVIRONMENT FLOWFILE_ATTRIBUTES")
 TimeUnit = Enum("TimeUnit", "NANOSECONDS MICROSECONDS MILLISECONDS SECONDS MINUTES HOURS DAYS")
@@ -133,6 +136,15 @@ class PythonPropertyValue:
     def asDataSize(self, data_unit: DataUnit) -> Any:
         return self.property_value.asDataSize(data_unit)
 
+    def asControllerService(self) -> Any:
+        return self.property_value.asControllerService()
+
+    def asResource(self) -> Any:
+        return self.property_value.asResource()
+
+    def asResources(self) -> Any:
+        return self.property_value.asResources()
+
     def evaluateAttributeExpressions(self, attributeMap: Any = None) -> "PythonPropertyValue":
         """As in NiFi, an expression with no FlowFile to read from raises AttributeError."""
         if not (self.el_supported and self.el_present):
@@ -145,7 +157,19 @@ class PythonPropertyValue:
         else:
             java_value = self.property_value
             text = attributeMap.getAttribute(self.referenced_attribute) or ""
+            self._warn_if_misread(text)
         return PythonPropertyValue(java_value, text, True, False, None)
+
+    def _warn_if_misread(self, text: str) -> None:
+        name = self.referenced_attribute or ""
+        whole = _FAST_PATH.fullmatch(self.value or "") and not set(name) & set('("')
+        if not whole or (not text and name in os.environ):
+            message = (
+                f"NiFi's Expression Language fast path takes {self.value} for the attribute {name} "
+                "alone. For the true value, call .property_value.evaluateAttributeExpressions("
+                "flowfile.getAttributes()).getValue()"
+            )
+            warnings.warn(message, NiFiWarning, stacklevel=3)
 
 
 class PropertyContext:
@@ -162,9 +186,13 @@ class PropertyContext:
             )
             self.property_values[descriptor.name] = value
             # NiFi rebuilds each descriptor, so the processor's own are no keys of this map.
-            self.descriptor_value_map[copy.copy(descriptor)] = value.getValue()
+            rebuilt = copy.copy(descriptor)
+            rebuilt.displayName = descriptor.displayName or descriptor.name
+            rebuilt.expressionLanguageScope = descriptor.expressionLanguageScope.name
+            self.descriptor_value_map[rebuilt] = value.getValue()
 
-    def getProperty(self, descriptor: PropertyDescriptor | str) -> PythonPropertyValue | None:
+    def getProperty(self, descriptor: PropertyDescriptor | str) -> PythonPropertyValue | Any:
+        """None for an unknown property. The type says Any, so that callers needn't check."""
         name = descriptor if isinstance(descriptor, str) else descriptor.name
         return self.property_values.get(name)
 
@@ -182,14 +210,18 @@ class ValidationContext(PropertyContext):
 class ProcessContext(PropertyContext):
     """What a processor gets from `onScheduled` to `onStopped`."""
 
+    def __init__(self, java_context: Any) -> None:
+        super().__init__(java_context)
+        self.name: str = java_context.getName()
+
     def getName(self) -> str:
-        return str(self.java_context.getName())
+        return self.name
 
     def yield_resources(self) -> None:
         self.java_context._yield()
 
-    def getStateManager(self) -> Any:
-        raise NotEmulated("StateManager")
+    def getStateManager(self) -> StateManager:
+        return StateManager(self.java_context.getStateManager())
 
 
 def _python_value(java_value: Any, *, el_supported: bool) -> PythonPropertyValue:

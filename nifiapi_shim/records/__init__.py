@@ -1,0 +1,1 @@
+"""NiFi's record readers and writers, for RecordTransform."""
