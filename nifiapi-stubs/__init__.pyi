@@ -1,0 +1,1 @@
+"""Type hints for `nifiapi`. Unlike a package of that name, they can't shadow NiFi's own."""

@@ -1,0 +1,1 @@
+from nifiapi_shim.api.nifiapi._processor import *  # noqa: F403

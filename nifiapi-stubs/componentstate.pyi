@@ -1,0 +1,1 @@
+from nifiapi_shim.api.nifiapi.componentstate import *  # noqa: F403

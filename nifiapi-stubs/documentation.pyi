@@ -1,0 +1,1 @@
+from nifiapi_shim.api.nifiapi.documentation import *  # noqa: F403

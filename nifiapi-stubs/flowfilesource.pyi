@@ -1,0 +1,1 @@
+from nifiapi_shim.api.nifiapi.flowfilesource import *  # noqa: F403

@@ -1,0 +1,1 @@
+from nifiapi_shim.api.nifiapi.flowfiletransform import *  # noqa: F403

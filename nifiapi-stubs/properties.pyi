@@ -1,0 +1,1 @@
+from nifiapi_shim.api.nifiapi.properties import *  # noqa: F403

@@ -1,0 +1,1 @@
+from nifiapi_shim.api.nifiapi.recordtransform import *  # noqa: F403

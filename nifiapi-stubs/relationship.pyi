@@ -1,0 +1,1 @@
+from nifiapi_shim.api.nifiapi.relationship import *  # noqa: F403
