@@ -2,6 +2,7 @@
 
 import typer
 
+from nifi_udf.cli.check import check
 from nifi_udf.cli.install import install
 from nifi_udf.cli.run import run
 
@@ -13,3 +14,4 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command()(install)
+app.command()(check)
