@@ -8,7 +8,7 @@ import typer
 from rich.progress import MofNCompleteColumn, Progress
 
 from nifi_udf.cli.files import OutputFolder, input_files
-from nifi_udf.cli.summary import print_errors, print_results, print_summary
+from nifi_udf.cli.summary import LISTED, print_errors, print_results, print_summary
 from nifi_udf.cli.terminal import console, printable, refuse
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
@@ -16,6 +16,7 @@ from nifi_udf.core.udf import FAILURE, ORIGINAL, SUCCESS
 from nifi_udf.host.inference import infer_processor
 from nifi_udf.scripts.properties import FUNCTION, SCRIPT_FILE
 from nifiapi_shim import FlowFile, InvalidProcessor, Result, Runner
+from nifiapi_shim.java.services import with_services
 from nifiapi_shim.merging import merge
 
 PAIR = "NAME=VALUE"
@@ -23,14 +24,22 @@ TAKE_A_GROUP = ("ReduceUDF", "PostFlowUDF")
 
 
 def run(
-    script: Annotated[Path, typer.Argument(exists=True, help="A Python file or a package folder.")],
+    script: Annotated[
+        Path | None, typer.Argument(exists=True, help="A Python file or a package folder.")
+    ] = None,
     inputs: Annotated[
         list[Path] | None, typer.Argument(exists=True, help="Files, or folders of files.")
     ] = None,
     *,
     out: Annotated[Path, typer.Option(file_okay=False, help="Gets <relationship>/<filename>.")],
     function: Annotated[str, typer.Option(help="A name or a formula.")] = "",
-    processor: Annotated[str, typer.Option(help="By default, inferred from the function.")] = "",
+    processor: Annotated[
+        str,
+        typer.Option(
+            help="By default, inferred from the function. Or any processor's .py file, in place "
+            "of SCRIPT."
+        ),
+    ] = "",
     properties: Annotated[
         list[str] | None, typer.Option("--property", "-p", metavar=PAIR, help="Set a property.")
     ] = None,
@@ -46,15 +55,19 @@ def run(
     """
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
     settings = {SCRIPT_FILE.name: str(script), **({FUNCTION.name: function} if function else {})}
+    if is_file := processor.endswith(".py"):
+        settings, inputs = {}, [*filter(None, [script]), *(inputs or [])]
+    elif script is None:
+        refuse("Name a script, or a processor's file with --processor")
     settings |= _pairs(properties)
     extra = _pairs(attributes)
     try:
         files = list(input_files(inputs or [], out))
         name = processor or infer_processor(Settings(settings))
-        runner = Runner(name, settings)
+        runner = Runner(name, with_services(settings))
         if problems := runner.validate():
             raise InvalidProcessor(problems)
-        if not files:
+        if not files and runner.takes_input:
             refuse("There is nothing to run on; name input files, or a folder that holds some")
         out.mkdir(parents=True, exist_ok=True)
         flowfiles = [FlowFile(file, own | extra) for file, own in files]
@@ -80,6 +93,8 @@ def run(
     elif show:
         print_results(written)
     print_errors(written)
+    for bulletin in result.bulletins[:LISTED] if is_file else ():
+        console(stderr=True).print(printable(" ".join(bulletin)), style="red")
     print_summary(written, out)
     if result.queued:
         reasons = "\n".join(each.message for each in result.bulletins[:1])
