@@ -5,14 +5,13 @@ from nifiapi.properties import (
     ExpressionLanguageScope,
     PropertyDependency,
     PropertyDescriptor,
-    ResourceDefinition,
     StandardValidators,
     TimeUnit,
     ValidationResult,
 )
 from nifiapi.relationship import Relationship
 
-from nifiapi_shim import NotEmulated, Runner
+from nifiapi_shim import ControllerService, NiFiWarning, NotEmulated, Runner
 
 WITH_EL = {"expression_language_scope": ExpressionLanguageScope.FLOWFILE_ATTRIBUTES}
 
@@ -20,36 +19,6 @@ WITH_EL = {"expression_language_scope": ExpressionLanguageScope.FLOWFILE_ATTRIBU
 def context_of(runner):
     runner.run()
     return runner.processor.process_context
-
-
-@pytest.mark.parametrize(
-    ("validator", "good", "bad", "reason"),
-    [
-        ("NON_EMPTY", " ", "", "P cannot be empty"),
-        ("BOOLEAN", "TRUE", "yes", "Value must be 'true' or 'false'"),
-        ("INTEGER", "-1", "2147483648", "not a valid integer"),
-        ("POSITIVE_INTEGER", "1", "0", "not a positive value"),
-        ("NON_NEGATIVE_INTEGER", "0", "-1", "value is negative"),
-        ("LONG", "2147483648", "1_000", "not a valid Long"),
-        ("POSITIVE_LONG", "1", "1.0", "not a valid 64-bit integer"),
-        ("NUMBER", "1.5", "one", "not a valid Number"),
-        ("PORT", "0", "65536", "Value must be between 0 and 65535"),
-        ("HOSTNAME_PORT_LIST", "a:1,b:2", "a:1,b", "Must be in hostname:port form"),
-        ("URI", "s3://bucket/key", "a b", "Not a valid URI"),
-        ("URL", "https://example.com", "example.com", "Not a valid URL"),
-        ("REGULAR_EXPRESSION", "(?<n>a)+", "(", "Not a valid Java Regular Expression"),
-        ("TIME_PERIOD", "1.5 secs", "5", "Must be of format <duration>"),
-        ("DATA_SIZE", "10mb", "10 MiB", "Must be of format <Data Size>"),
-        ("FILE_EXISTS", __file__, "missing", "File missing does not exist"),
-    ],
-)
-def test_standard_validators(processor, validator, good, bad, reason):
-    validators = [getattr(StandardValidators, f"{validator}_VALIDATOR")]
-    sample = processor(PropertyDescriptor("P", "", validators=validators))
-
-    assert Runner(sample, {"P": good}).validate() == []
-    [problem] = Runner(sample, {"P": bad}).validate()
-    assert problem.startswith(f"'P' validated against '{bad}' is invalid because {reason}")
 
 
 @pytest.mark.parametrize(("scope", "problems"), [(WITH_EL, 0), ({}, 1)])
@@ -111,16 +80,32 @@ def test_a_default_that_is_not_allowed_hides_all_properties(processor):
     assert "Default value [c] is not in the set of allowable values" in bulletin.message
 
 
-def test_a_resource_definition_raises_by_name(processor):
-    file = PropertyDescriptor("File", "", resource_definition=ResourceDefinition())
-    with pytest.raises(NotEmulated, match="resource definitions, which 'File' has"):
-        Runner(processor(file)).validate()
+def test_a_service_is_any_object_that_the_test_gives(processor):
+    sample = processor(PropertyDescriptor("Pool", "", controller_service_definition="DBCPService"))
+    pool = object()
+
+    value = context_of(Runner(sample, {"Pool": pool})).getProperty("Pool")
+    assert value.asControllerService() is pool
+    assert "not a valid Controller Service" in Runner(sample, {"Pool": "id"}).validate()[0]
+    wrong = Runner(sample, {"Pool": ControllerService("CSVReader")})
+    assert "not a DBCPService" in wrong.validate()[0]
+
+
+@pytest.mark.parametrize(
+    ("service", "name"),
+    [
+        (ControllerService("XMLReader"), "XMLReader"),
+        (ControllerService("CSVReader", {"Quote Character": "'"}), "Quote Character"),
+    ],
+)
+def test_a_service_or_setting_that_is_lacking_raises_by_name(processor, service, name):
+    reader = PropertyDescriptor("R", "", controller_service_definition="RecordReaderFactory")
+    with pytest.raises(NotEmulated, match=name):
+        context_of(Runner(processor(reader), {"R": service})).getProperty("R").asControllerService()
 
 
 def test_dynamic_properties_can_be_sensitive(processor):
-    sample = processor(
-        getDynamicPropertyDescriptor=lambda self, name: PropertyDescriptor(name, "", dynamic=True)
-    )
+    sample = processor(getDynamicPropertyDescriptor=lambda self, name: PropertyDescriptor(name, ""))
     runner = Runner(sample, {"user": "me", "token": "t"}, sensitive=["token"])
 
     properties = context_of(runner).getProperties().items()
@@ -152,7 +137,9 @@ def test_typed_getters(processor):
         ("$${name}", "$${name}", "${name}"),
     ],
 )
-def test_the_python_fast_path_is_as_faulty_as_nifis(processor, text, in_python, in_java):
+def test_the_fast_path_is_as_faulty_as_nifis_and_warns(
+    processor, recwarn, text, in_python, in_java
+):
     def transform(self, context, flowfile):
         value = context.getProperty("P")
         python = value.evaluateAttributeExpressions(flowfile).getValue()
@@ -165,6 +152,8 @@ def test_the_python_fast_path_is_as_faulty_as_nifis(processor, text, in_python, 
 
     attributes = runner.run()["success"][0].attributes
     assert (attributes["python"], attributes["java"]) == (in_python, in_java)
+    warned = [each.category for each in recwarn if "fast path" in str(each.message)]
+    assert warned == [NiFiWarning] * (in_python not in (in_java, text))
 
 
 def test_evaluating_with_no_flowfile_raises_as_in_nifi(processor):

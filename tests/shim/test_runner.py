@@ -10,7 +10,7 @@ from nifiapi.flowfiletransform import FlowFileTransformResult
 from nifiapi.properties import PropertyDescriptor
 from nifiapi.relationship import Relationship
 
-from nifiapi_shim import InvalidProcessor, Runner
+from nifiapi_shim import InvalidProcessor, NotEmulated, Runner, loading
 from nifiapi_shim.java.content import MEMORY_LIMIT
 
 SHOUT = """
@@ -83,7 +83,8 @@ def test_a_run_leaves_no_trace(shout):
 
 def test_a_bundled_name_is_found_through_an_entry_point(shout, mocker):
     bundle = mocker.Mock(load=lambda: lambda: shout.parent)
-    mocker.patch("nifiapi_shim.loading.entry_points", return_value=[bundle])
+    mocker.patch("importlib.metadata.entry_points", return_value=[bundle])
+    mocker.patch.object(loading, "_bundled", loading._bundled.__wrapped__)
 
     assert run("Shout", "a")["success"][0].text == "A"
     with pytest.raises(LookupError, match=r"called Whisper\. There are: Shout"):
@@ -92,7 +93,7 @@ def test_a_bundled_name_is_found_through_an_entry_point(shout, mocker):
 
 def test_what_is_no_processor_is_refused(tmp_path):
     (tmp_path / "empty.py").touch()
-    with pytest.raises(LookupError, match="has no class whose"):
+    with pytest.raises(LookupError, match="no top-level class has an inner class Java"):
         Runner(tmp_path / "empty.py")
     with pytest.raises(TypeError, match="inner class Java"):
         Runner(dict)
@@ -297,3 +298,35 @@ def test_close_drops_the_queue(processor):
     runner.enqueue()
     runner.close()
     assert runner.run().counts == {}
+
+
+def test_an_edited_file_is_loaded_again(shout):
+    runner = Runner(shout)
+    shout.write_text(SHOUT.replace(".upper()", " * 2"))
+    runner.enqueue("a")
+    assert runner.run()["success"][0].text == "aa"
+
+
+def test_a_packages_helpers_are_modules_only_during_a_run(shout):
+    for name, text in {
+        "__init__": "",
+        "first": "from second import MARK",
+        "second": "MARK = b'!'",
+    }.items():
+        shout.with_name(f"{name}.py").write_text(text)
+    shout.write_text("from first import MARK" + SHOUT.replace(".upper()", " + MARK"))
+
+    assert run(shout, "a")["success"][0].text == "a!"
+    assert not {"first", "second"} & sys.modules.keys()
+
+
+def test_what_the_shim_lacks_is_raised_and_is_no_failure(processor):
+    sample = processor(transform=lambda self, context, flowfile: self.jvm.java.util.TreeSet())
+    with pytest.raises(NotEmulated, match="TreeSet"):
+        run(sample, "a")
+
+
+def test_round_trips_are_counted_by_method(shout):
+    trips = run(shout, "a", "b").round_trips
+    assert trips["transformFlowFile"] == trips["InputFlowFile.getContentsAsBytes"] == 2
+    assert trips.total() == 20

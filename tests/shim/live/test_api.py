@@ -14,41 +14,6 @@ def group(nifi_server, request):
         yield group
 
 
-def chain(group, *processors):
-    """Connect each processor's success to the next, and return the last queue."""
-    for source, destination in zip(processors, [*processors[1:], group.add_funnel()], strict=True):
-        queue = group.connect(source, destination)
-    return queue
-
-
-def test_records_go_from_csv_through_avro_to_json(group, tmp_path):
-    (tmp_path / "in").mkdir()
-    (tmp_path / "in/rows").write_text("name\nada\n")
-
-    def update(reader, writer, value):
-        properties = {
-            "Record Reader": group.add_service(reader),
-            "Record Writer": group.add_service(writer),
-            "/name": value,
-        }
-        return group.add_processor("UpdateRecord", properties, auto_terminate=["failure"])
-
-    written = chain(
-        group,
-        group.add_processor("GetFile", {"Input Directory": str(tmp_path / "in")}),
-        update("CSVReader", "AvroRecordSetWriter", "${field.value:toUpper()}"),
-        update("AvroReader", "JsonRecordSetWriter", "${field.value}!"),
-        update("JsonTreeReader", "CSVRecordSetWriter", "${field.value}?"),
-        group.add_processor(
-            "PutFile", {"Directory": str(tmp_path / "out")}, auto_terminate=["failure"]
-        ),
-    )
-    group.start()
-    written.wait_for_count(1)
-
-    assert (tmp_path / "out/rows").read_text() == "name\nADA!?\n"
-
-
 def test_merged_flowfiles_unpack_again(nifi_server):
     merging = {"Merge Format": "ZIP", "Minimum Number of Entries": 2}
     with LiveRunner(nifi_server, "MergeContent", merging) as merge:
@@ -123,7 +88,9 @@ def test_a_downloaded_flow_uploads_again_without_its_secrets(group):
 def test_a_running_group_with_data_and_services_is_removed(nifi_server):
     with nifi_server.api.root.add_group("doomed") as group:
         group.add_service("JsonTreeReader")
-        queue = chain(group, group.add_processor("GenerateFlowFile", every="1 hour"))
+        queue = group.connect(
+            group.add_processor("GenerateFlowFile", every="1 hour"), group.add_funnel()
+        )
         group.start()
         queue.wait_for_count(1)
 

@@ -1,13 +1,12 @@
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 
-from nifiapi_shim.live import Server, SetupError, wait_for
+from nifiapi_shim.live import Api, Server, SetupError, wait_for
 
 pytestmark = pytest.mark.nifi
 
@@ -61,30 +60,24 @@ def test_a_taken_port_is_named(tmp_path):
 
 def test_the_command_keeps_the_flow_for_the_next_server(nifi_server, tmp_path):
     """One test, because each start takes many seconds. It runs beside the session's server."""
-    extensions = Path(__file__).with_name("extensions")
-    with Server(tmp_path, [extensions]) as server:
-        assert "LiveProbe" in server.api.processor_types()
-        source = server.api.root.add_processor("GenerateFlowFile")
-        queue = server.api.root.connect(source, server.api.root.add_funnel())
-        source.run_once()
-
-        server.restart()
-        assert queue.queued == 1
-
-        killed = family(server.pid)
-        server.kill()
-        assert len(killed) > 1
-        assert have_ended(killed)
-
     command = [sys.executable, "-m", "nifiapi_shim.live", "--work-dir", tmp_path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             canvas = process.stdout.readline().split()[-1]
-            stopped = family(process.pid)
             assert "<html" in httpx.get(canvas, trust_env=False).text
-            kept = canvas.replace("/nifi/", f"/nifi-api/{source.path}")
-            assert httpx.get(kept, trust_env=False).is_success
+            root = Api(canvas.removesuffix("/nifi/")).root
+            source = root.add_processor("GenerateFlowFile")
+            queue = root.connect(source, root.add_funnel())
+            source.run_once()
+            stopped = family(process.pid)
         finally:
             process.terminate()
     assert process.returncode == 0
     assert have_ended(stopped)
+
+    with Server(tmp_path) as server:
+        assert server.api.root.activity().queued == {queue.id: 1}
+        killed = family(server.pid)
+        server.kill()
+        assert len(killed) > 1
+        assert have_ended(killed)

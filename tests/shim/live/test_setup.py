@@ -12,8 +12,9 @@ from nifiapi_shim.live.log import LogTail
 PROCESSOR = """
 class Thing:
     class Java:
-        implements = []
+        implements = ["org.apache.nifi.python.processor.FlowFileSource"]
     class ProcessorDetails:
+        version = "1"
         dependencies = {}
 """
 
@@ -117,10 +118,11 @@ def test_loose_modules_of_one_name_are_refused(tmp_path):
 
 
 def test_an_environment_is_kept_until_its_dependencies_change(tmp_path):
-    def install(dependencies, python="python"):
+    def install(dependencies, python=sys.executable):
         source = write(tmp_path / "source/Thing.py", PROCESSOR.format(dependencies))
         workdir.install_extensions(tmp_path, [source.parent], Path(python))
 
+    (other_python := tmp_path / "python3").symlink_to(tools.find_python())
     built = tmp_path / "work/python/extensions/Thing/1/built"
     install(["lark"])
     write(built)
@@ -132,8 +134,10 @@ def test_an_environment_is_kept_until_its_dependencies_change(tmp_path):
     assert not built.exists()
 
     write(built)
-    install(["lark", "rich"], python="other")
+    install(["lark", "rich"], python=other_python)
     assert not built.exists()
+    pip = subprocess.run([built.with_name("bin") / "python", "-c", "import pip"])
+    assert pip.returncode == 0
 
 
 def test_the_log_tail_has_only_new_records_with_all_their_lines(tmp_path):

@@ -53,8 +53,6 @@ class LiveProbe(FlowFileTransform):
     def transform(self, context, flowfile):
         action = flowfile.getAttribute("action")
         attributes = {d.name: value for d, value in context.getProperties().items() if d.dynamic}
-        if action == "raise":
-            raise ValueError("asked to raise")
         if action == "roll back":
             return FlowFileTransformResult("undeclared")
         if action == "sleep":

@@ -1,0 +1,94 @@
+"""Evaluates a FlowFile's `code` attribute, so that one run tries many things."""
+
+import json
+from unittest import mock
+
+import nifiapi.properties
+from nifiapi.__jvm__ import JvmHolder
+from nifiapi.componentstate import Scope
+from nifiapi.flowfiletransform import FlowFileTransform, FlowFileTransformResult
+from nifiapi.properties import (
+    ExpressionLanguageScope,
+    PropertyDescriptor,
+    ResourceDefinition,
+    StandardValidators,
+)
+from nifiapi.relationship import Relationship
+
+RESOURCES = {
+    "file": ResourceDefinition(),
+    "folder": ResourceDefinition(allow_file=False, allow_directory=True),
+    "many": ResourceDefinition(allow_multiple=True, allow_directory=True),
+    "url": ResourceDefinition(allow_file=False, allow_url=True),
+    "text": ResourceDefinition(allow_text=True),
+}
+
+
+def trips(action):
+    if client := getattr(JvmHolder.gateway, "_gateway_client", None):
+        with mock.patch.object(client, "send_command", wraps=client.send_command) as send:
+            action()
+        return sum(not call.args[0].startswith("m") for call in send.call_args_list)  # not frees
+    from nifiapi_shim.java.bridge import _thread
+
+    before = _thread.trips.total()
+    action()
+    return _thread.trips.total() - before
+
+
+class Scripted(FlowFileTransform):
+    class Java:
+        implements = ["org.apache.nifi.python.processor.FlowFileTransform"]
+
+    def __init__(self, jvm):
+        self.jvm = jvm
+
+    def getRelationships(self):
+        return [Relationship("success", ""), Relationship("other", "")]
+
+    def getDynamicPropertyDescriptor(self, name):
+        """The name's words choose a validator, a resource and support for expressions."""
+        kind, *words = name.split()
+        scopes = ExpressionLanguageScope
+        validator = getattr(StandardValidators, f"{kind}_VALIDATOR", None)
+        return PropertyDescriptor(
+            name,
+            "For a test",
+            dynamic=True,
+            validators=[validator] if validator else None,
+            resource_definition=RESOURCES.get(kind),
+            expression_language_scope=scopes.FLOWFILE_ATTRIBUTES if "el" in words else scopes.NONE,
+        )
+
+    def transform(self, context, flowfile):
+        def java(text):
+            value = context.newPropertyValue(text).property_value
+            return value.evaluateAttributeExpressions(flowfile.getAttributes()).getValue()
+
+        def attempt(code, **more):
+            try:
+                return eval(code, names | more)
+            except NotImplementedError:
+                raise
+            except Exception as error:
+                kinds = {kind.__name__ for kind in type(error).__mro__}
+                return {
+                    "raises": "Py4JJavaError" if "Py4JJavaError" in kinds else type(error).__name__
+                }
+
+        names = vars(nifiapi.properties) | {
+            "self": self,
+            "context": context,
+            "flowfile": flowfile,
+            "Result": FlowFileTransformResult,
+            "Scope": Scope,
+            "java": java,
+            "trips": trips,
+            "attempt": attempt,
+        }
+        if code := flowfile.getAttribute("code"):
+            return eval(code, names)
+        template = flowfile.getAttribute("each")
+        items = json.loads(flowfile.getContentsAsBytes())
+        answers = {item: attempt(template or item, it=item) for item in items}
+        return FlowFileTransformResult("success", contents=json.dumps(answers))

@@ -1,0 +1,139 @@
+import io
+import json
+
+import fastavro
+
+from nifiapi_shim import ControllerService
+
+CODE = {
+    "same": "Result(r)",
+    "as seen": "Result({'seen': repr(r), 'fields': ' '.join(schema.getFieldNames())})",
+    "added, old schema": "Result(r | {'extra': 1}, schema)",
+}
+JSON = {
+    "flat": '[{"id": 1, "name": "Zoë", "ok": true}, {"id": 2, "name": "a,\\"b\\"", "ok": false}]',
+    "ragged": '[{"id": 1}, {"name": "b", "id": 2}, {"name": null}]',
+    "numbers": '[{"n": 1.5, "big": 12345678901}, {"n": 2, "big": 1}, {"n": 1e21, "big": 0}]',
+    "exponent": '[{"id": "1e5", "n": 1}, {"n": 2.5, "id": "2e5", "more": 0.00001}]',
+    "lines": '{"id": 1}\n{"id": 2}\n',
+    "spaces": '[{"a": "", "b": " x ", "c": "#1", "d": "l1\\nl2", "e": "x\\\\y"}]',
+    "null first": '[{"a": null, "b": 1}, {"a": 5, "b": 2}]',
+}
+NESTED = '[{"a": {"b": [1, 2], "c": []}, "d": [{"e": "x"}]}, {"a": {"b": [], "z": 1}, "d": []}]'
+CSV = {
+    "typed": "id,price,ok,zip\n1,2.5,true,007\n2,3,FALSE,010\n",
+    "mixed": "a,b\nx,y\n1,\n",
+    "precise": "pi,less,long\n3.14159265358979,-3.14159265358979,12345678901\n",
+    "quoted": 'a, b\r\n"x,""y""",  z \r\n\r\n"l1\nl2",w\\,v\r\n',
+    "short row": "a,b\n1\n2,3\n",
+    "byte order mark": "\ufeffa\n1\n",
+    "header only": "a,b\n",
+}
+
+
+def run(probe, reader, writer, inputs):
+    services = {"Record Reader": reader, "Record Writer": writer}
+    runner = probe(
+        "ScriptedRecords",
+        {k: ControllerService(v) if isinstance(v, str) else v for k, v in services.items()},
+    )
+    runner.patience = 5  # NiFi pauses for a second after each rollback
+    for name, (content, code) in inputs.items():
+        runner.enqueue(content, {"filename": name, "code": code})
+    with runner:
+        return runner.run()
+
+
+def crossed(contents):
+    return {f"{a}, {b}": (contents[a], CODE[b]) for a in contents for b in CODE}
+
+
+def written(flowfile):
+    if not flowfile.content.startswith(b"Obj\x01"):
+        return flowfile.text
+    return repr(list(fastavro.reader(io.BytesIO(flowfile.content))))
+
+
+def made(outcomes, result):
+    """Without the copies of the inputs, and of the code in their attributes."""
+    return {
+        name: [
+            [place, content, {k: v for k, v in attributes.items() if k != "code"}]
+            if "record.count" in attributes
+            else place
+            for place, content, attributes in found
+        ]
+        for name, found in outcomes(result, written).items()
+    }
+
+
+def test_json_to_json(probe, outcomes, agree):
+    people = '[{"id": 1, "team": "a"}, {"id": 2, "team": "b"}, {"id": 3, "team": "a"}]'
+    inputs = crossed(JSON | {"nested": NESTED}) | {
+        "partitions": (people, "Result(r, partition={'team': r['team'], 'odd': r['id'] % 2 == 1})"),
+        "null partition": (people, "Result(r, partition={'team': None})"),
+        "routes": (people, "Result(r, relationship=['success', 'other', 'failure'][r['id'] - 1])"),
+        "no record": (people, "Result(r if r['id'] > 1 else None)"),
+        "no result": (people, "None"),
+        "raises late": (people, "Result({'n': 1 / (3 - r['id'])})"),
+        "not JSON": (people, "Result({'n': {1}})"),
+        "changing type": (people, "Result({'n': [1, '2', 3.5][r['id'] - 1]})"),
+        "text first": (people, "Result({'n': ['x', 2, True][r['id'] - 1]})"),
+        "empty": ("", CODE["same"]),
+        "empty array": ("[]", CODE["same"]),
+        "malformed": ('[{"id": 1}, {', CODE["same"]),
+        # These roll back.
+        "unfit type": (people, "Result({'n': [1, 'x', 3][r['id'] - 1]})"),
+        "no second record": (people, "Result(r if r['id'] != 2 else None)"),
+        "unknown relationship": (people, "Result(r, relationship='nowhere')"),
+    }
+    result = run(probe, "JsonTreeReader", "JsonRecordSetWriter", inputs)
+    agree(made(outcomes, result))
+
+
+def test_json_to_csv(probe, outcomes, agree):
+    result = run(probe, "JsonTreeReader", "CSVRecordSetWriter", crossed(JSON))
+    agree(made(outcomes, result) | {"counters": result.counters})
+
+
+def test_csv_to_json(probe, outcomes, agree):
+    agree(made(outcomes, run(probe, "CSVReader", "JsonRecordSetWriter", crossed(CSV))))
+
+
+def test_json_to_avro(probe, outcomes, agree):
+    inputs = crossed(JSON | {"nested": NESTED})
+    agree(made(outcomes, run(probe, "JsonTreeReader", "AvroRecordSetWriter", inputs)))
+
+
+def test_avro_to_json_lines(probe, outcomes, agree):
+    inner = {"type": "record", "name": "Inner", "fields": [{"name": "x", "type": "double"}]}
+    types = {
+        "id": "long",
+        "name": ["null", "string"],
+        "share": "float",
+        "tags": {"type": "array", "items": "string"},
+        "inner": inner,
+    }
+    schema = {
+        "type": "record",
+        "name": "Row",
+        "fields": [{"name": name, "type": kind} for name, kind in types.items()],
+    }
+    rows = [
+        {"id": 1, "name": "a", "share": 0.1, "tags": ["t"], "inner": {"x": 0.1}},
+        {"id": 2, "name": None, "share": 2, "tags": [], "inner": {"x": 2}},
+    ]
+    fastavro.writer(file := io.BytesIO(), schema, rows)
+    writer = ControllerService("JsonRecordSetWriter", {"output-grouping": "output-oneline"})
+    inputs = crossed({"rows": file.getvalue()}) | {"not Avro": (json.dumps(rows), CODE["same"])}
+    agree(made(outcomes, run(probe, "AvroReader", writer, inputs)))
+
+
+def test_csv_options(probe, outcomes, agree):
+    reader = ControllerService(
+        "CSVReader", {"Value Separator": ";", "schema-access-strategy": "csv-header-derived"}
+    )
+    writer = ControllerService(
+        "CSVRecordSetWriter", {"Value Separator": "|", "Include Header Line": False}
+    )
+    agree(made(outcomes, run(probe, reader, writer, crossed({"rows": "a;b\n007;x|y\n1,5;\n"}))))
