@@ -19,10 +19,12 @@ class Shout(FlowFileTransform):
     def __init__(self, **kwargs):
         pass
     def transform(self, context, flowFile):
-        return FlowFileTransformResult("success", None, flowFile.getContentsAsBytes().decode().upper())
+        text = flowFile.getContentsAsBytes().decode()
+        return FlowFileTransformResult("success", contents=text.upper())
 """
 DEPENDING = """self.a = PropertyDescriptor(name="A", description="")
-        self.b = PropertyDescriptor(name="B", description="", dependencies=[PropertyDependency(self.a)])"""
+        self.b = PropertyDescriptor(name="B", description="",
+                                    dependencies=[PropertyDependency(self.a)])"""
 BAD_DEFAULT = """pass
     def getPropertyDescriptors(self):
         return [PropertyDescriptor("A", "", default_value="c", allowable_values=["a"])]"""

@@ -37,8 +37,9 @@ def test_it(nifi_runner):
 """
 PORTABLE = """
 def test_a_file(nifi_runner):
+    file = "{folder}/Configured.py"
     for _ in range(2):
-        with nifi_runner("{folder}/Configured.py", {{"count": "#{{n}}"}}, parameters={{"n": 5}}) as runner:
+        with nifi_runner(file, {{"count": "#{{n}}"}}, parameters={{"n": 5}}) as runner:
             assert runner.run()["success"][0].json()["count"][0] == "5"
             assert runner.state["LOCAL"] == {{"calls": "1"}}
 
@@ -94,6 +95,6 @@ def test_the_option_runs_a_users_tests_on_a_real_server_too(tmp_path, monkeypatc
 
 
 def test_mypy_sees_nifiapi(tmp_path):
-    code = "from nifiapi.properties import PropertyDescriptor\nPropertyDescriptor('a', 'b', requierd=1)"
+    code = "import nifiapi.properties as p; p.PropertyDescriptor('a', 'b', requierd=True)"
     output = python("-m", "mypy", "-c", code, cwd=tmp_path).stdout
     assert 'Unexpected keyword argument "requierd"' in output
