@@ -33,6 +33,7 @@ def test_the_wheel_runs_and_installs_by_itself(tmp_path):
         wheel.extractall(site)
     assert {each.name for each in site.iterdir() if "dist-info" not in each.name} == {
         "nifi_udf",
+        "nifiapi-stubs",
         "nifiapi_shim",
     }
 
