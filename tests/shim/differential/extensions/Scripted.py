@@ -1,6 +1,7 @@
 """Evaluates a FlowFile's `code` attribute, so that one run tries many things."""
 
 import json
+import threading
 from unittest import mock
 
 import nifiapi.properties
@@ -26,9 +27,16 @@ RESOURCES = {
 
 def trips(action):
     if client := getattr(JvmHolder.gateway, "_gateway_client", None):
-        with mock.patch.object(client, "send_command", wraps=client.send_command) as send:
+        send, thread, sent = client.send_command, threading.get_ident(), []
+
+        def noting(command, *arguments, **options):
+            # NiFi may be validating on another thread, and "m" only frees an object.
+            sent.append(threading.get_ident() == thread and not command.startswith("m"))
+            return send(command, *arguments, **options)
+
+        with mock.patch.object(client, "send_command", noting):
             action()
-        return sum(not call.args[0].startswith("m") for call in send.call_args_list)  # not frees
+        return sum(sent)
     from nifiapi_shim.java.bridge import _thread
 
     before = _thread.trips.total()
@@ -54,7 +62,6 @@ class Scripted(FlowFileTransform):
         return PropertyDescriptor(
             name,
             "For a test",
-            dynamic=True,
             validators=[validator] if validator else None,
             resource_definition=RESOURCES.get(kind),
             expression_language_scope=scopes.FLOWFILE_ATTRIBUTES if "el" in words else scopes.NONE,
