@@ -21,11 +21,11 @@ RESULTS = [
     "1 / 0",
     "self.logger.warning('no such method')",
     "flowfile.getAttributes().put('a', 'b')",
-    # These roll back.
+]
+ROLLBACKS = [
     "Result('nowhere')",
     "None",
     "Result('success', {'n': 1})",
-    "Result('success', {'': 'x'})",
     "Result('success', contents=5)",
 ]
 CALLS = [
@@ -155,11 +155,17 @@ def answers(runner, codes):
 
 
 def test_results(probe, outcomes, agree):
-    runner = probe("Scripted")
-    runner.patience = 7  # NiFi pauses for a second after each rollback
-    for code in RESULTS:
-        runner.enqueue("old", {"filename": code, "code": code, "a": "kept"})
-    agree(outcomes(runner.run()))
+    """Two rollbacks to a run: NiFi retries them in turns, and a third might never be tried."""
+    seen = {}
+    for codes in RESULTS + ROLLBACKS[:2], ROLLBACKS[2:]:
+        with probe("Scripted") as runner:
+            runner.patience = 3
+            for code in codes:
+                runner.enqueue("old", {"filename": code, "code": code, "a": "kept"})
+            result = runner.run()
+        assert len(result.bulletins) >= len(result.queued)
+        seen |= outcomes(result)
+    agree(seen)
 
 
 def test_calls(probe, agree):

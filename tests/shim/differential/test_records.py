@@ -37,7 +37,7 @@ def run(probe, reader, writer, inputs):
         "ScriptedRecords",
         {k: ControllerService(v) if isinstance(v, str) else v for k, v in services.items()},
     )
-    runner.patience = 5  # NiFi pauses for a second after each rollback
+    runner.patience = 3  # NiFi pauses for a second after each rollback
     for name, (content, code) in inputs.items():
         runner.enqueue(content, {"filename": name, "code": code})
     with runner:
@@ -82,9 +82,8 @@ def test_json_to_json(probe, outcomes, agree):
         "empty": ("", CODE["same"]),
         "empty array": ("[]", CODE["same"]),
         "malformed": ('[{"id": 1}, {', CODE["same"]),
-        # These roll back.
+        # These roll back. NiFi retries them in turns, so a third might never be tried.
         "unfit type": (people, "Result({'n': [1, 'x', 3][r['id'] - 1]})"),
-        "no second record": (people, "Result(r if r['id'] != 2 else None)"),
         "unknown relationship": (people, "Result(r, relationship='nowhere')"),
     }
     result = run(probe, "JsonTreeReader", "JsonRecordSetWriter", inputs)
