@@ -39,6 +39,12 @@ class ResultError(UdfError, TypeError):
 class LimitError(UdfError):
     """An input or its results are past a stated limit."""
 
+    @classmethod
+    def of_outputs(cls, limit: int) -> "LimitError":
+        return cls(
+            f"One input gave more than {limit:,} outputs; put more into each, or raise Max Outputs"
+        )
+
 
 class SkipThresholdExceededError(LimitError):
     """More was skipped than `on_error` allows."""

@@ -112,10 +112,7 @@ class Results:
         if output.relationship != SUCCESS:
             self._check_relationship(output.relationship)
         if len(self._emissions) >= self._limit:
-            raise LimitError(
-                f"One input gave more than {self._limit:,} outputs; "
-                "put more into each, or raise Max Outputs"
-            )
+            raise LimitError.of_outputs(self._limit)
         emission = Emission(output.relationship, {})
         content = output.content
         if content is not None and content is not self._flowfile:

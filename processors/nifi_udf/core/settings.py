@@ -19,6 +19,7 @@ class Property(Generic[T]):
     default: str = ""
     choices: tuple[str, ...] = ()
     expressions: bool = False  # whether Expression Language may read the input's attributes
+    sensitive: bool = False
 
     def read(self, text: str) -> T:
         try:

@@ -40,6 +40,7 @@ class Udf:
     policy: ErrorPolicy = field(default_factory=ErrorPolicy)
     is_async: bool = False
     stale: tuple[str, ...] = ()  # attributes of the input that don't hold for new content
+    stores: Any = None  # what `store` means in its calls; `Kind.load` sets it
 
     @property
     def profile(self) -> "Profile":
@@ -80,6 +81,7 @@ class Outcome(NamedTuple):
     many: bool = False
     failure: Failure | None = None
     skip: SkipRule | None = None
+    warning: str = ""  # for a bulletin
 
 
 def declared_relationships(names: Iterable[str]) -> tuple[str, ...]:

@@ -1,0 +1,48 @@
+"""What a store needs of a database. Entries and notes are opaque bytes."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+FORMAT = 1
+NOTE_SECONDS = 30 * 86_400  # as long as a crashed NiFi may stay down
+
+
+class Write(NamedTuple):
+    """None removes the entry, or the note."""
+
+    entry: bytes | None
+    expires: float | None
+    note: bytes | None
+
+
+Edit = Callable[[bytes | None, bytes | None], Write | None]
+"""From a key's entry and a delivery's note on it, what to write. It may be asked again."""
+
+
+class Backend(Protocol):
+    """One named store. It connects on first use, and any fault raises Unavailable."""
+
+    def read(self, key: str, delivery: bytes) -> tuple[bytes | None, bytes | None]:
+        """The key's entry, which may have expired, and the delivery's note on it."""
+
+    def update(self, key: str, delivery: bytes, edit: Edit) -> None:
+        """Read both and write both, atomically."""
+
+    def noted_keys(self, delivery: bytes) -> list[str]: ...
+
+    def forget(self, deliveries: Sequence[bytes]) -> None:
+        """Drop their notes."""
+
+    def append(self, records: Sequence[bytes], most: int, seconds: float) -> None:
+        """Add to the log, which keeps the latest `most` records, each for `seconds`."""
+
+    def records(self, count: int, offset: int, newest_first: bool) -> list[bytes]: ...
+
+    def close(self) -> None: ...
+
+
+def other_format(where: object, found: object) -> str:
+    return (
+        f"The store {where} has format {found}, and this nifi-udf reads format {FORMAT}; "
+        "upgrade nifi-udf, or choose another store"
+    )

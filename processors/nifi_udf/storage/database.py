@@ -1,0 +1,84 @@
+"""A SQLite file that threads and processes share."""
+
+import sqlite3
+import threading
+import time
+from pathlib import Path
+
+from nifi_udf.core.errors import Unavailable
+from nifi_udf.storage.backend import FORMAT, other_format
+
+BUSY_SECONDS = 30
+
+
+class Database:
+    """`with database as connection` commits, or rolls back. Without a path it is in memory."""
+
+    def __init__(self, path: Path | None, schema: str) -> None:
+        self._path = path
+        self._schema = schema
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+
+    def __enter__(self) -> sqlite3.Connection:
+        self._lock.acquire()
+        try:
+            self._connection = self._connection or self._connect()
+        except BaseException as error:
+            self._lock.release()
+            self._blame(error)
+            raise
+        return self._connection
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        assert self._connection
+        try:
+            self._connection.__exit__(type(error) if error else None, error, None)
+        except sqlite3.Error as failed_commit:
+            error = failed_commit
+        finally:
+            self._lock.release()
+        self._blame(error)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._connection:
+                self._connection.close()
+            self._connection = None
+
+    def _blame(self, error: BaseException | None) -> None:
+        if isinstance(error, sqlite3.Error | OSError):
+            raise Unavailable(f"The store {self._path} can't be used: {error}") from None
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._path:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        connection = sqlite3.connect(
+            self._path or ":memory:", BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        try:
+            (found,) = connection.execute("PRAGMA user_version").fetchone()
+            if found not in (0, FORMAT):
+                raise Unavailable(other_format(self._path, found))
+            if not found:
+                self._create(connection)
+            # No fsync at each commit, like NiFi's own repositories, and few checkpoints.
+            connection.executescript("PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=16384")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _create(self, connection: sqlite3.Connection) -> None:
+        deadline = time.monotonic() + BUSY_SECONDS
+        while True:
+            try:
+                connection.execute("PRAGMA journal_mode=WAL")
+                break
+            except sqlite3.OperationalError as error:  # this one statement doesn't wait for a lock
+                if "locked" not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+        connection.executescript(
+            f"BEGIN IMMEDIATE; {self._schema}; PRAGMA user_version={FORMAT}; COMMIT"
+        )

@@ -1,0 +1,97 @@
+"""The stored form of a value, and of the note that says how a call changed it."""
+
+import json
+import os
+import struct
+import time
+from typing import Any, NamedTuple
+
+from nifi_udf.core.errors import LimitError
+
+MAX_KEY = 4_096
+MAX_VALUE = 16 << 20
+
+_BYTES, _JSON = b"b", b"j"
+_ENTRY = struct.Struct(">d8s")  # expiry or 0, version; then the value
+_NOTE = struct.Struct(">?I")  # counted, the size of `before`; then `before` and `after`
+_to_json = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
+
+
+class Entry(NamedTuple):
+    value: bytes
+    expires: float | None
+    version: bytes  # tells two writes of one value apart
+
+    @classmethod
+    def new(cls, value: bytes, expires: float | None) -> "Entry":
+        return cls(value, expires, os.urandom(8))
+
+
+class Note(NamedTuple):
+    before: Entry | None
+    after: Entry | None
+    counted: bool  # only by increments, and then `after - before` is their sum
+
+    def pack(self) -> bytes:
+        before, after = pack(self.before) or b"", pack(self.after) or b""
+        return _NOTE.pack(self.counted, len(before)) + before + after
+
+    @classmethod
+    def unpack(cls, raw: bytes) -> "Note":
+        counted, size = _NOTE.unpack_from(raw)
+        end = _NOTE.size + size
+        return cls(unpack(raw[_NOTE.size : end]), unpack(raw[end:]), counted)
+
+
+def pack(entry: Entry | None) -> bytes | None:
+    return _ENTRY.pack(entry.expires or 0, entry.version) + entry.value if entry else None
+
+
+def unpack(raw: bytes | None) -> Entry | None:
+    if not raw:
+        return None
+    expires, version = _ENTRY.unpack_from(raw)
+    return Entry(raw[_ENTRY.size :], expires or None, version)
+
+
+def alive(raw: bytes | None) -> Entry | None:
+    entry = unpack(raw)
+    return None if entry and entry.expires and entry.expires <= time.time() else entry
+
+
+def encode(value: Any) -> bytes:
+    if isinstance(value, bytes | bytearray | memoryview):
+        encoded = _BYTES + bytes(value)
+    else:
+        try:
+            encoded = _JSON + _to_json(value).encode()
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"The store takes JSON values or bytes: {error}") from None
+    if len(encoded) > MAX_VALUE + 1:
+        raise LimitError(f"A value in the store can't be larger than {MAX_VALUE:,} bytes")
+    return encoded
+
+
+def decode(value: bytes) -> Any:
+    return value[1:] if value[:1] == _BYTES else json.loads(value[1:])
+
+
+def number(entry: Entry | None) -> int | None:
+    """A counter's value, or None if the entry is something else."""
+    value = decode(entry.value) if entry else 0
+    return value if type(value) is int else None
+
+
+def plus(entry: Entry | None, amount: int, expires: float | None = None) -> Entry:
+    if (count := number(entry)) is None:
+        raise TypeError("increment needs a key that is absent or holds a whole number")
+    return Entry.new(_JSON + b"%d" % (count + amount), entry.expires if entry else expires)
+
+
+def key_text(key: str | int) -> str:
+    if isinstance(key, bool) or not isinstance(key, str | int):
+        raise TypeError(f"A key must be text or a whole number, not {type(key).__name__}")
+    text = key if isinstance(key, str) else str(key)
+    if len(text.encode()) > MAX_KEY:
+        raise LimitError(f"A key can't be longer than {MAX_KEY:,} bytes; use a hash of it")
+    return text

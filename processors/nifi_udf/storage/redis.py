@@ -1,0 +1,111 @@
+"""A store in Redis or Valkey, under the keys `nifi-udf:{NAME}:*`."""
+
+import contextlib
+import math
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from nifi_udf.core.errors import Unavailable, masked
+from nifi_udf.core.urls import public, secrets_in
+from nifi_udf.storage.backend import FORMAT, NOTE_SECONDS, Edit, other_format
+
+TIMEOUT = 10
+_SERIAL = 8  # bytes before each record of the log, which keep them distinct and in order
+
+
+class RedisBackend:
+    def __init__(self, url: str, password: str, name: str) -> None:
+        self._where = public(url)
+        self._secrets = [password, *secrets_in(url)]
+        self._prefix = f"nifi-udf:{{{name}}}:"
+        self._checked = False
+        self._client: Any = redis.Redis.from_url(
+            url,
+            password=password or None,
+            socket_timeout=TIMEOUT,
+            socket_connect_timeout=TIMEOUT,
+            retry=Retry(NoBackoff(), 0),  # NiFi tries again, and a repeated append would double
+        )
+
+    def read(self, key: str, delivery: bytes) -> tuple[bytes | None, bytes | None]:
+        with self._connected() as client:
+            both = client.pipeline(transaction=False)
+            entry, note = both.get(self._entry(key)).hget(self._notes(delivery), key).execute()
+        return entry, note
+
+    def update(self, key: str, delivery: bytes, edit: Edit) -> None:
+        entry, notes = self._entry(key), self._notes(delivery)
+
+        def attempt(pipe: Any) -> None:
+            if not (write := edit(pipe.get(entry), pipe.hget(notes, key))):
+                return
+            pipe.multi()
+            if write.entry is None:
+                pipe.delete(entry)
+            else:
+                pipe.set(entry, write.entry, pxat=write.expires and math.ceil(write.expires * 1000))
+            if write.note is None:
+                pipe.hdel(notes, key)
+            else:
+                pipe.hset(notes, key, write.note).expire(notes, NOTE_SECONDS)
+
+        with self._connected() as client:
+            client.transaction(attempt, entry)
+
+    def noted_keys(self, delivery: bytes) -> list[str]:
+        with self._connected() as client:
+            return [key.decode() for key in client.hkeys(self._notes(delivery))]
+
+    def forget(self, deliveries: Sequence[bytes]) -> None:
+        with self._connected() as client:
+            client.delete(*map(self._notes, deliveries))
+
+    def append(self, records: Sequence[bytes], most: int, seconds: float) -> None:
+        log, now = f"{self._prefix}log", time.time()
+        with self._connected() as client:
+            last = client.incrby(f"{self._prefix}serial", len(records))
+            numbered = enumerate(records, last - len(records))
+            members = {n.to_bytes(_SERIAL, "big") + each: now + seconds for n, each in numbered}
+            pipe = client.pipeline().zadd(log, members).zremrangebyscore(log, "-inf", now)
+            pipe.zremrangebyrank(log, 0, -most - 1).expire(log, math.ceil(seconds)).execute()
+
+    def records(self, count: int, offset: int, newest_first: bool) -> list[bytes]:
+        log, now = f"{self._prefix}log", f"({time.time()}"
+        with self._connected() as client:
+            if newest_first:
+                members = client.zrevrangebyscore(log, "+inf", now, offset, count)
+            else:
+                members = client.zrangebyscore(log, now, "+inf", offset, count)
+        return [member[_SERIAL:] for member in members]
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _entry(self, key: str) -> str:
+        return f"{self._prefix}entry:{key}"
+
+    def _notes(self, delivery: bytes) -> str:
+        return f"{self._prefix}notes:{delivery.hex()}"
+
+    @contextlib.contextmanager
+    def _connected(self) -> Iterator[Any]:
+        try:
+            if not self._checked:
+                self._check_format()
+            yield self._client
+        except redis.RedisError as error:
+            # A pipeline's error quotes its command, with the user's data, before the cause.
+            cause = masked(str(error).rpartition("caused error: ")[2], self._secrets)
+            raise Unavailable(f"The store {self._where} can't be used: {cause}") from None
+
+    def _check_format(self) -> None:
+        if (found := self._client.get(f"{self._prefix}format")) is None:
+            self._client.set(f"{self._prefix}format", FORMAT, nx=True)
+        elif found != b"%d" % FORMAT:
+            raise Unavailable(other_format(self._where, found.decode(errors="replace")))
+        self._checked = True

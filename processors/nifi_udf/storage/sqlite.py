@@ -1,0 +1,97 @@
+"""A store in a SQLite file."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from nifi_udf.storage.backend import NOTE_SECONDS, Edit
+from nifi_udf.storage.database import Database
+
+SWEEP_SECONDS = 600  # an index on `expires` would slow every write
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, expires REAL, entry BLOB) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS notes (
+    delivery BLOB, key TEXT, expires REAL, note BLOB, PRIMARY KEY (delivery, key)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS log (position INTEGER PRIMARY KEY, expires REAL, record BLOB)
+"""
+_READ = """
+SELECT (SELECT entry FROM entries WHERE key = ?),
+       (SELECT note FROM notes WHERE key = ? AND delivery = ?)
+"""
+
+
+class SqliteBackend:
+    def __init__(self, path: Path | None) -> None:
+        self._database = Database(path, _SCHEMA)
+        self._path = path
+        self._swept = 0.0
+
+    def read(self, key: str, delivery: bytes) -> tuple[bytes | None, bytes | None]:
+        with self._database as db:
+            entry, note = db.execute(_READ, (key, key, delivery)).fetchone()
+        return entry, note
+
+    def update(self, key: str, delivery: bytes, edit: Edit) -> None:
+        now = self._sweep()
+        with self._database as db:
+            db.execute("BEGIN IMMEDIATE")
+            entry, note = db.execute(_READ, (key, key, delivery)).fetchone()
+            if not (write := edit(entry, note)):
+                return
+            if write.entry is None:
+                db.execute("DELETE FROM entries WHERE key = ?", (key,))
+            else:
+                db.execute("REPLACE INTO entries VALUES (?,?,?)", (key, write.expires, write.entry))
+            if write.note is not None:
+                row = delivery, key, now + NOTE_SECONDS, write.note
+                db.execute("REPLACE INTO notes VALUES (?,?,?,?)", row)
+            elif note is not None:
+                db.execute("DELETE FROM notes WHERE delivery = ? AND key = ?", (delivery, key))
+
+    def noted_keys(self, delivery: bytes) -> list[str]:
+        if self._is_unused():
+            return []
+        with self._database as db:
+            rows = db.execute("SELECT key FROM notes WHERE delivery = ?", (delivery,))
+            return [key for (key,) in rows]
+
+    def forget(self, deliveries: Sequence[bytes]) -> None:
+        with self._database as db:
+            db.execute("BEGIN IMMEDIATE")
+            db.executemany("DELETE FROM notes WHERE delivery = ?", zip(deliveries))
+
+    def append(self, records: Sequence[bytes], most: int, seconds: float) -> None:
+        expires = self._sweep() + seconds
+        with self._database as db:
+            db.execute("BEGIN IMMEDIATE")
+            db.executemany("INSERT INTO log VALUES (NULL,?,?)", [(expires, r) for r in records])
+            db.execute(
+                "DELETE FROM log WHERE position <= (SELECT max(position) FROM log) - ?", (most,)
+            )
+
+    def records(self, count: int, offset: int, newest_first: bool) -> list[bytes]:
+        if self._is_unused():
+            return []
+        order = "DESC" if newest_first else "ASC"
+        query = f"SELECT record FROM log WHERE expires > ? ORDER BY position {order} LIMIT ?, ?"
+        with self._database as db:
+            return [record for (record,) in db.execute(query, (time.time(), offset, count))]
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _is_unused(self) -> bool:
+        """Looking must not leave a file behind."""
+        return bool(self._path and not self._path.exists())
+
+    def _sweep(self) -> float:
+        """Free the space of what has expired, now and then. Gives the time."""
+        now = time.time()
+        if now > self._swept + SWEEP_SECONDS:
+            self._swept = now
+            with self._database as db:
+                for table in ("entries", "notes", "log"):
+                    db.execute(f"DELETE FROM {table} WHERE expires <= ?", (now,))
+        return now
