@@ -6,7 +6,8 @@ from nifi_udf.core.settings import Property, Settings, positive_integer
 from nifi_udf.core.udf import FILTERED, PACKAGED, SUCCESS
 from nifi_udf.scripts.kind import Kind
 from nifi_udf.scripts.metadata import declared_requirements
-from nifi_udf.scripts.properties import CONFIG, FUNCTION, SCRIPT, SCRIPT_FILE, script_source
+from nifi_udf.scripts.properties import CODE, script_source
+from nifi_udf.storage.properties import STORE_PROPERTIES
 from nifi_udf.workers.placement import Placement
 from nifi_udf.workers.properties import EXECUTION
 
@@ -39,8 +40,7 @@ PORTABLE_RELATIONSHIPS = {
 
 
 def properties_of(kind: Kind) -> tuple[Property[Any], ...]:
-    code = SCRIPT, SCRIPT_FILE, FUNCTION, CONFIG
-    return *code, *kind.properties, TRANSPORT, BATCH_SIZE, *EXECUTION
+    return *CODE, *kind.properties, TRANSPORT, BATCH_SIZE, *EXECUTION, *STORE_PROPERTIES
 
 
 def placement_of(settings: Settings) -> Placement:

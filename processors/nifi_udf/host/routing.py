@@ -28,8 +28,10 @@ class Router:
         routed = {}
         failed: list[tuple[Input, Failure]] = []
         skipped: list[tuple[Input, Failure]] = []
+        warning = ""
         for index, outcome in outcomes.items():
             item, seen = inputs[index], next(self._seen)
+            warning = outcome.warning or warning
             if outcome.failure:
                 relationship, failure = self._judge(outcome, outcome.failure, seen)
                 failure = failure.fit_to_show(self._settings.secrets(item.evaluated))
@@ -48,6 +50,8 @@ class Router:
                     emission.attributes = _NO_ERROR | emission.attributes
                 emission.attributes |= self.identity
             routed[index] = outcome
+        if warning:
+            self._logger.warn(warning)
         if failed:
             self._report(self._logger.error, "failed on", failed)
         if skipped and self._log_skips:

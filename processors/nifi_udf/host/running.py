@@ -5,6 +5,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import Input, Outcome
@@ -14,6 +15,7 @@ from nifi_udf.host.properties import DIRECT, TRANSPORT, placement_of
 from nifi_udf.host.routing import Router
 from nifi_udf.host.transport import Transport
 from nifi_udf.scripts.kind import Kind
+from nifi_udf.storage.stores import Stores
 
 
 class Running:
@@ -28,6 +30,10 @@ class Running:
         with contextlib.ExitStack() as stack:
             load = functools.partial(kind.load, settings)
             self._executor = stack.enter_context(placement.start(load))
+            self._stores = None
+            if placement.in_worker:
+                with contextlib.suppress(ScriptError):  # perhaps only the worker has `redis`
+                    self._stores = stack.enter_context(contextlib.closing(Stores(settings)))
             self.profile = self._executor.profile
             self._router = Router(self.profile, settings, logger)
             self._transport: Transport = (
@@ -41,4 +47,9 @@ class Running:
         return self._transport.exchange(context, flowfile, self._run)
 
     def _run(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
-        return self._router.route(inputs, self._executor.run(inputs, spool))
+        outcomes = self._executor.run(inputs, spool)
+        if self._stores:
+            for index, outcome in outcomes.items():
+                if outcome.failure and not outcome.failure.traceback:  # as when its worker died
+                    self._stores.undo(inputs[index].flowfile.attributes)
+        return self._router.route(inputs, outcomes)

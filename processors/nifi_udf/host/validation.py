@@ -14,7 +14,7 @@ from nifi_udf.core.udf import Sources
 from nifi_udf.host.properties import placement_of
 from nifi_udf.scripts.imports import already_imported
 from nifi_udf.scripts.kind import Kind
-from nifi_udf.scripts.properties import script_source
+from nifi_udf.scripts.properties import fetch_script, script_source
 from nifi_udf.workers.environment import Environment
 from nifi_udf.workers.trial import StillLoading, Trial, patience
 
@@ -58,7 +58,14 @@ class Validator:
         if self._trial:
             self._trial.close()
         self._settings = self._trial = None
-        source, placement = script_source(settings), placement_of(settings)
+        source = script_source(settings)
+        try:
+            fetch_script(settings)
+        except ScriptError as error:  # as a verdict, so that the host isn't asked every few seconds
+            self._settings, self._started = settings, time.monotonic()
+            self._verdict = Verdict(str(error))
+            return
+        placement = placement_of(settings)
         roots = _roots(source)
         self._settings, self._started = settings, time.monotonic()
         self._verdict = Verdict(stamps=_stamps(roots))
@@ -88,7 +95,7 @@ def try_loading(kind: Kind, settings: Settings, roots: Iterable[Path]) -> Verdic
     before = _stamps(roots)
     sources: Sources = {}
     try:
-        with kind.load(settings, sources) as udf:
+        with kind.load(settings, sources, trial=True) as udf:
             problem, relationships = "", udf.relationships
     except ScriptError as error:
         problem, relationships = str(error), None

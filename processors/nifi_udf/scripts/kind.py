@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from nifi_udf.core.errors import ScriptError, masked
@@ -13,6 +13,7 @@ from nifi_udf.scripts.binding import Binder, Source, Subject
 from nifi_udf.scripts.catalog import Catalog, Function, Spec
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import FUNCTION, script_source
+from nifi_udf.storage.stores import Stores, Visit
 
 S = TypeVar("S", bound=Spec)
 
@@ -24,17 +25,23 @@ class Kind:
     build: Callable[[Script, Settings], Udf]
     properties: tuple[Property[Any], ...] = ()
     relationships: Mapping[str, str] = field(default_factory=dict)  # name to description
+    loads_script: bool = False  # `build` gets the script before its top-level code has run
 
     @contextlib.contextmanager
-    def load(self, settings: Settings, sources: Sources) -> Iterator[Udf]:
+    def load(self, settings: Settings, sources: Sources, *, trial: bool = False) -> Iterator[Udf]:
         """Run the script's top-level code and bind its function, or raise ScriptError."""
-        with contextlib.closing(Script(script_source(settings), sources)) as script:
+        with (
+            contextlib.closing(Stores(settings, dry=trial)) as stores,
+            contextlib.closing(Script(script_source(settings), sources)) as script,
+        ):
             try:
-                script.load()
-                udf = self.build(script, settings)
+                with Visit(stores):
+                    if not self.loads_script:
+                        script.load()
+                    udf = self.build(script, settings)
             except (Exception, SystemExit) as error:
                 raise ScriptError(masked(script.explain(error), settings.secrets({}))) from None
-            yield udf
+            yield replace(udf, stores=stores)
 
 
 def choose_and_bind(

@@ -1,6 +1,7 @@
 """Loads a script as a package of its own, so that no two processors share a module."""
 
 import ast
+import contextlib
 import hashlib
 import importlib
 import importlib.util
@@ -16,6 +17,7 @@ from nifi_udf.core.errors import Failure, ScriptError, location
 from nifi_udf.core.udf import Sources
 from nifi_udf.scripts import dialects
 from nifi_udf.scripts.imports import PRIVATE_PREFIX, already_imported, redirect_imports
+from nifi_udf.storage.store import store
 
 _numbers = itertools.count(1)
 
@@ -28,6 +30,8 @@ class Script:
         self.source = source
         self.modules: list[ModuleType] = []
         self.files: dict[str, bytes] = {}  # each file read so far, with a hash of its code
+        self.names: dict[str, object] = {"store": store}  # what its modules needn't import
+        self.on_close = contextlib.ExitStack()
         self._package = f"{PRIVATE_PREFIX}{next(_numbers)}"
 
     @property
@@ -39,19 +43,30 @@ class Script:
         """Changes with the code, but not with comments, layout or file names."""
         return hashlib.sha256(b"".join(sorted(self.files.values()))).hexdigest()
 
-    def load(self) -> None:
-        """Run the top-level code."""
+    def parse(self) -> list[ast.Module]:
+        """What `load` would run, without running it."""
+        if isinstance(self.source, str):
+            return [self._parse(self.source.removeprefix("\ufeff"), self._inline_name)]
+        files = [self._existing(self.source)]
+        if self.source.is_dir():
+            everything = sorted(self.source.glob("*.py"))
+            files = [
+                each for each in everything if each.stem == "__init__" or _is_entry_module(each)
+            ]
+        return [self._parse(self._read(str(file)), str(file)) for file in files]
+
+    def load(self, *, as_main: bool = False) -> None:
+        """Run the top-level code, afresh."""
+        self._unload()
         dialects.install()
         importlib.invalidate_caches()
         sys.meta_path.insert(0, self)
         if isinstance(self.source, str):
-            self._load_text(self.source)
+            self._load_text(self.source, as_main)
         elif self.source.is_dir():
             self._load_folder(self.source)
-        elif self.source.is_file():
-            self._load_file(self.source)
         else:
-            raise ScriptError(f"Script File {self.source} does not exist")
+            self._load_file(self._existing(self.source), as_main)
 
     def explain(self, error: BaseException) -> str:
         """An exception from loading, with the script's file and line."""
@@ -62,12 +77,8 @@ class Script:
         return str(Failure.of(error, self.files, self.name))
 
     def close(self) -> None:
-        if self in sys.meta_path:
-            sys.meta_path.remove(self)
-        for name in list(sys.modules):
-            if name.partition(".")[0] == self._package:
-                del sys.modules[name]
-        linecache.cache.pop(f"{self._package}/Script", None)
+        self.on_close.close()
+        self._unload()
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -81,36 +92,62 @@ class Script:
         return spec
 
     def compile_file(self, filename: str) -> CodeType:
-        if filename not in self._sources:
-            self._sources[filename] = Path(filename).read_bytes()
-        return self.compile(self._sources[filename], filename)
+        return self.compile(self._read(filename), filename)
 
     def compile(self, code: str | bytes, filename: str) -> CodeType:
-        self.files[filename] = b""
-        tree = ast.parse(code, filename)
-        self.files[filename] = hashlib.sha256(ast.unparse(tree).encode()).digest()
+        tree = self._parse(code, filename)
         if isinstance(self.source, Path):
             linecache.checkcache(filename)
             redirect_imports(tree, Path(filename), self.source, self._package)
         return compile(tree, filename, "exec", dont_inherit=True)
 
-    def _load_text(self, text: str) -> None:
-        filename = f"{self._package}/Script"
+    @property
+    def _inline_name(self) -> str:
+        return f"{self._package}/Script"
+
+    def _existing(self, path: Path) -> Path:
+        if not (path.is_file() or path.is_dir()):
+            raise ScriptError(f"Script File {path} does not exist")
+        return path
+
+    def _read(self, filename: str) -> bytes:
+        if filename not in self._sources:
+            self._sources[filename] = Path(filename).read_bytes()
+        return self._sources[filename]
+
+    def _parse(self, code: str | bytes, filename: str) -> ast.Module:
+        self.files[filename] = b""
+        tree = ast.parse(code, filename)
+        self.files[filename] = hashlib.sha256(ast.unparse(tree).encode()).digest()
+        return tree
+
+    def _unload(self) -> None:
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
+        for name in list(sys.modules):
+            if name.partition(".")[0] == self._package:
+                del sys.modules[name]
+        linecache.cache.pop(self._inline_name, None)
+
+    def _load_text(self, text: str, as_main: bool) -> None:
+        filename = self._inline_name
         linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
         module = sys.modules[self._package] = ModuleType(self._package)
+        vars(module).update(self.names, __name__="__main__" if as_main else self._package)
         exec(self.compile(text.removeprefix("\ufeff"), filename), vars(module))
         self.modules = [module]
 
-    def _load_file(self, file: Path) -> None:
+    def _load_file(self, file: Path, as_main: bool) -> None:
         self._create_package(file.parent)
         name = f"{self._package}.{file.stem.replace('.', '_')}"
-        self.modules = [self._adopt(file) or self._execute(name, file)]
+        self.modules = [self._adopt(file) or self._execute(name, file, as_main)]
 
     def _load_folder(self, folder: Path) -> None:
         init = folder / "__init__.py"
         package = self._adopt(init) or self._create_package(folder)
         if init.is_file() and package.__name__ == self._package:
             package.__file__ = str(init)
+            vars(package).update(self.names)
             exec(self.compile_file(str(init)), vars(package))
         self.modules = [package]
         for file in sorted(folder.glob("*.py")):
@@ -125,11 +162,12 @@ class Script:
         package = sys.modules[self._package] = importlib.util.module_from_spec(spec)
         return package
 
-    def _execute(self, name: str, file: Path) -> ModuleType:
+    def _execute(self, name: str, file: Path, as_main: bool) -> ModuleType:
         loader = _Loader(name, str(file), self)
         spec = importlib.util.spec_from_file_location(name, file, loader=loader)
         assert spec
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        module.__name__ = "__main__" if as_main else name
         loader.exec_module(module)
         return module
 
@@ -137,6 +175,7 @@ class Script:
         """A test that has imported the file gets that very module, with its patches."""
         if module := already_imported(file):
             self.compile_file(str(module.__file__))
+            vars(module).update(self.names | vars(module))
         return module
 
 
@@ -144,6 +183,10 @@ class _Loader(SourceFileLoader):
     def __init__(self, name: str, path: str, script: Script) -> None:
         super().__init__(name, path)
         self._script = script
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module).update(self._script.names)
+        super().exec_module(module)
 
     def get_code(self, fullname: str) -> CodeType:
         return self._script.compile_file(self.path)

@@ -10,6 +10,7 @@ from nifi_udf.core.results import Results
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import Input, Outcome, Udf
+from nifi_udf.storage.stores import Visit
 from nifi_udf.workers.properties import CONCURRENT_CALLS, MAX_OUTPUTS
 
 # A batch ends early at either bound, and the inputs that it didn't reach go back to their queue.
@@ -63,23 +64,25 @@ class InProcess:
     def _call(self, batch: "_Batch", index: int, item: Input) -> Outcome:
         results = self._begin(batch, index, item)
         try:
-            results.returned(self._udf.call(item))
-            return results.outcome()
+            with Visit(self._udf.stores, item.flowfile.attributes) as visit:
+                results.returned(self._udf.call(item))
+                return visit.completed(results.outcome())
         finally:
             batch.started[index] = 0.0
 
     async def _call_async(self, batch: "_Batch", index: int, item: Input) -> Outcome:
         results = self._begin(batch, index, item)
         try:
-            result = self._udf.call(item)
-            if inspect.isawaitable(result):
-                result = await result
-            if inspect.isasyncgen(result):
-                async for each in result:
-                    results.yielded(each)
-            else:
-                results.returned(result)
-            return results.outcome()
+            with Visit(self._udf.stores, item.flowfile.attributes) as visit:
+                result = self._udf.call(item)
+                if inspect.isawaitable(result):
+                    result = await result
+                if inspect.isasyncgen(result):
+                    async for each in result:
+                        results.yielded(each)
+                else:
+                    results.returned(result)
+                return visit.completed(results.outcome())
         finally:
             batch.started[index] = 0.0
 

@@ -8,6 +8,7 @@ from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import Input, Load, Outcome, Profile
+from nifi_udf.storage.properties import local_folder
 from nifi_udf.workers import properties
 from nifi_udf.workers.child import Sandbox
 from nifi_udf.workers.environment import Environment
@@ -30,6 +31,9 @@ class Placement:
         wheels = settings[properties.WHEEL_FOLDERS]
         self.environment = Environment(requirements, wheels) if requirements else None
         writable = tuple(settings[properties.WRITABLE_FOLDERS])
+        if writable:
+            local_folder(settings).mkdir(mode=0o700, parents=True, exist_ok=True)
+            writable += (local_folder(settings),)
         self.sandbox = Sandbox(self.environment.folder if self.environment else None, writable)
         self.in_worker = bool(
             requirements
