@@ -7,6 +7,8 @@ from nifi_udf.core.settings import Settings
 from nifi_udf.flow.map import MapSpec
 from nifi_udf.flow.reduce import ReduceSpec
 from nifi_udf.host.properties import placement_of
+from nifi_udf.messages.process import MessageSpec
+from nifi_udf.messages.shape import is_message_script
 from nifi_udf.scripts.catalog import Catalog
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import FUNCTION, script_source
@@ -25,6 +27,8 @@ def infer_processor(settings: Settings) -> str:
 def _processor_of(settings: Settings) -> str:
     script = Script(script_source(settings))
     try:
+        if is_message_script(script.parse(), settings[FUNCTION]):
+            return MessageSpec.processor
         script.load()
         catalog = Catalog(script)
         processors = {each.spec.processor for each in catalog.functions if each.spec}

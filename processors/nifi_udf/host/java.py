@@ -4,6 +4,7 @@ import binascii
 import contextlib
 import functools
 import os
+import re
 import threading
 import time
 from typing import Any
@@ -56,6 +57,14 @@ def terminate_if_unconnected(jvm: Any, java_context: Any, name: str) -> None:
         )
     except protocol.Py4JError:
         raise ScriptError(f"Connect the relationship {name!r}, or set it to terminate") from None
+
+
+def slow_schedule(java_context: Any) -> str:
+    """The processor's Run Schedule, if it is known and leaves a pause between triggers."""
+    with contextlib.suppress(protocol.Py4JError):
+        period = str(_node(java_context).getSchedulingPeriod())
+        return "" if re.fullmatch(r"0+ ?[a-zA-Z]+", period) else period
+    return ""
 
 
 def exit_with_nifi(jvm: Any) -> None:

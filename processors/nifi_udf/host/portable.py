@@ -53,7 +53,7 @@ class Portable:
         try:
             self._check_size("input", flowfile.getSize())
             for name in self._evaluated:
-                evaluated[name] = _evaluate(context, name, java_attributes)
+                evaluated[name] = evaluate(context, name, java_attributes)
         except (LimitError, PropertyError) as problem:
             return Input(FlowFile(b"", attributes), evaluated, problem)
         return Input(FlowFile(bytes(flowfile.getContentsAsBytes()), attributes), evaluated)
@@ -95,7 +95,7 @@ class Portable:
             )
 
 
-def _evaluate(context: Any, name: str, java_attributes: Any) -> str:
+def evaluate(context: Any, name: str, java_attributes: Any) -> str:
     # Java's value: the Python wrapper's shortcut turns `${filename}.json` into `${filename}`.
     expression = context.getProperty(name).property_value
     try:

@@ -25,20 +25,25 @@ from nifi_udf.host.java import (
 from nifi_udf.host.running import Running
 from nifi_udf.host.validation import Validator
 from nifi_udf.scripts.kind import Kind
+from nifi_udf.scripts.properties import fetch_script
 
 
-class UdfProcessor(FlowFileTransform):
+class ScriptedProcessor:
+    """All but the trigger: properties, validation, start and stop."""
+
     kind: ClassVar[Kind]
+    identifier: Any
+    logger: Any
 
     def __init__(self, jvm: Any = None, **kwargs: Any) -> None:
         super().__init__()
         exit_with_nifi(jvm)
         self._jvm = jvm
-        self._declared = properties.properties_of(self.kind)
+        self._declared = self._properties()
         self._descriptors = [_descriptor(each) for each in self._declared]
         self._validator = Validator(self.kind)
         self._lock = threading.Lock()
-        self._running: Running | None = None
+        self._running: Any = None
         self._offered: dict[str, str] = {}
         self._relationships: list[Relationship] = []
         self._function_relationships: tuple[str, ...] = ()
@@ -69,7 +74,8 @@ class UdfProcessor(FlowFileTransform):
     def onScheduled(self, context: Any) -> None:
         self._stop()
         try:
-            terminate_if_unconnected(self._jvm, context.java_context, FILTERED)
+            if FILTERED in self._offered:
+                terminate_if_unconnected(self._jvm, context.java_context, FILTERED)
             self._started(context)
         except (ScriptError, OSError) as error:
             self.logger.error(f"Can't start: {error}")
@@ -79,16 +85,16 @@ class UdfProcessor(FlowFileTransform):
         self._stop()
         allow_new_dynamic_properties(context.java_context)
 
-    def transform(self, context: Any, flowfile: Any) -> Any:
-        try:
-            # When Python dies, NiFi makes a new processor and doesn't call onScheduled.
-            return (self._running or self._started(context, after_crash=True)).transform(
-                context, flowfile
-            )
-        except Exception as error:
-            cause = cause_of(error) if isinstance(error, Py4JError) else error
-            self.logger.error(f"The inputs stay queued: {type(error).__name__}: {cause}")
-            return _Rollback(error)
+    def _properties(self) -> tuple[Property[Any], ...]:
+        return properties.properties_of(self.kind)
+
+    def _run(self, settings: Settings, after_crash: bool) -> Any:
+        """The started processor, which has `profile` and `close`."""
+        raise NotImplementedError
+
+    def _triggered(self, context: Any) -> Any:
+        # When Python dies, NiFi makes a new processor and doesn't call onScheduled.
+        return self._running or self._started(context, after_crash=True)
 
     def _check(self, settings: Settings) -> None:
         for declared in self._declared:
@@ -96,7 +102,7 @@ class UdfProcessor(FlowFileTransform):
         for name in settings.per_input:
             if not name.isprintable():
                 raise ScriptError(f"The property name {name!r} must be printable text")
-        if settings[properties.TRANSPORT] == properties.DIRECT:
+        if settings.values.get(properties.TRANSPORT.name) == properties.DIRECT:
             load_mover(self._jvm)
         verdict = self._validator.check(settings)
         if verdict.problem:
@@ -104,18 +110,18 @@ class UdfProcessor(FlowFileTransform):
         if verdict.relationships is not None:  # or else they stay, with their connections
             self._function_relationships = verdict.relationships
 
-    def _started(self, context: Any, *, after_crash: bool = False) -> Running:
+    def _started(self, context: Any, *, after_crash: bool = False) -> Any:
         with self._lock:
             if not self._running:
                 if isinstance(sys.stdout, io.TextIOWrapper):
                     sys.stdout.reconfigure(line_buffering=True)  # a pipe to NiFi's log
                 settings = self._settings(context, context.getName())
-                if settings[properties.TRANSPORT] == properties.DIRECT:
+                if settings.values.get(properties.TRANSPORT.name) == properties.DIRECT:
                     watched = os.getpid(), settings.identifier, context.java_context
                     load_mover(self._jvm).pauseIfPythonDies(*watched)
-                self._running = Running(
-                    self.kind, settings, self._jvm, self.logger, after_crash=after_crash
-                )
+                if warning := fetch_script(settings):
+                    self.logger.warn(warning)
+                self._running = self._run(settings, after_crash)
                 self._function_relationships = self._running.profile.relationships
                 self._offer_relationships(settings[properties.TRANSPORT])
             return self._running
@@ -156,6 +162,19 @@ class UdfProcessor(FlowFileTransform):
             ]
 
 
+class UdfProcessor(ScriptedProcessor, FlowFileTransform):
+    def transform(self, context: Any, flowfile: Any) -> Any:
+        try:
+            return self._triggered(context).transform(context, flowfile)
+        except Exception as error:
+            cause = cause_of(error) if isinstance(error, Py4JError) else error
+            self.logger.error(f"The inputs stay queued: {type(error).__name__}: {cause}")
+            return _Rollback(error)
+
+    def _run(self, settings: Settings, after_crash: bool) -> Running:
+        return Running(self.kind, settings, self._jvm, self.logger, after_crash=after_crash)
+
+
 class _Rollback(FlowFileTransformResult):
     """Raising in `transform` would route to failure. Raising here rolls the session back."""
 
@@ -173,6 +192,7 @@ def _descriptor(declared: Property[Any]) -> PropertyDescriptor:
         declared.name,
         declared.description,
         required=bool(declared.default),
+        sensitive=declared.sensitive,
         default_value=declared.default or None,
         allowable_values=list(declared.choices) or None,
         expression_language_scope=scopes.FLOWFILE_ATTRIBUTES

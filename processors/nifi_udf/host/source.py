@@ -1,0 +1,147 @@
+"""A source from its start to its stop: polls run in the background, and triggers take messages."""
+
+import contextlib
+import functools
+import io
+import threading
+import time
+from collections import deque
+from typing import Any
+
+from nifiapi.flowfilesource import FlowFileSource, FlowFileSourceResult
+
+from nifi_udf.core.errors import UdfError
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.settings import Property, Settings
+from nifi_udf.core.spool import Spool
+from nifi_udf.core.udf import SUCCESS, Input
+from nifi_udf.host.java import slow_schedule
+from nifi_udf.host.portable import evaluate
+from nifi_udf.host.processor import ScriptedProcessor
+from nifi_udf.host.properties import BATCH_SIZE, TRANSPORT, placement_of
+from nifi_udf.messages.outbox import Outbox, Outgoing
+from nifi_udf.messages.properties import POLL_INTERVAL
+from nifi_udf.messages.source import RUN
+from nifi_udf.scripts.kind import Kind
+from nifi_udf.workers.properties import CONCURRENT_CALLS, MAX_OUTPUTS, WORKERS
+
+FIRST_WAIT, LATER_WAIT = 5.0, 2.0  # a trigger's wait for a message; a stop waits for the trigger
+GRACE_SECONDS = 3.0  # at a stop, for the poll to finish
+COMMIT_SECONDS = 2.0  # after which NiFi has committed a message that it took
+_PACE = "NiFi takes one message at each trigger: set Run Schedule to 0 sec, and use Poll Interval"
+
+
+class SourceProcessor(ScriptedProcessor, FlowFileSource):
+    def create(self, context: Any) -> Any:
+        try:
+            return self._triggered(context).create(context)
+        except UdfError as error:
+            self.logger.error(f"Can't poll: {error}")
+            context.yield_resources()
+            return None
+
+    def _properties(self) -> tuple[Property[Any], ...]:
+        for_inputs = TRANSPORT, BATCH_SIZE, MAX_OUTPUTS, CONCURRENT_CALLS, WORKERS
+        return tuple(each for each in super()._properties() if each not in for_inputs)
+
+    def _run(self, settings: Settings, after_crash: bool) -> "RunningSource":
+        return RunningSource(self.kind, settings, self._jvm, self.logger)
+
+    def _offer_relationships(self, transport: str) -> None:
+        """NiFi adds `success` itself."""
+
+
+class RunningSource:
+    def __init__(self, kind: Kind, settings: Settings, jvm: Any, logger: Any) -> None:
+        self._settings = settings
+        self._jvm = jvm
+        self._logger = logger
+        self._lock = threading.Lock()
+        self._poll: threading.Thread | None = None
+        self._next_poll = 0.0
+        self._taken: deque[tuple[float, int]] = deque()
+        self._has_looked_at_pace = False
+        with contextlib.ExitStack() as stack:
+            self._outbox = stack.enter_context(contextlib.closing(Outbox(settings)))
+            identity, run = self._outbox.begin()
+            self._tick = FlowFile(b"", {"uuid": identity, RUN: run})
+            load = functools.partial(kind.load, settings)
+            self._executor = stack.enter_context(placement_of(settings).start(load))
+            self.profile = self._executor.profile
+            stack.callback(self._wind_down)
+            self.close = stack.pop_all().close
+
+    def create(self, context: Any) -> FlowFileSourceResult | None:
+        with self._lock:
+            self._confirm(time.monotonic() - COMMIT_SECONDS)
+            if not (message := self._next_message(context)):
+                return None
+            self._explain_pace(context)
+            self._taken.append((time.monotonic(), message.position))
+        identity = {"udf.name": self.profile.name, "udf.version": self.profile.version}
+        return FlowFileSourceResult(SUCCESS, message.attributes | identity, message.content)
+
+    def _next_message(self, context: Any) -> Outgoing | None:
+        deadline, has_polled = time.monotonic() + LATER_WAIT, False
+        while True:
+            poll = self._poll if self._poll and self._poll.is_alive() else None
+            if (message := self._outbox.take()) or time.monotonic() > deadline:
+                return message
+            if poll:
+                poll.join(0.01)
+            elif has_polled:
+                context.yield_resources()  # or an idle source would be polled without a pause
+                return None
+            elif (rest := self._next_poll - time.monotonic()) > 0:
+                time.sleep(min(rest, 0.2))
+                return None
+            else:
+                self._start_poll(context)
+                deadline, has_polled = time.monotonic() + FIRST_WAIT, True
+
+    def _start_poll(self, context: Any) -> None:
+        self._next_poll = time.monotonic() + (self._settings[POLL_INTERVAL] or 0)
+        names = self._settings.per_input
+        evaluated = {name: evaluate(context, name, self._jvm.java.util.HashMap()) for name in names}
+        item = Input(self._tick, evaluated)
+        self._poll = threading.Thread(target=self._run_poll, args=[item], daemon=True)
+        self._poll.start()
+
+    def _run_poll(self, item: Input) -> None:
+        try:
+            outcome = self._executor.run([item], Spool(io.BytesIO()))[0]
+        except Exception as error:
+            self._logger.error(f"The poll broke off: {type(error).__name__}: {error}")
+            return
+        if outcome.warning:
+            self._logger.warn(outcome.warning)
+        if outcome.failure:
+            failure = outcome.failure.fit_to_show(self._settings.secrets(item.evaluated))
+            self._logger.error(
+                f"{self.profile.name} failed: {failure}\n{failure.traceback}".strip()
+            )
+
+    def _confirm(self, before: float) -> None:
+        position = 0
+        while self._taken and self._taken[0][0] <= before:
+            _, position = self._taken.popleft()
+        if position:
+            self._outbox.confirm(position)
+
+    def _explain_pace(self, context: Any) -> None:
+        if not self._has_looked_at_pace and (waiting := self._outbox.waiting()):
+            self._has_looked_at_pace = True
+            if schedule := slow_schedule(context.java_context):
+                self._logger.warn(
+                    f"{waiting:,} more wait, at a Run Schedule of {schedule}. {_PACE}"
+                )
+
+    def _wind_down(self) -> None:
+        self._confirm(time.monotonic())
+        self._outbox.announce_stop()
+        if self._poll:
+            self._poll.join(GRACE_SECONDS)
+            self._outbox.end()
+            self._poll.join(0.5)  # at its next message, the script is closed
+        if waiting := self._outbox.waiting():
+            self._logger.warn(f"{waiting:,} more are kept for the next start. {_PACE}")

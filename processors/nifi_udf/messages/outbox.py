@@ -1,0 +1,102 @@
+"""A source's messages on their way to NiFi, which takes one at each trigger.
+
+It is a file, so that they outlast a stop, and so that `process` can run in a worker.
+"""
+
+import json
+import time
+import uuid
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from nifi_udf.core.settings import Settings
+from nifi_udf.storage.database import Database
+from nifi_udf.storage.properties import local_folder
+
+ROOM = 1_000  # `process` is paused while this many wait
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS messages (
+    position INTEGER PRIMARY KEY AUTOINCREMENT, due REAL, attributes TEXT, content BLOB
+);
+CREATE TABLE IF NOT EXISTS control (
+    one INTEGER PRIMARY KEY, identity TEXT, run TEXT, stopping INTEGER, taken INTEGER
+)
+"""
+_WAITING = "FROM messages WHERE position > (SELECT taken FROM control)"
+
+
+class Outgoing(NamedTuple):
+    position: int
+    attributes: dict[str, str]
+    content: bytes
+
+
+class Outbox:
+    def __init__(self, settings: Settings) -> None:
+        path = local_folder(settings) / f"outbox-{settings.identifier}.sqlite"
+        self._database = Database(path, _SCHEMA)
+        self.close = self._database.close
+
+    # The side of `process`.
+
+    def put(self, attributes: Mapping[str, str | None], content: bytes, due: float) -> None:
+        """NiFi can't take it before the time `due`."""
+        with self._database as db:
+            row = due, json.dumps({k: v for k, v in attributes.items() if v is not None}), content
+            db.execute("INSERT INTO messages VALUES (NULL,?,?,?)", row)
+
+    def release(self) -> None:
+        with self._database as db:
+            db.execute("UPDATE messages SET due = 0 WHERE due > ?", (time.time(),))
+
+    def withdraw(self) -> None:
+        """Drop those that are not due yet."""
+        with self._database as db:
+            db.execute("DELETE FROM messages WHERE due > ?", (time.time(),))
+
+    def status(self) -> tuple[str, bool, bool]:
+        """The present run, whether it is stopping, and whether there is room."""
+        query = "SELECT run, stopping, (SELECT max(position) FROM messages) - taken FROM control"
+        with self._database as db:
+            run, stopping, at_most = db.execute(query).fetchone()
+        # Withdrawn messages leave gaps, so the difference can only prove that there is room.
+        return run, bool(stopping), stopping or (at_most or 0) < ROOM or self.waiting() < ROOM
+
+    # NiFi's side.
+
+    def begin(self) -> tuple[str, str]:
+        """Gives this file's lasting identity, and the new run's. What was taken but never
+        confirmed is offered again."""
+        with self._database as db:
+            db.execute("INSERT OR IGNORE INTO control VALUES (1,?,'',0,0)", (str(uuid.uuid4()),))
+            db.execute("UPDATE control SET run = ?, stopping = 0, taken = 0", (str(uuid.uuid4()),))
+            identity, run = db.execute("SELECT identity, run FROM control").fetchone()
+        return identity, run
+
+    def take(self) -> Outgoing | None:
+        with self._database as db:
+            db.execute("BEGIN IMMEDIATE")
+            query = f"SELECT position, due, attributes, content {_WAITING} ORDER BY 1 LIMIT 1"
+            row = db.execute(query).fetchone()
+            if not row or row[1] > time.time():
+                return None
+            db.execute("UPDATE control SET taken = ?", row[:1])
+        return Outgoing(row[0], json.loads(row[2]), row[3])
+
+    def confirm(self, position: int) -> None:
+        """NiFi has committed all up to here."""
+        with self._database as db:
+            db.execute("DELETE FROM messages WHERE position <= ?", (position,))
+
+    def waiting(self) -> int:
+        with self._database as db:
+            return int(db.execute(f"SELECT count(*) {_WAITING}").fetchone()[0])
+
+    def announce_stop(self) -> None:
+        with self._database as db:
+            db.execute("UPDATE control SET stopping = 1")
+
+    def end(self) -> None:
+        with self._database as db:
+            db.execute("UPDATE control SET run = ''")
