@@ -18,14 +18,34 @@ from nifi_udf.core.policy import (
     skip_on_error,
 )
 from nifi_udf.flow.map import map_udf
+from nifi_udf.storage.store import store
 
 if TYPE_CHECKING:
     from nifi_udf.flow.jobs.stock import job_files, job_results
     from nifi_udf.flow.reduce import reduce_udf
+    from nifi_udf.messages.clients import Consumer, Producer
+    from nifi_udf.messages.message import (
+        JsonDeserializer,
+        JsonSerializer,
+        Message,
+        RawDeserializer,
+        RawSerializer,
+    )
+    from nifi_udf.messages.properties import NAME, RAVEN_URL, SUBSCRIPTION, TOPIC_IN, TOPIC_OUT
+    from nifi_udf.messages.topics import Reader
     from nifi_udf.tables.decorators import batch_udtf, scalar_udtf, udtf
 
 # Imported at first use, so that each processor loads only its own kind.
 _LAZY = {
+    **dict.fromkeys(["Consumer", "Producer"], "messages.clients"),
+    **dict.fromkeys(
+        ["JsonDeserializer", "JsonSerializer", "Message", "RawDeserializer", "RawSerializer"],
+        "messages.message",
+    ),
+    **dict.fromkeys(
+        ["NAME", "RAVEN_URL", "SUBSCRIPTION", "TOPIC_IN", "TOPIC_OUT"], "messages.properties"
+    ),
+    "Reader": "messages.topics",
     "job_files": "flow.jobs.stock",
     "job_results": "flow.jobs.stock",
     "reduce_udf": "flow.reduce",
@@ -33,12 +53,25 @@ _LAZY = {
 }
 
 __all__ = [
+    "NAME",
+    "RAVEN_URL",
+    "SUBSCRIPTION",
+    "TOPIC_IN",
+    "TOPIC_OUT",
+    "Consumer",
     "ContentError",
     "ErrorHandlingConfig",
     "Fail",
     "FaultIsolation",
     "FlowFile",
+    "JsonDeserializer",
+    "JsonSerializer",
+    "Message",
     "Output",
+    "Producer",
+    "RawDeserializer",
+    "RawSerializer",
+    "Reader",
     "Retry",
     "Skip",
     "SkipThresholdExceededError",
@@ -51,6 +84,7 @@ __all__ = [
     "retry_all",
     "retry_transient",
     "skip_on_error",
+    "store",
 ]
 if importlib.util.find_spec("pyarrow"):  # MapUDF runs without it, and `import *` must work there
     __all__ += ["batch_udtf", "scalar_udtf", "udtf"]

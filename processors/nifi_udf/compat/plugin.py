@@ -1,5 +1,21 @@
-"""A pytest plugin that lets tests import scripts written for other products."""
+"""A pytest plugin: tests can import scripts written for other products, and get empty stores."""
 
+import uuid
+from collections.abc import Iterator
+
+import pytest
+
+from nifi_udf.core.state import STATE_VARIABLE
 from nifi_udf.scripts import dialects
+from nifi_udf.storage.stores import empty_memory
 
 dialects.install()  # on import, which is before any conftest.py
+
+
+@pytest.fixture(autouse=True)
+def _empty_stores(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        folder = tmp_path_factory.getbasetemp() / "nifi-udf-state" / uuid.uuid4().hex
+        patch.setenv(STATE_VARIABLE, str(folder))
+        yield
+    empty_memory()
