@@ -10,6 +10,8 @@ from hypothesis import settings
 from nifiapi_shim import Runner
 from nifiapi_shim.live import LiveRunner, Server
 
+pytest_plugins = ["tests.servers"]
+
 ROOT = Path(__file__).parents[1]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
@@ -17,12 +19,13 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def nifi_server():
+def nifi_server(authority):
     work_dir = os.environ.get("NIFI_WORK_DIR", ROOT / ".nifi-test")
     extensions = [ROOT / "processors", *sorted(ROOT.glob("tests/**/extensions"))]
     with pytest.MonkeyPatch.context() as patch:
         # The optimizing compiler costs a short run more than it saves.
         patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+        patch.setenv("NIFI_UDF_STATE_DIR", str(Path(work_dir, "repositories/udf").resolve()))
         with Server(work_dir, extensions, fresh=True) as server:
             yield server
 
