@@ -21,7 +21,9 @@ from nifi_udf.flow.map import map_udf
 from nifi_udf.storage.store import store
 
 if TYPE_CHECKING:
-    from nifi_udf.flow.jobs.stock import job_files, job_results
+    # Not in __all__: importing one of these makes it a candidate for the script's function.
+    from nifi_udf.flow.jobs.stock import job_files as job_files
+    from nifi_udf.flow.jobs.stock import job_results as job_results
     from nifi_udf.flow.reduce import reduce_udf
     from nifi_udf.messages.clients import Consumer, Producer
     from nifi_udf.messages.message import (
@@ -77,8 +79,6 @@ __all__ = [
     "SkipThresholdExceededError",
     "UdfError",
     "fail_fast",
-    "job_files",
-    "job_results",
     "map_udf",
     "reduce_udf",
     "retry_all",
