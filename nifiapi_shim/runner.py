@@ -96,6 +96,9 @@ class Runner:
         """Queue a FlowFile. A Path's content stays on disk; its name is the default filename."""
         if not self.takes_input:
             raise TypeError(f"{type(self.processor).__name__} is a source, and takes no input")
+        for name, value in (attributes or {}).items():
+            if not isinstance(value, str):
+                raise TypeError(f"An attribute's value is text, but {name!r} has {value!r}")
         given = settable(attributes or {})
         if isinstance(content, Path):
             record = new_record({"filename": content.name, **given}, refer_to(content))

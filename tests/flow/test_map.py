@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from nifi_udf import map_udf
+from nifiapi_shim import Runner
 
 
 def test_the_decorator_gives_the_same_function_back():
@@ -26,3 +27,16 @@ def test_mapudf_imports_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "nifi_udf" in loaded
     assert not {"pyarrow", "duckdb", "fsspec", "redis"} & set(loaded)
+
+
+def test_spare_properties_go_to_kwargs_and_near_misses_are_named():
+    script = "def f(text: str, region='eu', **rest): return rest"
+    spare = {"regoin": "us", "memory limit": "1 MB", "owner": "me"}
+    runner = Runner("MapUDF", {"Script": script, **spare})
+    runner.enqueue()
+    result = runner.run()
+    assert result["success"][0].json() == spare
+    assert [each.message for each in result.logs if each.level == "WARN"] == [
+        "The property 'memory limit' fills no parameter; did you mean 'Memory Limit'?",
+        "The property 'regoin' fills no parameter; did you mean 'region'?",
+    ]

@@ -87,3 +87,9 @@ def test_pep_723_dependencies_are_read_without_running_anything():
     assert declared_requirements(block) == ["rich >= 13"]
     with pytest.raises(ScriptError, match="must be a list such as"):
         declared_requirements('# /// script\n# dependencies = ["--index-url=x"]\n# ///')
+
+
+def test_an_imported_function_is_no_rival_of_the_scripts_own(write):
+    write("tools.py", "def shout(text): return text.upper()")
+    script = "from nifi_udf import *\nfrom tools import shout\ndef f(x: str | None): return shout(x)"
+    assert call(write("udf.py", script)) == "X"

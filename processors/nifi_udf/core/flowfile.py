@@ -3,12 +3,14 @@
 import codecs
 import io
 from collections.abc import Iterator, Mapping
-from typing import Any, BinaryIO, NoReturn
+from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
 
 from pydantic_core import from_json
 
 from nifi_udf.core.errors import ContentError
 from nifi_udf.core.spool import Span
+
+_ANNOTATE = "to get its content instead, annotate the parameter as bytes, str, dict or list"
 
 
 class Attributes(dict[str, str]):
@@ -116,6 +118,14 @@ class FlowFile:
 
     def getAttributes(self) -> Mapping[str, str]:
         return self.attributes
+
+    if not TYPE_CHECKING:  # for a type checker, these must stay mistakes
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise AttributeError(f"A FlowFile has no attribute {name!r}; {_ANNOTATE}")
+
+        def __getitem__(self, key: object) -> NoReturn:
+            raise TypeError(f"A FlowFile can't be indexed or iterated; {_ANNOTATE}")
 
     def __repr__(self) -> str:
         return f"FlowFile(filename={self.filename!r}, size={self.size})"

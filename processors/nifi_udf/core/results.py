@@ -139,11 +139,13 @@ class Results:
             attributes["mime.type"] = "application/json"
             attributes["record.count"] = str(len(content)) if isinstance(content, list) else "1"
         elif hasattr(content, "read"):
+            if getattr(content, "closed", False):
+                raise ResultError("The result is a closed file; return it open, outside any `with`")
             self._stream(chunks(content))
         elif isinstance(content, Iterator):
             self._stream(content)
         else:
-            hint = "make the function `async def`" if hasattr(content, "__await__") else None
+            hint = "await it, in an `async def` function" if hasattr(content, "__await__") else None
             raise ResultError(
                 f"A result of type {type(content).__name__} can't be a FlowFile's content; "
                 f"{hint or 'give bytes, text, a dict, a list, a model, an Output or None'}"

@@ -36,6 +36,7 @@ class Settings:
     dynamic: tuple[str, ...] = ()
     per_input: tuple[str, ...] = ()  # those whose value holds Expression Language
     sensitive: tuple[str, ...] = ()
+    declared: tuple[str, ...] = ()  # the names of the processor's own properties
     identifier: str = field(default="", compare=False)
     processor_name: str = field(default="", compare=False)
 

@@ -66,7 +66,7 @@ class ScriptedProcessor:
         try:
             self._check(settings)
         except (ScriptError, OSError) as error:
-            return [ValidationResult("Script", str(error), valid=False)]
+            return [ValidationResult("UDF", str(error), valid=False)]
         finally:
             self._offer_relationships(settings[properties.TRANSPORT])
         return []
@@ -145,6 +145,7 @@ class ScriptedProcessor:
                 if context.getProperty(name).isExpressionLanguagePresent() or "$${" in values[name]
             ),
             sensitive=tuple(sorted(key.name for key in given if key.sensitive)),
+            declared=tuple(each.name for each in self._declared),
             identifier=self.identifier or "",
             processor_name=processor_name,
         )

@@ -1,9 +1,11 @@
 """Decides once where each of a function's arguments comes from."""
 
 import copy
+import difflib
 import inspect
+import logging
 import typing
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import Parameter
 from types import SimpleNamespace
@@ -109,8 +111,11 @@ class Binder:
         """Complete the given arguments."""
         signature = inspect.signature(function.call)
         parameters = list(signature.parameters.values())
+        has_context = CONTEXT_KEY not in signature.parameters
         if subject and self._takes_subject(function, parameters):
             args = [subject(annotation_of(function, parameters[0]))]
+            has_context &= function.registered  # a native function's **kwargs holds properties only
+        self._warn_of_near_misses(signature.parameters)
         try:
             given = signature.bind_partial(*args, **kwargs).arguments
         except TypeError as error:
@@ -120,7 +125,7 @@ class Binder:
             if parameter.kind is Parameter.VAR_KEYWORD:
                 rest = [name for name in self._settings.dynamic if name not in signature.parameters]
                 kwargs = {name: self._property(name, str) for name in rest} | kwargs
-                if CONTEXT_KEY not in signature.parameters:
+                if has_context:
                     kwargs[CONTEXT_KEY] = self._context
             elif parameter.kind is Parameter.VAR_POSITIONAL or parameter.name in given:
                 continue
@@ -137,6 +142,16 @@ class Binder:
                 f"Config key of that name, or give the parameter a default (set now: {offered})"
             )
         return args, kwargs
+
+    def _warn_of_near_misses(self, parameters: Collection[str]) -> None:
+        """Any name is valid, as it joins CONFIG, so a mistyped one would pass unnoticed."""
+        known = {name.casefold(): name for name in (*self._settings.declared, *parameters)}
+        for name in self._settings.dynamic:
+            if name not in parameters and (
+                close := difflib.get_close_matches(name.casefold(), known, n=1, cutoff=0.8)
+            ):
+                message = "The property %r fills no parameter; did you mean %r?"
+                logging.getLogger(__name__).warning(message, name, known[close[0]])
 
     def _takes_subject(self, function: Function, parameters: Sequence[Parameter]) -> bool:
         if parameters and parameters[0].kind <= Parameter.POSITIONAL_OR_KEYWORD:

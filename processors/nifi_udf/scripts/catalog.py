@@ -116,7 +116,16 @@ class Catalog:
         fitting = [each for each in decorated if each.spec and each.spec.processor == processor]
         public = [each for each in self.functions if not each.name.startswith("_")]
         exported = [each for each in public if hasattr(self._script.modules[0], each.name)]
-        return registered + (fitting or decorated) or exported or public
+        return registered + self._least_imported(fitting or decorated) or self._least_imported(
+            exported or public
+        )
+
+    def _least_imported(self, functions: list[Function]) -> list[Function]:
+        """Those that the entry module defines itself, if there are any."""
+        entry = self._script.modules[0].__name__
+        return [
+            each for each in functions if getattr(each.body, "__module__", "") == entry
+        ] or functions
 
     def _registered(self, module: ModuleType) -> Iterator[Function]:
         if _is_register_hook(register := vars(module).get("register")):

@@ -5,7 +5,7 @@ import contextlib
 import inspect
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Optional
 
 from pydantic_core import ValidationError
 
@@ -24,7 +24,7 @@ _PLAIN: list[tuple[Any, Callable[[FlowFile], Any]]] = [
 def content_reader(annotation: Any) -> Callable[[FlowFile], Any]:
     """Gives a FlowFile as itself, as bytes, as text, or as JSON of the annotated type."""
     for plain, reader in _PLAIN:
-        if annotation is plain:
+        if annotation in (plain, Optional[plain]):  # noqa: UP045 (Any has no | in 3.10)
             return reader
     validate = _adapter(annotation).validate_json
 

@@ -74,7 +74,9 @@ class Script:
             return str(error)
         if isinstance(error, SyntaxError) and error.filename in self.files:
             return f"{location(error.filename, error.lineno)}: {type(error).__name__}: {error.msg}"
-        return str(Failure.of(error, self.files, self.name))
+        hint = "; if it is a package, list it in Requirements"
+        missing = isinstance(error, ModuleNotFoundError)
+        return f"{Failure.of(error, self.files, self.name)}{hint if missing else ''}"
 
     def close(self) -> None:
         self.on_close.close()

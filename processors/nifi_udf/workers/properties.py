@@ -12,7 +12,7 @@ _MOVES = "Setting it moves the function into a worker."
 
 def _requirements(text: str) -> list[str]:
     for each in text.split():
-        if not each[0].isalnum():
+        if not each[0].isalnum() or each.endswith(","):
             raise ValueError(
                 f"takes packages separated by spaces, such as 'arrow rich>=13', not {each!r}"
             )
