@@ -53,6 +53,8 @@ def test_an_archive_as_people_make_it(make):
         ("scans/größe.txt", b"1"),
         ("__MACOSX/scans/._größe.txt", b"x"),
         ("scans/.DS_Store", b"x"),
+        ("scans/Icon\r", b""),
+        ("scans/~$open.docx", b"x"),
         ("same", b"2"),
         ("same", b"3"),
         ("../../etc/up", b"4"),
@@ -102,6 +104,15 @@ def test_no_cut_passes_for_fewer_members(make):
             continue  # the format has no end mark
         with contextlib.suppress(ContentError):
             assert [each.text for each in members(FlowFile(content[:size]))] == ["first", "second"]
+
+
+def test_another_zip_s_directory_does_not_pass_for_the_whole():
+    inner = zipped(("inner", b"1"))
+    with zipfile.ZipFile(outer := io.BytesIO(), "w") as archive:
+        archive.writestr("letter.docx", inner)
+    for content in (outer.getvalue()[:-30], inner * 2, inner + zipped()):
+        with pytest.raises(ContentError, match="end to end"):
+            list(members(FlowFile(content)))
 
 
 @pytest.mark.parametrize("make", [zipped, gzipped])

@@ -8,7 +8,7 @@ from tests.support import error_of
 FETCH = """
 def fetch(clients, input_folder, job_id):
     if job_id == "full":
-        for name in ("a.txt", "sub/a.txt", ".DS_Store"):
+        for name in ("a.txt", "sub/a.txt", ".DS_Store", "Thumbs.db", "~$a.docx"):
             clients.ibfile.write_file(f"{input_folder}/{name}", name)
 """
 

@@ -23,7 +23,7 @@ MAX_EXPANDED = 16 << 30
 
 _GZIP = b"\x1f\x8b"
 _ZIPPED_DOCUMENTS = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp", ".epub")
-_CLUTTER = {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini"}
+_CLUTTER = {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini", "Icon\r"}
 _OF_THE_WHOLE = ("uuid", "mime.type", "record.count", "merge.", "fragment.", "absolute.path")
 _DAMAGE = (
     EOFError,
@@ -40,6 +40,11 @@ _DAMAGE = (
 def is_merged(flowfile: FlowFile) -> bool:
     """Whether the content starts as one of the formats does. An office document doesn't count."""
     return bool(_reader(flowfile)) and not flowfile.filename.lower().endswith(_ZIPPED_DOCUMENTS)
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file or folder is a desktop's own, or the lock of an open Office document."""
+    return name in _CLUTTER or name.startswith(("._", "~$"))
 
 
 def members(
@@ -128,7 +133,7 @@ def _zip_members(merged: FlowFile, stream: IO[bytes], budget: _Budget) -> Iterat
     extractor = _Extractor(merged)
     try:
         with zipfile.ZipFile(stream) as archive:
-            _check_directory(archive, stream)
+            check_zip_directory(archive, stream)
             for entry in archive.infolist():
                 budget.spend(entry.file_size)
             for entry in archive.infolist():
@@ -143,8 +148,10 @@ def _zip_members(merged: FlowFile, stream: IO[bytes], budget: _Budget) -> Iterat
         raise ContentError(f"The zip can't be read ({error}); make it with Deflate") from None
 
 
-def _check_directory(archive: zipfile.ZipFile, stream: IO[bytes]) -> None:
-    """zipfile doesn't count the entries, so one damaged length would hide those after it."""
+def check_zip_directory(archive: zipfile.ZipFile, stream: IO[bytes]) -> None:
+    """zipfile takes the last directory that it finds, and doesn't count the entries."""
+    if min((entry.header_offset for entry in archive.infolist()), default=archive.start_dir):
+        raise zipfile.BadZipFile("it is several zips end to end, or ends at a zip inside it")
     stream.seek(-22 - len(archive.comment), io.SEEK_END)
     signature, count = struct.unpack("<4s6xH", stream.read(12))
     if signature == b"PK\5\6" and count not in (0xFFFF, len(archive.infolist()) & 0xFFFF):
@@ -202,7 +209,7 @@ def _tar_members(merged: FlowFile, stream: Any, budget: _Budget) -> Iterator[Flo
 def _wanted(name: str) -> list[str]:
     """A name's parts, less any that lead upwards. None for a folder, or a desktop's own file."""
     *folders, filename = name.replace("\\", "/").split("/")
-    if filename in ("", ".", "..") or filename.startswith("._") or _CLUTTER & {*folders, filename}:
+    if filename in ("", ".", "..") or is_clutter(filename) or _CLUTTER & {*folders}:
         return []
     return [*(each for each in folders if each not in ("", ".", "..")), filename]
 

@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from nifi_udf.core.members import is_clutter
+
 _URL = re.compile(r"/?(([a-z][a-z0-9+]*)://.*)", re.DOTALL)
 
 
@@ -76,9 +78,9 @@ class Location:
                 self.fs.rm_file(file)
 
     def walk(self) -> Iterator[str]:
-        """The relative paths of the files below, less the hidden ones."""
+        """The relative paths of the files below, less the hidden ones and a desktop's own."""
         for name, is_folder in self.children():
-            if name.startswith(".") or name == "__MACOSX":
+            if name.startswith(".") or is_clutter(name):
                 continue
             yield from (f"{name}/{each}" for each in (self / name).walk()) if is_folder else [name]
 
