@@ -85,3 +85,11 @@ def test_a_top_level_folder_is_never_removed(mocker):
 def test_a_client_that_is_not_offered_is_named():
     with pytest.raises(AttributeError, match=r"doesn't offer CLIENTS\.llm_client"):
         _ = Clients().llm_client
+
+
+def test_a_file_is_copied_into_a_folder(root):
+    for name in ("a.txt", "b.txt"):
+        ibfile.write_file(f"{root}/{name}", name)
+    assert ibfile.copy(f"{root}/a.txt", f"{root}/new/") == (True, None)
+    assert ibfile.copy(f"{root}/b.txt", f"{root}/new") == (True, None)
+    assert [node.name for node in ibfile.list_dir(f"{root}/new")[0].nodes] == ["a.txt", "b.txt"]

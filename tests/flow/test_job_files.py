@@ -2,7 +2,7 @@
 
 from nifiapi_shim import FlowFile, Runner
 from nifiapi_shim.chaining import chain, feed
-from nifiapi_shim.merging import batch_output, defragment
+from nifiapi_shim.merging import batch_output, defragment, merge
 from tests.support import error_of
 
 FETCH = """
@@ -39,3 +39,26 @@ def test_results_may_not_lie_among_the_inputs(tmp_path):
     folders = {"Input Folder": tmp_path, "Output Folder": tmp_path / "out"}
     result = feed(Runner("PreFlowUDF", {"Script": FETCH} | folders), [FlowFile(b"", {})])
     assert "Output Folder lies in Input Folder" in error_of(result["failure"][0])[1]
+
+
+def test_a_slip_in_resuming_drops_no_record(tmp_path):
+    settings = {"Script": "def hook(): pass", "Output Folder": tmp_path}
+    record = FlowFile(b"", {"filename": "a", "job.id": "j", "checkpoint.reasons": '["why"]'})
+    feed(Runner("PostFlowUDF", settings), [merge([record])])
+    (held,) = (tmp_path / "j/held").iterdir()
+    renamed = held.rename(held.with_name("mended"))
+    begin = Runner("PreFlowUDF", settings)
+    triggers = [FlowFile(b"", {"job.id": "j", "job.resume": each}) for each in ("true", "yes")]
+    stray, misspelt = (error_of(each)[1] for each in feed(begin, triggers)["failure"])
+    assert "has 'mended', which was never held" in stray
+    assert "must be true or false, not 'yes'" in misspelt
+    renamed.unlink()
+    assert len(feed(begin, triggers[:1])["success"]) == 1
+
+
+def test_a_checkpoint_takes_numpy_s_booleans():
+    script = "import numpy\ndef judge(record: list): return numpy.all(record)"
+    result = feed(
+        Runner("CheckpointUDF", {"Script": script}), [FlowFile(b"[1]", {}), FlowFile(b"[0]", {})]
+    )
+    assert (result["success"][0].text, result["held"][0].text) == ("[1]", "[0]")

@@ -1,6 +1,7 @@
 """Instabase's file client, over local paths and fsspec's URLs."""
 
 import io
+import posixpath
 import shutil
 from dataclasses import dataclass
 from typing import IO, Any
@@ -91,6 +92,8 @@ class IBFile:
     def copy(self, src: str, dst: str) -> bool:
         source, target = Location(src), Location(dst)
         if not self.is_dir(src):
+            if target.name.endswith("/") or self.is_dir(dst):
+                target /= posixpath.basename(source.path)
             target.write(source.open())
             return True
         for file in source.fs.find(source.path):

@@ -44,14 +44,18 @@ def build(script: Script, settings: Settings) -> Udf:
 
 
 def _reasons(verdict: Any) -> list[str]:
-    if verdict is None or isinstance(verdict, bool):
-        return ["The function returned False"] if verdict is False else []
-    reasons = list(verdict) if isinstance(verdict, list | tuple | Iterator) else [verdict]
+    if verdict is None:
+        return []
+    if type(verdict).__name__ in ("bool", "bool_"):  # NumPy's too, as pandas comparisons give
+        return [] if verdict else ["The function returned False"]
+    many = isinstance(verdict, list | tuple | Iterator)
+    reasons = list(verdict) if many else [verdict]
     for reason in reasons:
         if not isinstance(reason, str):
             raise ResultError(
                 "A checkpoint gives None or True to pass, and False, a reason or a list of reasons "
                 f"as text to hold; it gave the type {type(reason).__name__}"
+                + (" among its reasons" if many else "")
             )
     return [reason for reason in reasons if reason]
 

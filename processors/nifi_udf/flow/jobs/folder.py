@@ -72,6 +72,19 @@ class JobFolder:
         name = posixpath.basename(record["ibocr_full_path"])
         return self.root / f"{SUBFOLDERS[record['status']]}/{name}"
 
+    def refuse_renamed(self) -> None:
+        """A held file that is gone counts as dropped, which one under a new name is not."""
+        held = self.root / SUBFOLDERS[HELD]
+        present = set(held.walk()) if held.exists() else set()
+        records = (record for _, record in self.records() if record["status"] == HELD)
+        known = {posixpath.basename(record["ibocr_full_path"]) for record in records}
+        strays = [name for name in present - known if not name.endswith("~")]  # editors' backups
+        if strays and (gone := known - present):
+            raise ContentError(
+                f"{held.name} lacks {min(gone)!r} but has {min(strays)!r}, which was never held; "
+                "give a corrected file its old name, and move other files away"
+            )
+
     def clear_results(self) -> None:
         for name in (RESULTS, *SUBFOLDERS.values()):
             if (each := self.root / name).exists():

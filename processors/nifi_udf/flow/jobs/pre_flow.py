@@ -31,6 +31,7 @@ from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import CONFIG
 
 MAX_CONFIG = 64_000  # every FlowFile of the job carries it
+_FALSE = ("", "false")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,9 @@ def build(script: Script, settings: Settings) -> Udf:
         job_id = trigger.attributes.get(JOB_ID) or trigger.attributes["uuid"]
         path = folder_of_job(configured_output(settings, item), job_id)
         folder, resumed = JobFolder(path), is_resumed(trigger.attributes)
+        # Taken for false, a misspelling would start a finished job afresh and clear its results.
+        if not resumed and (flag := trigger.attributes.get(JOB_RESUME, "")).lower() not in _FALSE:
+            raise ContentError(f"{JOB_RESUME} must be true or false, not {flag[:100]!r}")
         run = {
             JOB_RUN: trigger.attributes["uuid"],
             JOB_TRIGGER: fingerprint(trigger.filename, trigger),
@@ -60,6 +64,7 @@ def build(script: Script, settings: Settings) -> Udf:
                 f"use another job.id, or delete {path}"
             )
         if resumed:
+            folder.refuse_renamed()
             return Output(attributes=folder.load(JOB).get("attributes", {}) | run)
         configured_input = absolute(settings.text(INPUT_FOLDER.name, item.evaluated))
         if configured_input and f"{path}/".startswith(f"{configured_input.rstrip('/')}/"):
