@@ -61,6 +61,7 @@ def workbook(*sheets):
         CSV.replace("\n", "\r"),
         "id;name\n1;a, b\n2;c\n",
         "id; name\n1; a, b\n2; c\n",
+        '"id", "name"\n1, "a, b"\n"2", c\n',
         "id\tname\n1\ta, b\n2\tc\n",
         "sep=|\nid|name\n1|a, b\n2|c\n",
         '\n,\n id , name\n\n1,"a, b"\n,\n  \n2,c\n,\n',
@@ -79,6 +80,10 @@ def test_csv_as_people_save_it(content):
         ("Report,\n" + CSV, "a.csv", "set Header Line"),
         (CSV + "3", "a.csv", "Row 3 .* 1 values, not 2"),
         (CSV + '3,"cut', "a.csv", "never closes"),
+        (CSV + '3,"5 inch\n4,"d"\n', "a.csv", "follows a closing quote, near '\"5 inch"),
+        (CSV + '3,"Best" shop\n', "a.csv", "follows a closing quote"),
+        (CSV + r'3,"a \"b\" c"', "a.csv", "follows a closing quote"),
+        ('[{"a":1,"b":2}]', "a.csv", "set Input Format"),
         (CSV + "name,id\nd,3\n", "a.csv", "different orders"),
         ("a,b;c\n1,2;3\n", "a.csv", "set CSV Separator"),
         ("a,a\n1,2\n", "a.csv", "Several columns are named 'a'"),
@@ -131,6 +136,11 @@ def test_header_line_passes_over_a_title():
 def test_a_text_column_gets_a_type_only_if_no_value_suffers(texts, values):
     found = read("\n".join(["a", *texts.split()]))["a"].to_pylist()
     assert [(each, type(each)) for each in found] == [(each, type(each)) for each in values]
+
+
+def test_quotes_that_are_harmless():
+    assert read('a,b\n5" pipe,"x" \n').to_pylist() == [{"a": '5" pipe', "b": "x "}]
+    assert read('a, b\n"x, ""y""", "z"\n').to_pylist() == [{"a": 'x, "y"', "b": "z"}]
 
 
 def test_date_format():

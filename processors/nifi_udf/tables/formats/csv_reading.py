@@ -25,6 +25,7 @@ from nifi_udf.tables.text import blank_as_null
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 20
 _BLANK = re.compile(r'[\s,;|"]*')
+_QUOTED = '"[^"]*(?:""[^"]*)*"'
 # Arrow takes a quote that never closes. A last row of ours shows whether a block ended in one.
 _END = "\x1fend of block\x1f"
 
@@ -49,13 +50,17 @@ class _Reader:
                 raise ContentError("The CSV has no header where it should be; check Header Line")
             return
         self._separator = self._separator or _separator_of(lines)
-        reader = csv.reader(lines, delimiter=self._separator)
+        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
         try:
             header = next(reader)
         except csv.Error as error:
             raise ContentError(f"The CSV's header is malformed: {error}") from None
-        self._start += len("".join(lines[: reader.line_num]).encode())
-        self._spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
+        written = "".join(lines[: reader.line_num])
+        self._start += len(written.encode())
+        self._spaced = (
+            0 < len(header) - 1 <= re.sub(_QUOTED, "", written).count(f"{self._separator} ")
+        )
+        self._refuse_stray_quotes(written.encode())
         rows = [header, *_sample(lines[reader.line_num :], self._separator)]
         self.header = grid.header_of(rows, first + 1, chosen=bool(options.header_line))
 
@@ -104,6 +109,10 @@ class _Reader:
 
         if not block.isascii():
             _decoded(block, whole=True)
+        if b'"' in block:
+            if self._spaced:  # Arrow sees a quote only right after the separator
+                block = re.sub(self._cell_start + f" *({_QUOTED}?)".encode(), rb"\1", block)
+            self._refuse_stray_quotes(block)
         data = block + last.encode()
         try:
             table = arrow_csv.read_csv(
@@ -138,6 +147,27 @@ class _Reader:
         if table[-1][-1].as_py() != _END:
             return None
         return pa.concat_batches(table.to_batches())[:-1]
+
+    def _refuse_stray_quotes(self, block: bytes) -> None:
+        """Arrow would drop the quotes of `"Best" shop`, and let `"5 inch` swallow rows."""
+        ends = rf"{re.escape(self._separator)}\r\n"
+        cell = f'(?:{_QUOTED} *|[^"{ends}][^{ends}]*)?'
+        sound = (
+            f"^(?:{cell}[{ends}])*(?:{cell}|{_QUOTED}?)$"  # the last may go on in the next block
+        )
+        if pc.match_substring_regex(pa.scalar(block), sound).as_py():
+            return
+        quoted = re.finditer(self._cell_start + f"({_QUOTED}) *([^{ends}]*)".encode(), block)
+        stray = next((each[1][:60] + each[2][:20] for each in quoted if each[2]), block[:80])
+        raise ContentError(
+            f"In {self._file.filename!r}, text follows a closing quote, near "
+            f'{stray.decode(errors="ignore")!r}. Put such a value in quotes and double each " '
+            "inside it; if the file isn't CSV, set Input Format"
+        )
+
+    @property
+    def _cell_start(self) -> bytes:
+        return rf"(?<![^{re.escape(self._separator)}\r\n])".encode()
 
     def _without_headers(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """Files end to end repeat their header. In one column, a value might only look like it."""
@@ -190,7 +220,7 @@ def _unspaced(batch: pa.RecordBatch) -> pa.RecordBatch:
 def _sample(lines: list[str], separator: str) -> list[list[str]]:
     rows: list[list[str]] = []
     try:
-        filled = filter(grid.width, csv.reader(lines, delimiter=separator))
+        filled = filter(grid.width, csv.reader(lines, delimiter=separator, skipinitialspace=True))
         rows.extend(itertools.islice(filled, _SAMPLE_ROWS))
     except csv.Error:  # a cell too long for Python's reader, though not for Arrow's
         pass
