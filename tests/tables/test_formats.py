@@ -94,6 +94,8 @@ def test_csv_as_people_save_it(content):
         ('{"a": 1}\n{"a": x}', "a.jsonl", "line 2"),
         ("[1, 2]", "a.json", "Expecting an object"),
         (CSV, "a.txt", "set Input Format"),
+        (CSV, "a.xls", "save it as .xlsx"),
+        (CSV, "a.csv.gz", "CompressContent"),
         (CSV, "a.xlsx", "not an Excel workbook"),
     ],
 )
@@ -244,6 +246,7 @@ def test_text_files_end_to_end_are_one_table(format):
 def test_a_merged_flowfile_is_one_table(format):
     first, second = pa.table({"a": [1], "b": ["x"]}), pa.table({"b": ["y"], "a": [2.5]})
     files = {f"{n}{name_for(format)}": write(format, t) for n, t in enumerate([first, second])}
+    files |= {"_SUCCESS": b"", "._SUCCESS.crc": b"crc", ".0.crc": b"crc"}
     stream = b"".join(member_header({"filename": n}, len(c)) + c for n, c in files.items())
     zipped, tarred = io.BytesIO(), io.BytesIO()
     with zipfile.ZipFile(zipped, "w") as one, tarfile.open(fileobj=tarred, mode="w") as other:
@@ -264,6 +267,24 @@ def test_excel():
         read(workbook(rows, rows), "a.xlsx")
     with pytest.raises(ContentError, match="Header Line"):
         read(workbook([["Report"], *rows]), "a.xlsx")
+
+
+def test_excel_keeps_the_zeros_that_it_shows():
+    book = openpyxl.load_workbook(io.BytesIO(workbook([["zip", "n"], [501, 7], [90210]])))
+    for name, shown in {"A2": "00000", "A3": "00000", "B2": "0.00", "B3": "0.00"}.items():
+        book["s0"][name].number_format = shown
+    book.save(file := io.BytesIO())
+    assert read(file.getvalue(), "a.xlsx").to_pydict() == {
+        "zip": ["00501", "90210"],
+        "n": [7, None],
+    }
+
+
+def test_excel_that_would_lose_values_is_refused():
+    with pytest.raises(ContentError, match="formula in B2 was never calculated"):
+        read(workbook([["a", "b"], [1, "=A2*2"]]), "a.xlsx")
+    with pytest.raises(ContentError, match="end to end"):
+        read(workbook([["a"], [1]]) * 2, "a.xlsx")
 
 
 def test_formulas_are_escaped_on_request():

@@ -1,6 +1,7 @@
 """The formats: how each is recognised, read and written."""
 
 import importlib
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from nifi_udf.tables.formats.common import Options
 from nifi_udf.tables.table import Stored, gathered
 
 _WRITE_BYTES = 1 << 20
+_MARKER = re.compile(r"_SUCCESS|\..*\.crc")  # what Spark leaves beside a table's parts
 
 
 class Format(NamedTuple):
@@ -89,6 +91,10 @@ def format_of(flowfile: FlowFile) -> Format:
     by_name = [each for each in FORMATS.values() if suffix in each.suffixes]
     if found := by_type + by_name:
         return found[0]
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise ContentError(f"A {suffix} workbook can't be read; save it as .xlsx or CSV")
+    if suffix in (".gz", ".bz2", ".xz", ".zst"):
+        raise ContentError("The table is compressed; put CompressContent before this processor")
     raise ContentError(
         f"Neither the mime.type {mime_type!r} nor the filename {flowfile.filename!r} tells the "
         f"table's format; set Input Format to one of {', '.join(FORMATS)}"
@@ -99,7 +105,7 @@ def table_files(flowfile: FlowFile, chosen: Format | None) -> tuple[Format, list
     """The files that make up the input's table, and the format that they share."""
     files = [flowfile]
     if is_merged(flowfile):
-        files = list(members(flowfile))
+        files = [each for each in members(flowfile) if not _MARKER.fullmatch(each.filename)]
         if any(each.filename == "[Content_Types].xml" for each in files):  # a workbook is a zip
             return chosen or EXCEL, [flowfile]
     found = {chosen} if chosen else set(map(format_of, files)) or {CSV}

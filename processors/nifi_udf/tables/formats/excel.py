@@ -3,15 +3,18 @@
 import contextlib
 import datetime
 import itertools
+import re
 import zipfile
 from collections.abc import Iterator
 from typing import Any
 
 import openpyxl
 import pyarrow as pa
+from openpyxl.cell.read_only import EMPTY_CELL
 
 from nifi_udf.core.errors import ContentError, LimitError
 from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.members import check_zip_directory
 from nifi_udf.tables.columns import listed
 from nifi_udf.tables.formats import grid
 from nifi_udf.tables.formats.common import Options, reading
@@ -20,6 +23,8 @@ from nifi_udf.tables.table import Stored
 
 MAX_EXPANDED = 1 << 30
 
+_PADDED = re.compile(r"0(\\?[- ]?0)+")  # a number format such as 00000 or 000\-00\-0000
+
 
 def read(files: list[FlowFile], options: Options) -> Stored:
     return grid.united([each for file in files if (each := _grid(file, options))])
@@ -27,11 +32,12 @@ def read(files: list[FlowFile], options: Options) -> Stored:
 
 def _grid(file: FlowFile, options: Options) -> grid.Grid | None:
     with reading("an Excel workbook (.xlsx)", file), file.open() as stream:
-        if sum(each.file_size for each in zipfile.ZipFile(stream).infolist()) > MAX_EXPANDED:
+        check_zip_directory(archive := zipfile.ZipFile(stream), stream)
+        if sum(each.file_size for each in archive.infolist()) > MAX_EXPANDED:
             raise LimitError(f"The workbook expands to more than {MAX_EXPANDED:,} bytes; use CSV")
-        book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
-        with contextlib.closing(book):
-            rows = _rows(_sheet(book, options.sheet), options.header_line or 1)
+        with _book(stream, data_only=True) as book:
+            sheet = _sheet(book, options.sheet)
+            rows = _computed_rows(stream, sheet, options.header_line or 1)
             if not (first := list(itertools.islice(rows, 6))):
                 return None
             cells = [row for _, row in first]
@@ -43,23 +49,49 @@ def _grid(file: FlowFile, options: Options) -> grid.Grid | None:
     return grid.Grid(header, lambda: iter(batches))
 
 
+def _book(stream: Any, *, data_only: bool) -> contextlib.closing[Any]:
+    book = openpyxl.load_workbook(stream, read_only=True, data_only=data_only, keep_links=False)
+    return contextlib.closing(book)
+
+
 def _sheet(book: Any, name: str) -> Any:
     sheets = {sheet.title: sheet for sheet in book.worksheets}
     if name:
         if name not in sheets:
             raise ContentError(f"The workbook has no sheet {name!r}; it has {listed(list(sheets))}")
         return sheets[name]
-    filled = [s for s in sheets.values() if s.sheet_state == "visible" and any(_rows(s, 1))]
+    filled = [s for s in sheets.values() if s.sheet_state == "visible" and any(_rows(s, 1, set()))]
     if len(filled) > 1:
         titles = listed([sheet.title for sheet in filled])
         raise ContentError(f"The workbook has several sheets; set Excel Sheet to one of {titles}")
     return (filled or book.worksheets)[0]
 
 
-def _rows(sheet: Any, start: int) -> Iterator[tuple[int, list[str]]]:
+def _computed_rows(stream: Any, sheet: Any, start: int) -> Iterator[tuple[int, list[str]]]:
+    """A formula that a library wrote has no result yet, and looks like a formatted blank."""
+    blanks: set[tuple[int, int]] = set()
+    yield from _rows(sheet, start, blanks)
+    if not blanks:
+        return
+    with _book(stream, data_only=False) as book:
+        (formulas := book[sheet.title]).reset_dimensions()
+        for cell in itertools.chain.from_iterable(formulas.iter_rows(max_row=max(blanks)[0])):
+            if cell.data_type == "f" and (cell.row, cell.column) in blanks:
+                raise ContentError(
+                    f"The formula in {cell.coordinate} was never calculated; open the workbook in "
+                    "a spreadsheet program and save it"
+                )
+
+
+def _rows(sheet: Any, start: int, blanks: set[tuple[int, int]]) -> Iterator[tuple[int, list[str]]]:
     sheet.reset_dimensions()  # some programs write wrong ones
-    for line, values in enumerate(sheet.iter_rows(min_row=start, values_only=True), start):
-        cells = list(map(_text, values))
+    for line, row in enumerate(sheet.iter_rows(min_row=start), start):
+        blanks.update(
+            (line, cell.column)
+            for cell in row
+            if cell.value is None and cell.data_type == "n" and cell is not EMPTY_CELL
+        )
+        cells = list(map(_text, row))
         while cells and not cells[-1]:
             cells.pop()
         if cells:
@@ -77,7 +109,15 @@ def _batch(rows: list[tuple[int, list[str]]], width: int) -> pa.RecordBatch:
     return pa.record_batch(arrays, names=list(map(str, range(width))))
 
 
-def _text(value: Any) -> str:
+def _text(cell: Any) -> str:
+    value = cell.value
+    if (
+        type(value) is int
+        and value >= 0
+        and cell.has_style
+        and _PADDED.fullmatch(cell.number_format)
+    ):
+        return str(value).zfill(cell.number_format.count("0"))
     if isinstance(value, datetime.datetime):
         return value.isoformat().removesuffix("T00:00:00")  # Excel has no type for a day
     if isinstance(value, bool):
