@@ -130,6 +130,7 @@ def test_header_line_passes_over_a_title():
         ("1 2.5 inf", [1.0, 2.5, float("inf")]),
         ("true FALSE", [True, False]),
         ("2024-02-29", [date(2024, 2, 29)]),
+        ("2024-02-29 2024-02-29T10:00", [datetime(2024, 2, 29), datetime(2024, 2, 29, 10)]),
         ("2024-02-29T10:00:00Z", [datetime(2024, 2, 29, 10, tzinfo=timezone.utc)]),
         *((each, each.split()) for each in ("1 007", "1 NA", "1 " + "9" * 20, "1 +49", "1 0x1F")),
         *((each, each.split()) for each in ("2023-02-29", "01/02/2024", "0." + "123" * 7)),
@@ -208,6 +209,18 @@ def test_text_formats_spell_rich_types():
         b'[{"day":"2024-02-29","at":"2024-02-29T10:00:00.005Z","time":"01:02:03","price":1.50,'
         b'"raw":"/w==","nested":{"list":[1,null]}}]'
     )
+
+
+def test_csv_spells_a_small_decimal_in_full():
+    table = pa.table({"a": [Decimal(0), Decimal("1e-8")]})
+    assert write(formats.CSV, table) == b"a\n0.00000000\n0.00000001\n"
+
+
+@pytest.mark.parametrize("content", ["a\n1\nNA\n", "a\nNA\n1\n"])
+def test_the_value_that_made_a_column_text_is_known(content):
+    table = Table(formats.CSV.read([FlowFile(content)], Options()))
+    table.load(["a"])
+    assert table.spoilers() == {"a": "NA"}
 
 
 def test_avro_choices_enums_and_maps():

@@ -237,3 +237,26 @@ def test_a_callable_instance_gets_the_row_id_under_its_mangled_name():
             return pa.record_batch({"__source_row_id": __source_row_id, "n": x})
 
     assert rows(scalar_udtf(Ids(), batch=True, output_schema=N)(ONE)) == [(0, 0, 1, 1)]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"n": ["2.0"], "price": ["0.1"], "day": ["2024-02-29 00:00:00"]},
+        {"n": [2.0], "price": [0.1], "day": [date(2024, 2, 29)]},
+    ],
+)
+def test_an_annotation_gives_the_same_value_however_it_was_saved(columns):
+    @scalar_udtf(output_schema=pa.schema({"seen": pa.string()}))
+    def show(n: int, price: Decimal, day: date):
+        yield (repr((n, price, day)),)
+
+    assert rows(show(pa.table(columns)))[0][-1] == repr((2, Decimal("0.1"), date(2024, 2, 29)))
+
+
+def test_a_float_becomes_the_decimal_that_it_prints_as():
+    @udtf(output_schema=pa.schema({"x": pa.decimal128(38, 18)}))
+    def same(source):
+        return source.to_arrow()
+
+    assert rows(same(pa.table({"x": [0.1, 1e15]}))) == [(Decimal("0.1"),), (10**15,)]

@@ -87,6 +87,8 @@ def cast(values: pa.Array, target: pa.DataType) -> pa.Array:
             same = pc.equal(result.cast(given), values)
         if (index := pc.index(same, False).as_py()) >= 0:
             raise ValueError(f"{values[index]} would become {result[index]}")
+    if types.is_floating(given) and types.is_decimal(target):  # 0.1, not 0.100000000000000006
+        return values.cast(pa.string()).cast(target)
     return result
 
 

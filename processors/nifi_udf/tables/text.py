@@ -14,15 +14,15 @@ from nifi_udf.tables.casting import UNFIT, cast, is_text
 
 _UTC = pa.timestamp("us", "UTC")
 _DAY = r"\d{4}-\d\d-\d\d"
-_MOMENT = rf"{_DAY}[T ]\d\d:\d\d(:\d\d(\.\d{{1,6}})?)?"
+_TIME = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
 # No leading zeros and no more digits than the type holds: those are codes, not numbers.
 _SPELLINGS = {
     pa.int64(): r"0|-?[1-9]\d{0,18}",
     pa.float64(): r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d\d?)?|NaN|nan|-?inf",
     pa.bool_(): r"(?i)true|false",
     pa.date32(): _DAY,
-    pa.timestamp("us"): _MOMENT,
-    _UTC: f"{_MOMENT}Z",
+    pa.timestamp("us"): f"{_DAY}({_TIME})?",  # spreadsheets leave out a midnight
+    _UTC: f"{_DAY}{_TIME}Z",
 }
 _TOO_PRECISE = r"[1-9](\.?\d){16}0*[1-9]"
 
@@ -58,6 +58,8 @@ class Guess:
         self._possible = [kind for kind in likely if self._fits(texts, kind)]
         if self.settled:
             started = likely or (before if len(before) < len(_SPELLINGS) else [])
+            if not started and pc.any(_spelled(texts[:100], pa.float64())).as_py():
+                started = [pa.float64()]  # the odd value came first
             odd = texts.filter(pc.invert(_spelled(texts, started[-1]))) if started else texts
             if len(odd) and (started or any(map(str.isdigit, odd[0].as_py()[:3]))):
                 self.spoiler = odd[0].as_py()[:40]
@@ -91,15 +93,17 @@ def python_values(name: str, values: pa.Array, target: pa.DataType, date_format:
     """As `parse`, but a Decimal keeps its own digits, and a datetime may have a zone."""
     if types.is_decimal(target):
         with contextlib.suppress(ArithmeticError):
-            return [Decimal(text) if text else None for text in values.to_pylist()]
+            return [Decimal(text) if text else None for text in spell(values).to_pylist()]
     if types.is_timestamp(target) and not date_format and _parses(values, _UTC):
         target = _UTC
     return list(parse(name, values, target, date_format).to_pylist())
 
 
 def spell(values: pa.Array) -> pa.Array:
-    """Flat values as text, with times in ISO 8601."""
+    """Flat values as text, with times in ISO 8601, and no zero as `0E-18`."""
     texts = values.cast(pa.string())
+    if types.is_decimal(values.type) and pc.any(pc.match_substring(texts, "E")).as_py():
+        return pa.array([None if each is None else f"{each:f}" for each in values.to_pylist()])
     if types.is_timestamp(values.type):
         texts = pc.replace_substring(texts, " ", "T", max_replacements=1)
     if types.is_timestamp(values.type) or types.is_time(values.type):
@@ -120,6 +124,11 @@ def _parse(values: pa.Array, target: pa.DataType, date_format: str) -> pa.Array:
             return cast(values, target)
         except pa.ArrowInvalid:
             values = blank_as_null(pc.utf8_trim_whitespace(values))
+        # As pandas saves integers with a gap among them, and databases save days.
+        if types.is_integer(target):
+            values = pc.replace_substring_regex(values, r"(\d)\.0+$", r"\1")
+        elif types.is_date(target):
+            values = pc.replace_substring_regex(values, r"[T ]00:00(:00(\.0+)?)?$", "")
     return cast(values, target)
 
 
