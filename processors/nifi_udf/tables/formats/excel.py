@@ -60,7 +60,7 @@ def _sheet(book: Any, name: str) -> Any:
         if name not in sheets:
             raise ContentError(f"The workbook has no sheet {name!r}; it has {listed(list(sheets))}")
         return sheets[name]
-    filled = [s for s in sheets.values() if s.sheet_state == "visible" and any(_rows(s, 1, set()))]
+    filled = [s for s in sheets.values() if s.sheet_state == "visible" and any(_rows(s, 1, {}))]
     if len(filled) > 1:
         titles = listed([sheet.title for sheet in filled])
         raise ContentError(f"The workbook has several sheets; set Excel Sheet to one of {titles}")
@@ -69,28 +69,26 @@ def _sheet(book: Any, name: str) -> Any:
 
 def _computed_rows(stream: Any, sheet: Any, start: int) -> Iterator[tuple[int, list[str]]]:
     """A formula that a library wrote has no result yet, and looks like a formatted blank."""
-    blanks: set[tuple[int, int]] = set()
+    blanks: dict[int, int] = {}  # for each row, a bit for each column
     yield from _rows(sheet, start, blanks)
     if not blanks:
         return
     with _book(stream, data_only=False) as book:
         (formulas := book[sheet.title]).reset_dimensions()
-        for cell in itertools.chain.from_iterable(formulas.iter_rows(max_row=max(blanks)[0])):
-            if cell.data_type == "f" and (cell.row, cell.column) in blanks:
+        for cell in itertools.chain.from_iterable(formulas.iter_rows(max_row=max(blanks))):
+            if cell.data_type == "f" and blanks.get(cell.row, 0) >> cell.column & 1:
                 raise ContentError(
                     f"The formula in {cell.coordinate} was never calculated; open the workbook in "
                     "a spreadsheet program and save it"
                 )
 
 
-def _rows(sheet: Any, start: int, blanks: set[tuple[int, int]]) -> Iterator[tuple[int, list[str]]]:
+def _rows(sheet: Any, start: int, blanks: dict[int, int]) -> Iterator[tuple[int, list[str]]]:
     sheet.reset_dimensions()  # some programs write wrong ones
     for line, row in enumerate(sheet.iter_rows(min_row=start), start):
-        blanks.update(
-            (line, cell.column)
-            for cell in row
-            if cell.value is None and cell.data_type == "n" and cell is not EMPTY_CELL
-        )
+        for cell in row:
+            if cell.value is None and cell.data_type == "n" and cell is not EMPTY_CELL:
+                blanks[line] = blanks.get(line, 0) | 1 << cell.column
         cells = list(map(_text, row))
         while cells and not cells[-1]:
             cells.pop()
