@@ -146,6 +146,12 @@ def test_quotes_that_are_harmless():
     assert read('a, b\n"x, ""y""", "z"\n').to_pylist() == [{"a": 'x, "y"', "b": "z"}]
 
 
+@pytest.mark.parametrize("separator", " \x1f^\\]")
+def test_a_chosen_separator(separator):
+    content = 'id~name\n1~"a, b"\n2~c\n'.replace("~", separator)
+    assert read(content, separator=separator).to_pylist() == ROWS
+
+
 def test_date_format():
     assert read("a\n01/02/2024\n", date_format="%d/%m/%Y")["a"][0].as_py() == date(2024, 2, 1)
 

@@ -27,7 +27,7 @@ _SAMPLE_ROWS = 20
 _BLANK = re.compile(r'[\s,;|"]*')
 _QUOTED = '"[^"]*(?:""[^"]*)*"'
 # Arrow takes a quote that never closes. A last row of ours shows whether a block ended in one.
-_END = "\x1fend of block\x1f"
+_END = "\x02end\x03"  # with nothing that people use as a separator
 
 
 def read(files: list[FlowFile], options: Options) -> Stored:
@@ -157,8 +157,8 @@ class _Reader:
         )
         if pc.match_substring_regex(pa.scalar(block), sound).as_py():
             return
-        quoted = re.finditer(self._cell_start + f"({_QUOTED}) *([^{ends}]*)".encode(), block)
-        stray = next((each[1][:60] + each[2][:20] for each in quoted if each[2]), block[:80])
+        quoted = re.finditer(self._cell_start + f"({_QUOTED})([^{ends}]*)".encode(), block)
+        stray = next((m[1][:60] + m[2][:20] for m in quoted if m[2].strip()), block[:80])
         raise ContentError(
             f"In {self._file.filename!r}, text follows a closing quote, near "
             f'{stray.decode(errors="ignore")!r}. Put such a value in quotes and double each " '
