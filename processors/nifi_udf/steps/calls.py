@@ -1,0 +1,101 @@
+"""Binds a step's function to the params that a pipeline gives it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from nifi_udf.core.errors import PropertyError, ScriptError
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.steps.context import PipelineContext, PipelineStepResponse
+from nifi_udf.steps.definition import ParamDefinition
+from nifi_udf.steps.engine import Call
+from nifi_udf.steps.library import Library, Step
+from nifi_udf.steps.mapping import Fixed, Mapper, Resolver, Structure
+from nifi_udf.steps.parameters import EMPTY, Parameter, as_text
+from nifi_udf.steps.responses import response_of
+from nifi_udf.steps.single import read_content
+from nifi_udf.steps.state import State
+
+_INJECTIONS: dict[type, Resolver] = {
+    PipelineContext: lambda state: state.context,
+    FlowFile: lambda state: state.context.flowfile,
+}
+_CASTS = {"integer": int, "int": int, "long": int, "float": float, "double": float, "boolean": bool}
+
+
+def bind(
+    library: Library,
+    step: Step,
+    step_id: str,
+    params: Mapping[str, ParamDefinition],
+    mapper: Mapper,
+) -> Call:
+    names = [each.name for each in step.parameters]
+    problems = [
+        f"{step.function.name} has no parameter {name!r}; it takes ({', '.join(names)})"
+        for name in params
+        if name not in names and name not in step.injected
+    ]
+    arguments = {name: _INJECTIONS[wanted] for name, wanted in step.injected.items()}
+    for parameter in step.parameters:
+        try:
+            arguments[parameter.name] = _argument(parameter, params.get(parameter.name), mapper)
+        except (ScriptError, PropertyError) as error:
+            problems.append(str(error))
+    if problems:
+        raise ScriptError("; ".join(problems))
+    function, sources = library.callable(step), tuple(arguments.items())
+
+    def call(state: State) -> PipelineStepResponse:
+        try:
+            given = {name: source(state) for name, source in sources}
+        except PropertyError as error:
+            raise PropertyError(f"In the step {step_id!r}: {error}") from None
+        return response_of(function(**given))
+
+    return call
+
+
+def _argument(parameter: Parameter, given: ParamDefinition | None, mapper: Mapper) -> Resolver:
+    given = given or ParamDefinition(name=parameter.name)
+    declared, value = given.type.lower(), given.value
+    if declared == "scalascript":
+        raise ScriptError(f"{parameter.name!r} is a scalascript, which only Metalus can run")
+    # A signature's default that was copied with the template is a value, and not a mapping.
+    if value is None and given.default_value != parameter.default_text:
+        value = given.default_value
+    if value is None:
+        value = parameter.override.default_value
+    if value is None and parameter.override.content:
+        return _content(parameter)
+    if value is None and parameter.required:
+        raise ScriptError(f"the required parameter {parameter.name!r} is not mapped")
+
+    is_script = parameter.is_script or declared == "script"
+    resolve = Fixed(value) if is_script else mapper.compile(value)
+    if declared == "string" and not (isinstance(resolve, Fixed) and isinstance(value, str)):
+        resolve = _as_string(resolve)
+    if parameter.annotation is EMPTY and declared in _CASTS:
+        parameter = replace(parameter, annotation=_CASTS[declared])
+    convert = parameter.convert
+    if isinstance(resolve, Fixed):
+        converted = convert(resolve.value)
+        if isinstance(converted, str | int | float | None):  # others are made anew for each call
+            return Fixed(converted)
+    elif isinstance(resolve, Structure) and resolve.is_constant:
+        convert(resolve(State(PipelineContext(), {}, 0, None)))  # so that the canvas shows a misfit
+    return lambda state: convert(resolve(state))
+
+
+def _as_string(resolve: Resolver) -> Resolver:
+    def as_string(state: State) -> Any:
+        value = resolve(state)
+        return value if isinstance(value, Exception | None) else as_text(value)
+
+    return as_string
+
+
+def _content(parameter: Parameter) -> Resolver:
+    convert = parameter.convert
+    read = read_content(parameter) if parameter.converter else convert
+    return lambda state: (read if type(state.content) is FlowFile else convert)(state.content)

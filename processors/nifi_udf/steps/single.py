@@ -1,0 +1,140 @@
+"""One step as a whole processor."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from nifi_udf.core.errors import ContentError, ScriptError
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.members import members
+from nifi_udf.core.output import Output
+from nifi_udf.core.settings import Settings
+from nifi_udf.core.udf import Input, Udf, declared_relationships
+from nifi_udf.scripts.binding import Binder, Constant, Source
+from nifi_udf.scripts.catalog import Function
+from nifi_udf.scripts.conversion import content_reader
+from nifi_udf.scripts.kind import Kind, version_of
+from nifi_udf.scripts.loading import Script
+from nifi_udf.scripts.properties import CONFIG, FUNCTION
+from nifi_udf.steps.context import PipelineContext
+from nifi_udf.steps.library import BRANCH, FORK, JOIN, Library, Step
+from nifi_udf.steps.parameters import EMPTY, Hint, Parameter
+from nifi_udf.steps.responses import attributes_of, branch_taken, fork_items, output_of, response_of
+
+
+def build(script: Script, settings: Settings) -> Udf:
+    library = Library(script)
+    library.require_steps()
+    step = library.find(settings[FUNCTION])
+    require_results(step)
+    binder = Binder(settings, {})
+    function = Function(step.function.name, library.callable(step))
+    call = binder.bind(function, keywords=_arguments(step, settings, binder))
+
+    def plain(item: Input) -> Output:
+        response = response_of(call(item))
+        return output_of(response.primary_return, attributes_of(response.named_returns))
+
+    def branch(item: Input) -> Output:
+        response = response_of(call(item))
+        taken = branch_taken(response.primary_return, step.results)
+        return Output(None, attributes_of(response.named_returns), relationship=taken)
+
+    def fork(item: Input) -> Iterator[Output]:
+        response = response_of(call(item), lazy=True)
+        shared = attributes_of(response.named_returns)
+        for each in map(response_of, fork_items(response.primary_return)):
+            yield _retyped(each.primary_return, shared | attributes_of(each.named_returns))
+
+    def join(item: Input) -> Output:
+        response = response_of(call(item))
+        if (primary := response.primary_return) is None:
+            primary = list(map(_by_mime_type, _in_order(item.flowfile)))
+        return _retyped(primary, attributes_of(response.named_returns))
+
+    calls: dict[str, Source] = {BRANCH: branch, FORK: fork, JOIN: join}
+    return Udf(
+        name=function.name,
+        version=version_of(script, step.qualified_name),
+        call=calls.get(step.type, plain),
+        location=function.location,
+        files=script.files,
+        relationships=declared_relationships(step.results),
+    )
+
+
+def require_results(step: Step) -> None:
+    if step.type == BRANCH and not step.results:
+        raise ScriptError(
+            f"{step.function.location}: {step.function.name}: a branch needs results to route by; "
+            "add @branch_results(...), or a return type of bool, Literal or an enum"
+        )
+
+
+def new_context(item: Input, binder: Binder) -> PipelineContext:
+    return PipelineContext(item.flowfile, {**item.flowfile.attributes, **binder.config(item)})
+
+
+def _arguments(step: Step, settings: Settings, binder: Binder) -> dict[str, Source]:
+    """Those that the Binder can't find by itself."""
+    injections: dict[type, Source] = {
+        PipelineContext: lambda item: new_context(item, binder),
+        FlowFile: lambda item: item.flowfile,
+    }
+    arguments = {name: injections[wanted] for name, wanted in step.injected.items()}
+    configured = {*settings.dynamic, *settings[CONFIG]}
+    for parameter in step.parameters:
+        name, override = parameter.name, parameter.override
+        if override.content:
+            arguments[name] = (_results if step.type == JOIN else _content)(parameter)
+        elif parameter.is_script and name in settings.per_input:
+            raise ScriptError(f"{name!r} is a script, so it can't hold Expression Language")
+        elif name not in configured and (override.default_value is not None or not parameter.required):
+            arguments[name] = Constant(parameter.convert(override.default_value))
+    return arguments
+
+
+def read_content(parameter: Parameter) -> Callable[[FlowFile], Any]:
+    is_plain = parameter.hint.type in (str, bytes)
+    return content_reader(parameter.hint.type if is_plain else parameter.annotation)
+
+
+def _content(parameter: Parameter) -> Source:
+    read = read_content(parameter)
+    return lambda item: read(item.flowfile)
+
+
+def _results(parameter: Parameter) -> Source:
+    wanted = Hint.of(parameter.hint.item).type
+    read = _by_mime_type if wanted in (EMPTY, Any) else content_reader(wanted)
+    return lambda item: list(map(read, _in_order(item.flowfile)))
+
+
+def _in_order(merged: FlowFile) -> list[FlowFile]:
+    found = list(members(merged))
+    if len({each.attributes.get("fragment.identifier") for each in found}) > 1:
+        raise ContentError(
+            "The members come from more than one fork; set MergeContent's Merge Strategy to "
+            "Defragment"
+        )
+    try:
+        return sorted(found, key=lambda each: int(each.attributes.get("fragment.index", 0)))
+    except ValueError:
+        raise ContentError("A member's fragment.index is not a whole number") from None
+
+
+def _by_mime_type(member: FlowFile) -> Any:
+    return member.json() if member.attributes.get("mime.type") == "application/json" else member.text
+
+
+def _retyped(primary: Any, attributes: dict[str, Any]) -> Output:
+    """A part is not of its whole's mime.type, nor a whole of its package's."""
+    if primary is None:
+        return Output("null", {"mime.type": "application/json"} | attributes)
+    output = output_of(primary, attributes)
+    if isinstance(output.content, str | bytes):
+        mime_type = "text/plain" if isinstance(output.content, str) else "application/octet-stream"
+        output.attributes = {"mime.type": mime_type, **(output.attributes or {})}
+    return output
+
+
+STEP = Kind(build)
