@@ -53,7 +53,7 @@ class Script:
             files = [
                 each for each in everything if each.stem == "__init__" or _is_entry_module(each)
             ]
-        return [self._parse(self._read(str(file)), str(file)) for file in files]
+        return [self._parse(self.read(str(file)), str(file)) for file in files]
 
     def load(self, *, as_main: bool = False) -> None:
         """Run the top-level code, afresh."""
@@ -94,7 +94,7 @@ class Script:
         return spec
 
     def compile_file(self, filename: str) -> CodeType:
-        return self.compile(self._read(filename), filename)
+        return self.compile(self.read(filename), filename)
 
     def compile(self, code: str | bytes, filename: str) -> CodeType:
         tree = self._parse(code, filename)
@@ -112,7 +112,8 @@ class Script:
             raise ScriptError(f"Script File {path} does not exist")
         return path
 
-    def _read(self, filename: str) -> bytes:
+    def read(self, filename: str) -> bytes:
+        """A file as it was at the processor's start. Validation notices an edit to it."""
         if filename not in self._sources:
             self._sources[filename] = Path(filename).read_bytes()
         return self._sources[filename]
