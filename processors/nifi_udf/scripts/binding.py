@@ -6,6 +6,7 @@ import inspect
 import logging
 import typing
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from inspect import Parameter
 from types import SimpleNamespace
@@ -24,6 +25,9 @@ Source = Callable[[Input], Any]
 Subject = Callable[[Any], Source]  # given the first parameter's annotation, its source
 
 CONTEXT_KEY = "_FN_CONTEXT_KEY"
+
+# While it holds a list, binding only lists the parameters that properties could fill.
+SURVEY: ContextVar[list[tuple[Function, Parameter]] | None] = ContextVar("survey", default=None)
 
 
 @dataclass(frozen=True)
@@ -171,13 +175,15 @@ class Binder:
             return self._property(name, annotation)
         if name == CONTEXT_KEY:
             return self._context
-        if default is not Parameter.empty:
-            return Constant(default)
-        if name.upper() in self._variables:
-            return self._variables[name.upper()]
-        if annotation_of(function, parameter) is FlowFile:
-            return lambda item: item.flowfile
-        return None
+        if default is Parameter.empty:
+            if name.upper() in self._variables:
+                return self._variables[name.upper()]
+            if annotation_of(function, parameter) is FlowFile:
+                return lambda item: item.flowfile
+        if (survey := SURVEY.get()) is not None:
+            survey.append((function, parameter))
+            return Constant(None)
+        return None if default is Parameter.empty else Constant(default)
 
     def _property(self, name: str, annotation: Any) -> Source:
         convert = value_converter(name, annotation)
