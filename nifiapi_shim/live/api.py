@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from pathlib import Path
 
 from nifiapi_shim.live import provenance, site_to_site
 from nifiapi_shim.live.components import Component, InputPort, OutputPort
+from nifiapi_shim.live.errors import NiFiError
 from nifiapi_shim.live.group import Group
 from nifiapi_shim.live.rest import Json, Rest
+from nifiapi_shim.live.waiting import wait_for
 from nifiapi_shim.results import FlowFile, LogRecord, ProvenanceEvent
 
 
@@ -20,6 +23,16 @@ class Api(Rest):
     def processor_types(self) -> set[str]:
         listed = self.get("flow/processor-types")["processorTypes"]
         return {entry["type"].rpartition(".")[2] for entry in listed}
+
+    def upload_nar(self, file: Path) -> None:
+        """Install a NAR, and return once its processors can be added."""
+        nars = "controller/nar-manager/nars"
+        headers = {"Filename": file.name, "Content-Type": "application/octet-stream"}
+        reply = self.request("POST", f"{nars}/content", content=file.read_bytes(), headers=headers)
+        path = f"{nars}/{reply.json()['narSummary']['identifier']}"
+        wait_for(lambda: self.get(path)["narSummary"]["installComplete"], f"NiFi to load {file}")
+        if failure := self.get(path)["narSummary"].get("failureMessage"):
+            raise NiFiError(f"{file} failed to install: {failure}")
 
     def send(self, port: InputPort, flowfiles: Iterable[FlowFile]) -> None:
         """Feed a running remote port. NiFi adds the attributes s2s.host and s2s.address."""
