@@ -18,6 +18,15 @@ from nifi_udf.core.policy import (
     skip_on_error,
 )
 from nifi_udf.flow.map import map_udf
+from nifi_udf.steps.annotations import (
+    StepParameter,
+    branch_results,
+    step_function,
+    step_object,
+    step_parameters,
+    step_results,
+)
+from nifi_udf.steps.context import PipelineContext, PipelineStepResponse
 from nifi_udf.storage.store import store
 
 if TYPE_CHECKING:
@@ -70,6 +79,8 @@ __all__ = [
     "JsonSerializer",
     "Message",
     "Output",
+    "PipelineContext",
+    "PipelineStepResponse",
     "Producer",
     "RawDeserializer",
     "RawSerializer",
@@ -77,13 +88,19 @@ __all__ = [
     "Retry",
     "Skip",
     "SkipThresholdExceededError",
+    "StepParameter",
     "UdfError",
+    "branch_results",
     "fail_fast",
     "map_udf",
     "reduce_udf",
     "retry_all",
     "retry_transient",
     "skip_on_error",
+    "step_function",
+    "step_object",
+    "step_parameters",
+    "step_results",
     "store",
 ]
 if importlib.util.find_spec("pyarrow"):  # MapUDF runs without it, and `import *` must work there

@@ -1,6 +1,9 @@
 """The `nifi-udf` command."""
 
 import typer
+from nifi_udf.cli.generate import generate
+from nifi_udf.cli.nar import nar
+from nifi_udf.cli.steps import steps
 
 from nifi_udf.cli.check import check
 from nifi_udf.cli.install import install
@@ -15,3 +18,6 @@ app = typer.Typer(
 app.command()(run)
 app.command()(install)
 app.command()(check)
+app.command()(steps)
+app.command()(generate)
+app.command()(nar)
