@@ -10,9 +10,16 @@ from nifi_udf.steps.parameters import Parameter
 
 class Descriptions:
     def __init__(self, function: Any) -> None:
-        parsed = docstring_parser.parse(inspect.getdoc(function) or "")
-        self.of_function = _unwrapped(parsed.description or "")
-        self._parameters = {each.arg_name: each.description or "" for each in parsed.params}
+        target = getattr(function, "func", function)
+        methods = ("__init__", "__call__") if inspect.isclass(target) else ()
+        holders = [target, *(vars(target)[name] for name in methods if name in vars(target))]
+        parsed = [docstring_parser.parse(inspect.getdoc(each) or "") for each in holders]
+        self.of_function = _unwrapped(parsed[0].description or "")
+        self._parameters = {
+            each.arg_name: each.description or ""
+            for docstring in parsed
+            for each in docstring.params
+        }
 
     def of(self, parameter: Parameter) -> str:
         """From the override, a pydantic `Field` or the docstring."""

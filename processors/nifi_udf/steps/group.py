@@ -68,9 +68,8 @@ def build(script: Script, settings: Settings) -> Udf:
 
 def _read(name: str, script: Script) -> str:
     path = Path(name).expanduser().resolve()
-    script.files[str(path)] = b""  # so that validation notices an edit
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return script.read(str(path)).decode()
     except OSError as error:
         raise ScriptError(f"Pipeline File {path} can't be read: {error.strerror}") from None
     except UnicodeDecodeError:

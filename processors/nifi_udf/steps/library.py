@@ -3,7 +3,7 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,7 +31,7 @@ class Step:
     spec: StepSpec
     takes_self: bool
     parameters: tuple[Parameter, ...]  # less those that are injected
-    injected: dict[str, type]  # PipelineContext or FlowFile, by parameter
+    injected: Mapping[str, type]  # PipelineContext or FlowFile, by parameter
     returns: Any
     results: tuple[str, ...]  # a branch's
 
@@ -145,7 +145,9 @@ def _step(owner: type, function: Function, spec: StepSpec, problems: list[str]) 
 
     kind = str(spec.type).lower()
     if kind == JOIN and parameters and not any(each.override.content for each in parameters):
-        parameters[0] = replace(parameters[0], override=replace(parameters[0].override, content=True))
+        parameters[0] = replace(
+            parameters[0], override=replace(parameters[0].override, content=True)
+        )
     returns = _return_type(function, signature)
     results: tuple[str, ...] = ()
     if kind == BRANCH:

@@ -88,7 +88,9 @@ def _arguments(step: Step, settings: Settings, binder: Binder) -> dict[str, Sour
             arguments[name] = (_results if step.type == JOIN else _content)(parameter)
         elif parameter.is_script and name in settings.per_input:
             raise ScriptError(f"{name!r} is a script, so it can't hold Expression Language")
-        elif name not in configured and (override.default_value is not None or not parameter.required):
+        elif name not in configured and (
+            override.default_value is not None or not parameter.required
+        ):
             arguments[name] = Constant(parameter.convert(override.default_value))
     return arguments
 
@@ -123,7 +125,9 @@ def _in_order(merged: FlowFile) -> list[FlowFile]:
 
 
 def _by_mime_type(member: FlowFile) -> Any:
-    return member.json() if member.attributes.get("mime.type") == "application/json" else member.text
+    return (
+        member.json() if member.attributes.get("mime.type") == "application/json" else member.text
+    )
 
 
 def _retyped(primary: Any, attributes: dict[str, Any]) -> Output:
