@@ -26,7 +26,6 @@ class StepGroup(UdfProcessor):
             "pydantic>=2.10,<3",
             "tenacity>=9,<10",
             "tomli>=2; python_version < '3.11'",
-            "uv>=0.9",
         ]
 
     kind = STEP_GROUP

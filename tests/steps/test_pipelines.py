@@ -283,9 +283,10 @@ def test_retries_come_first_and_then_the_step_for_errors(build, script, mocker):
     sleep = mocker.patch("time.sleep")
     keys = {"retryLimit": 3, "nextStepOnError": "SORRY"}
     run = build(
-        step("A", "flaky", keys=keys, failures="$json"), step("SORRY", "shout", text="@A", end=".")
+        step("A", "flaky", keys=keys, failures="$json"),
+        step("SORRY", "shout", text="@A", end=", @{A}"),
     )
-    assert run("9").content == "NOT YET."
+    assert run("9").content == "NOT YET, not yet"
     assert [call.args[0] for call in sleep.call_args_list] == [0, 1, 2]
     assert run("5").content == "6"
 

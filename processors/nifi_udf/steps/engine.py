@@ -1,5 +1,6 @@
 """Runs a compiled pipeline over one input."""
 
+import contextvars
 from collections.abc import Callable, Container, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -96,8 +97,11 @@ class Fork(Node):
         items = listed(fork_items(response.primary_return))
         state.record(self.id, PipelineStepResponse(items, response.named_returns))
         if (threads := min(self.threads(state), len(items))) > 1:
+            caller = contextvars.copy_context()  # it says which store is the call's
             with ThreadPoolExecutor(threads) as pool:
-                lanes = list(pool.map(lambda item: self._lane(state, item), items))
+                lanes = list(
+                    pool.map(lambda item: caller.copy().run(self._lane, state, item), items)
+                )
         else:
             lanes = [self._lane(state, item) for item in items]
         finished = [lane for lane in lanes if not isinstance(lane, Exception)]

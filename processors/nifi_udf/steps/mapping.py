@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.steps.context import PipelineStepResponse
@@ -115,9 +117,9 @@ class Mapper:
             result = literals[0]
             for reference, literal in zip(references, literals[1:], strict=True):
                 value = reference(state)
-                if not isinstance(value, str | int | float | None):
+                if (text := _scalar_text(value)) is None:
                     return value
-                result += ("None" if value is None else as_text(value)) + literal
+                result += text + literal
             return result
 
         return interpolate
@@ -156,6 +158,16 @@ class Mapper:
 
 def is_empty(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value)
+
+
+def _scalar_text(value: Any) -> str | None:
+    if value is None or isinstance(value, Exception):
+        return str(value)
+    try:
+        plain = to_jsonable_python(value)
+    except ValueError:
+        return None
+    return None if isinstance(plain, dict | list) else as_text(plain)
 
 
 def _list(items: Sequence[Resolver]) -> Resolver:

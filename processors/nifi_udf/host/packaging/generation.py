@@ -32,7 +32,8 @@ def generate(source: Path, out: Path, version: str, requirements: Sequence[str])
         _copy_script(source, draft / home, out)
         (draft / "__init__.py").write_text(f"{MARK}. NiFi looks only into a package.\n")
         for blueprint in found.blueprints:
-            dependencies = sorted({*own, *_dependencies_of(blueprint.processor)})
+            bundled = bundle.details_of(bundle.processor_folder() / f"{blueprint.processor}.py")
+            dependencies = sorted({*own, *bundled["dependencies"]})
             text = render(blueprint, f"{home}/{source.name}", version, dependencies)
             (draft / f"{blueprint.name}.py").write_text(text)
         for file in out.glob("*.py"):
@@ -50,12 +51,6 @@ def generate(source: Path, out: Path, version: str, requirements: Sequence[str])
 
 def is_generated(folder: Path) -> bool:
     return _starts_with(folder / "__init__.py", MARK)
-
-
-def _dependencies_of(processor: str) -> list[str]:
-    details = bundle.details_of(bundle.processor_folder() / f"{processor}.py")
-    # uv serves only the property Requirements, which a generated processor doesn't have.
-    return [each for each in details["dependencies"] if not re.match(r"uv\b", each)]
 
 
 def _check_target(out: Path, source: Path, files: Sequence[str]) -> None:
