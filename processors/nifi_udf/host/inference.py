@@ -12,6 +12,7 @@ from nifi_udf.messages.shape import is_message_script
 from nifi_udf.scripts.catalog import Catalog
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import FUNCTION, script_source
+from nifi_udf.steps.annotations import StepSpec
 from nifi_udf.workers.trial import Trial
 
 
@@ -34,7 +35,10 @@ def _processor_of(settings: Settings) -> str:
         processors = {each.spec.processor for each in catalog.functions if each.spec}
         if len(processors) == 1 and not settings[FUNCTION]:
             return processors.pop()  # which may know how to choose among several
-        spec = catalog.choose(settings[FUNCTION].partition("(")[0].strip()).spec
+        name = settings[FUNCTION].partition("(")[0].strip()
+        if StepSpec.processor in processors and all(f.name != name for f in catalog.functions):
+            return StepSpec.processor  # the catalog lists the classes, but not their steps
+        spec = catalog.choose(name).spec
     except (Exception, SystemExit):
         spec = None  # validation will explain it
     fallback = ReduceSpec if "INPUT_RECORDS" in settings[FUNCTION] else MapSpec
