@@ -1,6 +1,9 @@
 import json
 from pathlib import Path
 
+from typer.testing import CliRunner
+
+from nifi_udf.cli import app
 from tests.support import error_of, texts
 
 EXAMPLE = Path(__file__).parents[2] / "examples/steps"
@@ -71,3 +74,10 @@ def test_in_a_worker_with_a_secret_and_a_loop(new_runner, write):
     leak, loop = map(error_of, result["failure"])
     assert leak == ("ValueError", "******** was refused", "steps.py:8")
     assert loop[1].startswith("The pipeline had run 50 steps when it came to 'A'")
+
+
+def test_the_command_line_runs_one_step(tmp_path):
+    arguments = [SCRIPT["Script File"], str(EXAMPLE / "order.json"), f"--out={tmp_path}"]
+    done = CliRunner().invoke(app, ["run", *arguments, "--function=is_large", "-p", "threshold=12"])
+    assert done.exit_code == 0, done.output
+    assert (tmp_path / "false/order.json").read_text() == ORDER

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from nifi_udf.core.flowfile_stream import member_header
-from nifiapi_shim import Runner
+from nifiapi_shim import FlowFile, Runner
 from nifiapi_shim.live import LiveRunner, Server
 from tests.packaging.udfs import AWKWARD
 from tests.support import error_of, fanned_out, texts
@@ -87,8 +87,8 @@ def test_a_fork_fans_out_and_a_join_takes_the_results_in_order(named, transport)
     ]
     pricing = named("PriceLine", {"discount": "${fragment.index}0"})
     prices = run(pricing, *((each.content, each.attributes) for each in lines))["success"]
-    prices.append(type(prices[0])(b"1", prices[0].attributes | {"fragment.index": "10"}))
-    stranger = type(prices[0])(b"1", {"fragment.identifier": "another"})
+    prices.append(FlowFile(b"1", prices[0].attributes | {"fragment.index": "10"}))
+    stranger = FlowFile(b"1", {"fragment.identifier": "another"})
     joining = named("AddUp", {"currency": "USD", "Transport": transport})
     result = run(joining, merged(reversed(prices)), merged([*prices, stranger]), "250")
     (invoice,) = result["success"]
@@ -112,6 +112,18 @@ def test_a_map_function_has_typed_properties(named):
     assert texts(result["success"]) == ["Hello Ann ${filename} k${x};" * 2]
     assert len(result["empty"]) == 1
     assert error_of(result["failure"][0])[:2] == ("ValueError", "********")
+
+
+def test_a_reduce_function(named):
+    scores = [FlowFile(score, {"team": "red"}) for score in (b"1", b"2")]
+    result = run(named("SumScores", {"bonus": "10"}), merged(scores))
+    assert texts(result["success"]) == ['{"red":13}']
+
+
+def test_a_table_function(named):
+    runner = named("TopRows", {"count": "2", "skip": "1", "Output Format": "CSV"})
+    (table,) = run(runner, ("n\n1\n2\n3\n4\n", {"filename": "n.csv"}))["success"]
+    assert table.text.split()[1:] == ["2", "3"]
 
 
 @pytest.mark.nifi

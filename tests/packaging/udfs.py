@@ -1,11 +1,13 @@
 """Functions of each kind, for generated processors."""
 
 import enum
+from collections.abc import Iterator
 from typing import Annotated
 
+import pyarrow as pa
 from pydantic import Field, SecretStr
 
-from nifi_udf import Output, PipelineContext, map_udf, step_function, step_object
+from nifi_udf import Output, PipelineContext, map_udf, reduce_udf, step_function, step_object, udtf
 
 AWKWARD = (
     'It\'s "quoted", \\ {braced} ${filename} %s\n"""\nraise SystemExit # café 😀 ' + "long " * 30
@@ -38,6 +40,22 @@ def greet_all(
         return Output(relationship="empty")
     said = f"{greeting} {text} {literal} {key.get_secret_value()};" * times
     return said.upper() if tone is Tone.LOUD else said
+
+
+@reduce_udf(key="team")
+def sum_scores(scores: Iterator[int], key, bonus: int):
+    return {key: sum(scores) + bonus}
+
+
+@udtf(output_schema=pa.schema([("n", pa.int64())]))
+class TopRows:
+    """Keeps a table's first rows."""
+
+    def __init__(self, count: int):
+        self.count = count
+
+    def __call__(self, source, skip: int = 0):
+        yield source.to_arrow().slice(skip, self.count)
 
 
 @step_object

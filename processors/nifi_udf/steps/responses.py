@@ -25,10 +25,10 @@ def response_of(result: Any, *, lazy: bool = False) -> PipelineStepResponse:
         import asyncio  # slow to import
 
         result = asyncio.run(result)
-    if isinstance(result, Output):
-        raise ResultError("A step returns a value or a PipelineStepResponse, not an Output")
     response = result if isinstance(result, PipelineStepResponse) else PipelineStepResponse(result)
     primary, named = response.primary_return, response.named_returns
+    if isinstance(primary, Output):
+        raise ResultError("A step returns a value or a PipelineStepResponse, not an Output")
     if named is not None and not isinstance(named, Mapping):
         raise ResultError(f"named_returns must be a dict, not {type(named).__name__}")
     if hasattr(primary, "__next__") and not (lazy or hasattr(primary, "read")):

@@ -8,7 +8,7 @@ from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.members import members
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Settings
-from nifi_udf.core.udf import Input, Udf, declared_relationships
+from nifi_udf.core.udf import FILTERED_MARK, Input, Udf, declared_relationships
 from nifi_udf.scripts.binding import Binder, Constant, Source
 from nifi_udf.scripts.catalog import Function
 from nifi_udf.scripts.conversion import content_reader
@@ -48,7 +48,7 @@ def build(script: Script, settings: Settings) -> Udf:
     def join(item: Input) -> Output:
         response = response_of(call(item))
         if (primary := response.primary_return) is None:
-            primary = list(map(_by_mime_type, _in_order(item.flowfile)))
+            primary = _joined(item.flowfile, _by_mime_type)
         return _retyped(primary, attributes_of(response.named_returns))
 
     calls: dict[str, Source] = {BRANCH: branch, FORK: fork, JOIN: join}
@@ -59,6 +59,7 @@ def build(script: Script, settings: Settings) -> Udf:
         location=function.location,
         files=script.files,
         relationships=declared_relationships(step.results),
+        stale=("record.count",) if step.type in (FORK, JOIN) else (),
     )
 
 
@@ -108,7 +109,20 @@ def _content(parameter: Parameter) -> Source:
 def _results(parameter: Parameter) -> Source:
     wanted = Hint.of(parameter.hint.item).type
     read = _by_mime_type if wanted in (EMPTY, Any) else content_reader(wanted)
-    return lambda item: list(map(read, _in_order(item.flowfile)))
+    return lambda item: _joined(item.flowfile, read)
+
+
+def _joined(merged: FlowFile, read: Callable[[FlowFile], Any]) -> list[Any]:
+    """A member that was filtered or failed still holds its input, which is no result."""
+    results = []
+    for index, member in enumerate(_in_order(merged)):
+        if member.attributes.get(FILTERED_MARK):
+            results.append(None)
+        elif cause := member.attributes.get("udf.error.message"):
+            raise ContentError(f"The fork's item {index} had failed: {cause}")
+        else:
+            results.append(read(member))
+    return results
 
 
 def _in_order(merged: FlowFile) -> list[FlowFile]:
