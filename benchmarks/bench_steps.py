@@ -46,10 +46,10 @@ def measure(server: Server) -> Iterator[Figure]:
         grouped = group.add_processor("StepGroup", {"Script": STEPS, "Pipeline": pipeline()})
         seconds = median_seconds(
             {
-                "MapUDF": timed(Track(group, udf), "1", 30_000),
-                "generated": timed(Track(group, generated), "1", 30_000),
-                "five processors": timed(Track(group, *chain), MARKS, 30_000),
-                "StepGroup of five": timed(Track(group, grouped), MARKS, 30_000),
+                "MapUDF": timed(Track(group, udf), "1", 20_000),
+                "generated": timed(Track(group, generated), "1", 20_000),
+                "five processors": timed(Track(group, *chain), MARKS, 10_000),
+                "StepGroup of five": timed(Track(group, grouped), MARKS, 20_000),
             }
         )
     for name, each in seconds.items():

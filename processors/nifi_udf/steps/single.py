@@ -114,7 +114,7 @@ def _results(parameter: Parameter) -> Source:
 
 def _joined(merged: FlowFile, read: Callable[[FlowFile], Any]) -> list[Any]:
     """A member that was filtered or failed still holds its input, which is no result."""
-    results = []
+    results: list[Any] = []
     for index, member in enumerate(_in_order(merged)):
         if member.attributes.get(FILTERED_MARK):
             results.append(None)
