@@ -81,3 +81,30 @@ def test_the_command_line_runs_one_step(tmp_path):
     done = CliRunner().invoke(app, ["run", *arguments, "--function=is_large", "-p", "threshold=12"])
     assert done.exit_code == 0, done.output
     assert (tmp_path / "false/order.json").read_text() == ORDER
+
+
+def test_parallel_items_share_the_store_and_a_failed_input_leaves_no_writes(new_runner, write):
+    script = """
+        from nifi_udf import PipelineContext, step_function, step_object
+
+        @step_object
+        class Steps:
+            @step_function("00000001-0000-0000-0000-00000000000a")
+            def is_new(name: str, context: PipelineContext):
+                return context.store.insert_if_absent(name, 1 / len(name))
+    """
+    fork = [{"name": "forkByValues", "value": "$json"}, {"name": "forkMethod", "value": "parallel"}]
+    steps = [
+        {"id": "F", "type": "fork", "params": fork, "nextStepId": "N"},
+        {"id": "N", "stepId": "is_new", "params": [{"name": "name", "value": "@F"}]},
+    ]
+    properties = {
+        "Script File": str(write("s.py", script)),
+        "Pipeline": json.dumps({"steps": steps}),
+    }
+    runner = new_runner("StepGroup", properties)
+    for names in (["a", "b"], ["c", ""], ["b", "c"]):
+        runner.enqueue(json.dumps(names))
+    result = runner.run()
+    assert [each.json() for each in result["success"]] == [[True, True], [False, True]]
+    assert error_of(result["failure"][0])[0] == "ForkError"

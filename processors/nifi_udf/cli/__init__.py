@@ -1,13 +1,13 @@
 """The `nifi-udf` command."""
 
 import typer
-from nifi_udf.cli.generate import generate
-from nifi_udf.cli.nar import nar
-from nifi_udf.cli.steps import steps
 
 from nifi_udf.cli.check import check
+from nifi_udf.cli.generate import generate
 from nifi_udf.cli.install import install
+from nifi_udf.cli.nar import nar
 from nifi_udf.cli.run import run
+from nifi_udf.cli.steps import steps
 
 app = typer.Typer(
     help="Plain Python functions as Apache NiFi processors.",

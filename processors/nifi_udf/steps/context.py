@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.storage.store import Store, store
 
 
 @dataclass(slots=True)
@@ -33,3 +34,8 @@ class PipelineContext:
     flowfile: FlowFile = field(default_factory=FlowFile)
     globals: dict[str, Any] = field(default_factory=dict)
     results: dict[str, PipelineStepResponse] = field(default_factory=dict)
+
+    @property
+    def store(self) -> Store:
+        """The processor's key-value store."""
+        return store
