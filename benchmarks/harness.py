@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 from uuid import uuid4
 
 import psutil
@@ -14,6 +15,7 @@ import psutil
 from nifiapi_shim import FlowFile
 from nifiapi_shim.live import Group, Server, wait_for
 from nifiapi_shim.live.components import Processor
+from nifiapi_shim.live.log import LogTail
 
 ROUNDS = 3
 POLL_SECONDS = 0.02
@@ -44,6 +46,8 @@ class Figure:
 class Track:
     """A queue, processors in a row, and a queue. Only those processors run while it is timed."""
 
+    log_path: ClassVar[Path]  # of the server that is being measured
+
     def __init__(self, group: Group, *processors: Processor, relationship: str = "success") -> None:
         self._group = group
         self._processors = processors
@@ -64,14 +68,14 @@ class Track:
             )
 
     def run(self, inputs: Sequence[FlowFile]) -> tuple[float, list[FlowFile]]:
-        """The seconds from the start until all inputs are through, and the outputs."""
+        """The seconds from the first trigger until all inputs are through, and the outputs."""
         api = self._group.rest
         self._entrance.start()
         api.send(self._entrance, inputs)
         self._queues[0].wait_for_count(len(inputs))
         self._entrance.stop()
         for processor in reversed(self._processors):
-            processor.start()
+            self._start(processor)
         started = time.perf_counter()
         while self._is_busy():
             if time.perf_counter() > started + TIMEOUT:
@@ -88,6 +92,15 @@ class Track:
         )
         self._exit.stop()
         return seconds, outputs
+
+    def _start(self, processor: Processor) -> None:
+        """Return once its start-up is over, which only the log tells."""
+        log = LogTail(self.log_path)
+        processor.start()
+        scheduled, deadline = f"id={processor.id}] to run with", time.perf_counter() + TIMEOUT
+        while scheduled not in log.text():
+            require(time.perf_counter() < deadline, f"{processor} did not start")
+            time.sleep(0.002)
 
     def _is_busy(self) -> bool:
         return any(queue.queued for queue in self._queues[:-1])
