@@ -44,11 +44,15 @@ def bind(
             problems.append(str(error))
     if problems:
         raise ScriptError("; ".join(problems))
-    function, sources = library.callable(step), tuple(arguments.items())
+    function = library.callable(step)
+    fixed = {name: each.value for name, each in arguments.items() if isinstance(each, Fixed)}
+    sources = [(name, each) for name, each in arguments.items() if name not in fixed]
 
     def call(state: State) -> PipelineStepResponse:
+        given = fixed.copy()
         try:
-            given = {name: source(state) for name, source in sources}
+            for name, source in sources:
+                given[name] = source(state)
         except PropertyError as error:
             raise PropertyError(f"In the step {step_id!r}: {error}") from None
         return response_of(function(**given))

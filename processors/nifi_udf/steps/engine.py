@@ -52,7 +52,7 @@ class Node:
 
     def run(self, state: State) -> "Node | None":
         """Do the step, and say which is next."""
-        response = self.respond(state)
+        response = self.respond(state) if self.shortcut else self.call(state)
         state.record(self.id, response)
         if response.primary_return is not None:
             state.content = response.primary_return

@@ -50,8 +50,9 @@ def build(script: Script, settings: Settings) -> Udf:
     binder, max_steps = Binder(settings, {}), settings[MAX_STEPS]
 
     def call(item: Input) -> Output:
-        credentials = {name: settings.text(name, item.evaluated) for name in settings.dynamic}
-        state = State(single.new_context(item, binder), credentials, max_steps, item.flowfile)
+        context = single.new_context(item, binder)
+        credentials = {name: context.globals[name] for name in settings.dynamic}
+        state = State(context, credentials, max_steps, item.flowfile)
         walk(pipeline.first, state)
         named = attributes_of(state.last.named_returns if state.last else None)
         content = pipeline.result(state) if pipeline.result else state.content

@@ -29,7 +29,7 @@ def response_of(result: Any, *, lazy: bool = False) -> PipelineStepResponse:
     primary, named = response.primary_return, response.named_returns
     if isinstance(primary, Output):
         raise ResultError("A step returns a value or a PipelineStepResponse, not an Output")
-    if named is not None and not isinstance(named, Mapping):
+    if named is not None and not isinstance(named, (dict, Mapping)):  # dict is the quick test
         raise ResultError(f"named_returns must be a dict, not {type(named).__name__}")
     if hasattr(primary, "__next__") and not (lazy or hasattr(primary, "read")):
         return PipelineStepResponse(listed(primary), named)
@@ -67,9 +67,11 @@ def branch_taken(primary: Any, declared: Collection[str]) -> str:
 
 def attribute_name(name: str) -> str:
     """That of a named result."""
-    if str(name).startswith("$globalLink."):
+    if not isinstance(name, str) or "$" not in name:
+        return name
+    if name.startswith("$globalLink."):
         raise ResultError(f"{name} would be mapped again, which is never done; use {GLOBALS}NAME")
-    return name.removeprefix(GLOBALS).removeprefix("$") if isinstance(name, str) else name
+    return name.removeprefix(GLOBALS).removeprefix("$")
 
 
 def attributes_of(named: Mapping[str, Any] | None) -> dict[str, Any]:

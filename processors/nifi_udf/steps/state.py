@@ -7,6 +7,8 @@ from typing import Any
 from nifi_udf.steps.context import PipelineContext, PipelineStepResponse
 from nifi_udf.steps.responses import GLOBALS, attribute_name
 
+_SCALARS = (str, int, float, type(None))
+
 
 @dataclass(slots=True, repr=False)
 class State:
@@ -23,9 +25,9 @@ class State:
         if response.named_returns:
             for name, value in response.named_returns.items():
                 attribute = attribute_name(name)
-                if str(name).startswith(GLOBALS):
+                if attribute is not name and name.startswith(GLOBALS):
                     self.context.globals[attribute] = self.new_globals[attribute] = value
-                if isinstance(value, str | int | float | None):
+                if isinstance(value, _SCALARS):
                     self.attributes[attribute] = value
         self.context.results[step_id] = self.last = response
 
