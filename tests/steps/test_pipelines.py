@@ -65,6 +65,16 @@ STEPS = """
         def count_up(n: int): yield from range(n)
         @step_function(GUID(13), type="join")
         def total(numbers: list[int]): return sum(numbers)
+        @step_function(GUID(14))
+        def encode(text: str): return text.encode()
+        @step_function(GUID(15))
+        def unpack(box: Annotated[Box, StepParameter(content=True)]): return box.size
+        @step_function(GUID(16))
+        def brief(text: Annotated[str, StepParameter(content=True), pydantic.Field(max_length=3)]):
+            return text
+        @step_function(GUID(17))
+        def page(size: Annotated[int, StepParameter(default_value="!n || 5")] = 1, tag: Any = 0):
+            return [size, tag]
 """
 
 
@@ -359,3 +369,23 @@ def test_a_pipeline_file_as_editors_save_it(script, tmp_path, problems):
     assert group.build(script, given).name == "é"
     (wide := tmp_path / "wide.json").write_text(text, encoding="utf-16")
     assert "not UTF-8" in problems(group.build, script, Settings({"Pipeline File": str(wide)}))[0]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (step("A", "echo", "B", value={"k": True}), "shout", '{"K":TRUE}!x'),
+        (step("A", "echo", "B", value=7), "shout", "7!x"),
+        (step("A", "encode", "B", text="\ufeffa"), "shout", "A!x"),
+        (step("A", "encode", "B", text='{"size": 3}'), "unpack", "3"),
+    ],
+)
+def test_the_content_is_read_as_it_would_be_on_the_canvas(build, first, second, expected):
+    assert build(first, step("B", second))().content == expected
+
+
+def test_a_constraint_holds_for_the_input_and_for_a_result(build):
+    assert build(step("A", "brief"))("abc").content == "abc"
+    for steps in ([step("A", "brief")], [step("A", "shout", "B"), step("B", "brief")]):
+        with pytest.raises(PropertyError, match="at most 3 characters"):
+            build(*steps)("abcd")

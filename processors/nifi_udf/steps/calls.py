@@ -1,5 +1,6 @@
 """Binds a step's function to the params that a pipeline gives it."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -100,6 +101,23 @@ def _as_string(resolve: Resolver) -> Resolver:
 
 
 def _content(parameter: Parameter) -> Resolver:
-    convert = parameter.convert
-    read = read_content(parameter) if parameter.converter else convert
-    return lambda state: (read if type(state.content) is FlowFile else convert)(state.content)
+    """An earlier result is read as it would be from a FlowFile, unless it fits as an object."""
+    convert, wanted, unchecked = parameter.convert, parameter.hint.type, parameter.unchecked_type
+    if not parameter.converter:
+        return lambda state: convert(state.content)
+    read = read_content(parameter)
+
+    def content(state: State) -> Any:
+        value = state.content
+        if type(value) is unchecked:
+            return value
+        if type(value) is FlowFile:
+            return read(value)
+        if isinstance(value, bytes) and wanted not in (Any, EMPTY):
+            return read(FlowFile(value))
+        if wanted in (str, bytes) and not isinstance(value, bytearray | None):
+            with contextlib.suppress(ValueError):  # convert will explain
+                value = as_text(value)
+        return convert(value)
+
+    return content

@@ -86,6 +86,12 @@ class Parameter:
         return (self.override.type_override or "").lower() == "script"
 
     @cached_property
+    def unchecked_type(self) -> Any:
+        """Values of exactly this type need no validation. None if `Annotated` constrains them."""
+        is_free = all(isinstance(each, StepParameter) for each in self.hint.metadata)
+        return self.hint.type if is_free else None
+
+    @cached_property
     def converter(self) -> Callable[[Any], Any] | None:
         """None for a type that neither text nor JSON can give."""
         try:
@@ -127,7 +133,7 @@ class Parameter:
             if self.required and not self.hint.optional:
                 raise PropertyError(f"The mapping of {self.name!r} gave no value")
             return None
-        if type(value) is self.annotation or not self.converter:
+        if type(value) is self.unchecked_type or not self.converter:
             return value
         if self.hint.type is str and isinstance(value, Exception):
             return str(value)

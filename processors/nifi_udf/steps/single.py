@@ -97,8 +97,10 @@ def _arguments(step: Step, settings: Settings, binder: Binder) -> dict[str, Sour
 
 
 def read_content(parameter: Parameter) -> Callable[[FlowFile], Any]:
-    is_plain = parameter.hint.type in (str, bytes)
-    return content_reader(parameter.hint.type if is_plain else parameter.annotation)
+    if parameter.hint.type not in (str, bytes):
+        return content_reader(parameter.annotation)
+    read = content_reader(parameter.hint.type)
+    return read if parameter.unchecked_type else lambda flowfile: parameter.convert(read(flowfile))
 
 
 def _content(parameter: Parameter) -> Source:
