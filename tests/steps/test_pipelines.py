@@ -389,3 +389,13 @@ def test_a_constraint_holds_for_the_input_and_for_a_result(build):
     for steps in ([step("A", "brief")], [step("A", "shout", "B"), step("B", "brief")]):
         with pytest.raises(PropertyError, match="at most 3 characters"):
             build(*steps)("abcd")
+
+
+def test_a_mapping_that_finds_nothing_gives_the_overriding_default(build):
+    run = build(step("A", "page", size="!size"))
+    assert [run("", each).content[0] for each in ({"size": "0"}, {"n": "2"}, {})] == [0, 2, 5]
+
+
+def test_a_declared_type_casts_a_value_for_a_parameter_of_any_type(build):
+    run = build(step("A", "page", tag=Typed(type="integer", value="!tag")))
+    assert run("", {"tag": "7"}).content == [5, 7]

@@ -69,8 +69,9 @@ def _argument(parameter: Parameter, given: ParamDefinition | None, mapper: Mappe
     # A signature's default that was copied with the template is a value, and not a mapping.
     if value is None and given.default_value != parameter.default_text:
         value = given.default_value
+    default = parameter.override.default_value
     if value is None:
-        value = parameter.override.default_value
+        value, default = default, None
     if value is None and parameter.override.content:
         return _content(parameter)
     if value is None and parameter.required:
@@ -78,9 +79,11 @@ def _argument(parameter: Parameter, given: ParamDefinition | None, mapper: Mappe
 
     is_script = parameter.is_script or declared == "script"
     resolve = Fixed(value) if is_script else mapper.compile(value)
+    if default is not None and not isinstance(resolve, Fixed | Structure):
+        resolve = _or_else(resolve, mapper.compile(default))
     if declared == "string" and not (isinstance(resolve, Fixed) and isinstance(value, str)):
         resolve = _as_string(resolve)
-    if parameter.annotation is EMPTY and declared in _CASTS:
+    if parameter.annotation in (EMPTY, Any) and declared in _CASTS:
         parameter = replace(parameter, annotation=_CASTS[declared])
     convert = parameter.convert
     if isinstance(resolve, Fixed):
@@ -90,6 +93,10 @@ def _argument(parameter: Parameter, given: ParamDefinition | None, mapper: Mappe
     elif isinstance(resolve, Structure) and resolve.is_constant:
         convert(resolve(State(PipelineContext(), {}, 0, None)))  # so that the canvas shows a misfit
     return lambda state: convert(resolve(state))
+
+
+def _or_else(resolve: Resolver, default: Resolver) -> Resolver:
+    return lambda state: default(state) if (value := resolve(state)) is None else value
 
 
 def _as_string(resolve: Resolver) -> Resolver:
