@@ -184,3 +184,29 @@ def test_a_broken_script_is_a_wrong_call(write):
     done = steps_command(write("broken.py", "x = 1\nraise KeyError('HOME')"))
     assert (done.exit_code, done.stdout) == (2, "")
     assert "broken.py:2: KeyError" in done.stderr
+
+
+def test_an_override_in_place_of_a_default_is_refused(load, problems):
+    script = load("""
+        @step_object
+        class Steps:
+            @step_function(GUID(1))
+            def cut(size: int = pydantic.Field(8), end: str = StepParameter(required=False)): ...
+    """)
+    size, end = problems(Library, script)
+    assert "'size' has a StepParameter or Field as its default" in size
+    assert "'end' has a StepParameter or Field as its default" in end
+
+
+def test_step_object_takes_no_parentheses(load, problems):
+    assert "with no parentheses" in problems(load, "@step_object()\nclass Steps: ...")[0]
+
+
+def test_a_name_in_camel_case_is_shown_as_words(load):
+    script = load("""
+        @step_object
+        class Steps:
+            @step_function(GUID(1))
+            def readFromPath(): ...
+    """)
+    assert templates(script)["steps"][0]["displayName"] == "Read from path"

@@ -60,13 +60,16 @@ class StepSpec(Spec):
     branch_results: tuple[Any, ...] = ()
 
 
-def step_object(cls: C) -> C:
+def step_object(cls: C | None = None) -> C:
     """Mark a class as holding steps. Unmarked classes are skipped.
 
     If a step takes `self`, the class is made once at each start, with no arguments.
     """
     if not isinstance(cls, type):
-        raise TypeError("step_object goes on a class; mark its functions with step_function")
+        raise TypeError(
+            "@step_object goes on a class, with no parentheses; mark its functions with "
+            "@step_function(...)"
+        )
     return StepObjectSpec().attach(cls)
 
 

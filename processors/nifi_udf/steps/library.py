@@ -156,6 +156,12 @@ def _step(owner: type, function: Function, spec: StepSpec, problems: list[str]) 
 
 
 def _check_default(parameter: Parameter) -> None:
+    # By name, since pydantic is slow to import.
+    if type(parameter.default).__name__ in ("StepParameter", "FieldInfo"):
+        raise ScriptError(
+            f"{parameter.name!r} has a StepParameter or Field as its default; put that inside "
+            "Annotated[TYPE, ...], and a plain value after the ="
+        )
     default = parameter.override.default_value
     if default is not None and not re.search(r"^[!@#$&%]|[!@#$&%]\{", str(default)):
         try:

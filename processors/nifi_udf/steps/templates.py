@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import json
 import re
+import re
 import types
 import typing
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -50,7 +51,7 @@ class Templates:
         spec, descriptions = step.spec, Descriptions(step.function.call)
         return {
             "id": str(spec.id),
-            "displayName": spec.display_name or step.function.name.replace("_", " ").capitalize(),
+            "displayName": spec.display_name or _in_words(step.function.name),
             "description": spec.description or descriptions.of_function,
             "type": spec.type,
             "category": spec.category or step.owner.__name__,
@@ -142,3 +143,7 @@ def _is_model(candidate: Any) -> bool:
 
 def _without_unset(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _in_words(name: str) -> str:
+    return re.sub(r"_|(?<=[a-z0-9])(?=[A-Z])", " ", name).capitalize()
