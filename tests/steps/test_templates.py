@@ -1,8 +1,10 @@
 import json
 from pathlib import Path
 
+import pytest
 from typer.testing import CliRunner
 
+from nifi_udf import step_object
 from nifi_udf.cli import app
 from nifi_udf.host.packaging.extraction import templates
 from nifi_udf.steps.library import Library
@@ -198,8 +200,9 @@ def test_an_override_in_place_of_a_default_is_refused(load, problems):
     assert "'end' has a StepParameter or Field as its default" in end
 
 
-def test_step_object_takes_no_parentheses(load, problems):
-    assert "with no parentheses" in problems(load, "@step_object()\nclass Steps: ...")[0]
+def test_step_object_takes_no_parentheses():
+    with pytest.raises(TypeError, match="with no parentheses"):
+        step_object()
 
 
 def test_a_name_in_camel_case_is_shown_as_words(load):
