@@ -4,7 +4,6 @@ import dataclasses
 import inspect
 import json
 import re
-import re
 import types
 import typing
 from collections.abc import Iterator, Mapping, Sequence, Set
