@@ -89,3 +89,22 @@ def test_poll_interval_and_an_async_function_with_a_property():
     assert payloads(runner.run(triggers=2)) == [["A", 1], ["A", 2]]
     runner.properties["Poll Interval"] = "1 hour"
     assert payloads(runner.run(triggers=2)) == [["A", 3]]
+
+
+@pytest.mark.parametrize("ending", ["time.sleep(0.3); 1 / 0", "time.sleep(2)"])
+def test_a_message_that_left_keeps_its_writes_and_no_later_ones(monkeypatch, ending):
+    monkeypatch.setattr("nifi_udf.messages.source.HOLD_SECONDS", 0.1)
+    monkeypatch.setattr("nifi_udf.host.source.GRACE_SECONDS", 0.4)
+    script = f"""
+        import time
+        def process():
+            store.insert("sent", True)
+            yield Message(store.increment("n"))
+            store.insert("unsent", store.increment("n"))
+            {ending}
+    """
+    runner = source(Runner, script)
+    assert payloads(runner.run()) == [1]
+    runner.properties["Script"] = "def process(): return {k: store.get(k) for k in KEYS}"
+    runner.properties["Script"] += "\nKEYS = 'sent', 'unsent', 'n'"
+    assert payloads(runner.run()) == [{"sent": True, "unsent": None, "n": 1}]

@@ -46,14 +46,19 @@ class Outbox:
             row = due, json.dumps({k: v for k, v in attributes.items() if v is not None}), content
             db.execute("INSERT INTO messages VALUES (NULL,?,?,?)", row)
 
-    def release(self) -> None:
-        with self._database as db:
-            db.execute("UPDATE messages SET due = 0 WHERE due > ?", (time.time(),))
+    def release(self, due: float) -> None:
+        """Let NiFi take at once those that were put with this `due`."""
+        if time.time() < due:
+            with self._database as db:
+                db.execute("UPDATE messages SET due = 0 WHERE due = ?", (due,))
 
-    def withdraw(self) -> None:
-        """Drop those that are not due yet."""
+    def withdraw(self, due: float) -> bool:
+        """Drop those that were put with this `due`. Gives False if it is too late for that."""
         with self._database as db:
-            db.execute("DELETE FROM messages WHERE due > ?", (time.time(),))
+            db.execute("BEGIN IMMEDIATE")
+            if is_in_time := time.time() < due:
+                db.execute("DELETE FROM messages WHERE due = ?", (due,))
+        return is_in_time
 
     def status(self) -> tuple[str, bool, bool]:
         """The present run, whether it is stopping, and whether there is room."""

@@ -2,13 +2,14 @@
 
 import contextlib
 import inspect
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from nifi_udf.core.attributes import as_attributes
-from nifi_udf.core.errors import LimitError
+from nifi_udf.core.errors import LimitError, Unavailable
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input, Udf
@@ -42,6 +43,10 @@ class _Poll(Port):
         self._records: list[bytes] = []
         self._due = 0.0
         self._after_stop = 0
+        self._is_held = True
+        self._hold = threading.Timer(HOLD_SECONDS, self._end_hold)
+        self._hold.daemon = True
+        self._lock = threading.RLock()
 
     def produce(self, result: Any, serialize: Serializer) -> None:
         message = as_message(result)
@@ -49,10 +54,14 @@ class _Poll(Port):
         if len(output.content) > MAX_BYTES:
             raise LimitError(f"A source's message can't be larger than {MAX_BYTES:,} bytes")
         attributes = as_attributes({**(output.attributes or {}), TIMESTAMP: message.timestamp})
-        if self._topic:
-            self._records.append(record_of(message, output.content))
-        self._due = self._due or time.time() + HOLD_SECONDS
-        self._outbox.put(attributes, output.content, self._due)
+        with self._lock:
+            if not self._due:
+                self._due = time.time() + HOLD_SECONDS
+                self._hold.start()
+            self._outbox.put(attributes, output.content, self._due)
+            self._transaction.mark()
+            if self._topic:
+                self._records.append(record_of(message, output.content))
         self._await_room()
 
     @contextlib.contextmanager
@@ -65,21 +74,40 @@ class _Poll(Port):
                 "The script was still producing well after the stop, so it was cut short"
             )
         except BaseException:
-            self._outbox.withdraw()
+            with self._lock:
+                if self._due and self._is_held and not self._outbox.withdraw(self._due):
+                    self._end_hold()
+                self._is_held = False
             raise
+        finally:
+            self._hold.cancel()
         self._commit()
-        self._outbox.release()
+        self._outbox.release(self._due)
+
+    def _end_hold(self) -> None:
+        """The messages leave while the script is busy, and it may never yield again."""
+        # The transaction keeps a fault, and the records wait for the next commit.
+        with self._lock, contextlib.suppress(Unavailable):
+            if self._is_held:
+                self._is_held = False
+                self._transaction.forget_to_mark()
+                self._retain()
 
     def _commit(self) -> None:
         """The messages are in the outbox, so the writes that led to them can stand."""
+        with self._lock:
+            self._retain()
+            self._transaction.forget()
+            self._is_held = False
+
+    def _retain(self) -> None:
         if self._topic:
             self._topic.retain(self._records)
             self._records.clear()
-        self._transaction.forget()
 
     def _await_room(self) -> None:
         while True:
-            if time.time() >= self._due:
+            if not self._is_held or time.time() >= self._due:
                 self._commit()
             run, is_stopping, has_room = self._outbox.status()
             self._after_stop += is_stopping

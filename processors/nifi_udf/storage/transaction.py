@@ -8,6 +8,7 @@ entry before and after. NiFi commits later and never says whether it did, so the
   before its first try, and writes only what comes out differently.
 """
 
+import functools
 import threading
 from collections.abc import Callable
 
@@ -29,6 +30,7 @@ class Transaction:
         self._lock = threading.RLock()
         self._written: set[str] = set()
         self._replays: dict[str, Note] = {}  # `after` is this try's view
+        self._since_mark: dict[str, bytes] | None = None  # notes that reach back to the mark
 
     @property
     def wrote(self) -> bool:
@@ -83,6 +85,18 @@ class Transaction:
                 self._backend.forget([self.delivery])
                 self._written.clear()
 
+    def mark(self) -> None:
+        with self._lock:
+            self._since_mark = {}
+
+    def forget_to_mark(self) -> None:
+        """Make the writes before the latest mark final. Later ones can still be undone."""
+        with self._lock:
+            later = self._since_mark or {}
+            for key in self._written:
+                self._update(key, functools.partial(_renoted, later.get(key)))
+            self._written.intersection_update(later)
+
     def _starts_replay(self, key: str, note: bytes | None) -> bool:
         if note is None or key in self._written:
             return False
@@ -112,6 +126,8 @@ class Transaction:
         self._update(key, edit)
         if self.delivery and result and result[0] is not result[1]:
             self._written.add(key)
+            if (later := self._since_mark) is not None:
+                later[key] = _noted(later.get(key), *result, counted).pack()
         return result
 
     def _reconcile(self, key: str, replay: Note) -> None:
@@ -145,6 +161,10 @@ def _noted(raw_note: bytes | None, old: Entry | None, new: Entry | None, counted
     if counted and note.counted and old != note.after:  # others have counted in between
         return Note(note.before, plus(note.after, _difference(new, old)), counted=True)
     return Note(note.before, new, counted and note.counted)
+
+
+def _renoted(note: bytes | None, raw: bytes | None, raw_note: bytes | None) -> Write:
+    return _stored(alive(raw), note)
 
 
 def _undo(raw: bytes | None, raw_note: bytes | None) -> Write | None:
