@@ -112,6 +112,21 @@ def test_an_action_passes_its_input_on_whatever_it_returns(brick, tmp_path):
     assert (tmp_path / "sent").read_text() == "32"
 
 
+def test_an_action_succeeds_only_if_its_work_ran(brick):
+    script = """
+        async def send():
+            pass
+
+        def process(msg):
+            return send() if msg.payload == "coroutine" else map(int, [msg.payload])
+    """
+    result = brick(script, "coroutine", "x", "1", processor="MessageAction").run()
+    assert texts(result["success"]) == ['"1"']
+    assert [error_of(each)[0] for each in result["failure"]] == ["ResultError", "ValueError"]
+    script = "async def process(msg): return (1 / n for n in [msg.payload])"
+    assert texts(brick(script, 0, 1, processor="MessageAction").run()["failure"]) == ["0"]
+
+
 LOOP = """
     from workflow import Consumer, Producer
 
@@ -170,6 +185,20 @@ def test_the_explicit_loop(brick, tmp_path, properties):
         "closed",
     ]
     assert "The loop ended, and starts again" in "".join(each.message for each in result.logs)
+
+
+def test_an_ack_in_finally_does_not_drop_what_could_not_be_produced(brick):
+    script = """
+        from workflow import Consumer, Producer
+        consumer, producer = Consumer.connect(), Producer.connect()
+        for msg in consumer:
+            try:
+                producer.produce(Message(msg.payload or b"not JSON"))
+            finally:
+                consumer.ack(msg)
+    """
+    result = brick(script, 0, 1).run()
+    assert (texts(result["failure"]), texts(result["success"])) == (["0"], ["1"])
 
 
 def test_a_loop_that_dies_at_once_leaves_its_inputs_queued(brick):

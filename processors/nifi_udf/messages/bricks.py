@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 from typing import Any
 
+from nifi_udf.core.errors import ResultError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Settings
@@ -79,7 +80,9 @@ class _Action:
         self._topic = Topic.of(visit().stores)
 
     def read(self, result: Any, source: FlowFile) -> Output:
-        if inspect.isgenerator(result):
+        if inspect.iscoroutine(result) or inspect.isasyncgen(result):
+            raise _never_awaited(result)
+        if inspect.isgenerator(result) or isinstance(result, map):
             for _ in yielded(result):
                 pass
         if self._topic:
@@ -90,9 +93,17 @@ class _Action:
         if inspect.isasyncgen(result):
             async for _ in result:
                 pass
-        else:
-            await result
-        return self.read(None, source)
+            return self.read(None, source)
+        return self.read(await result, source)
+
+
+def _never_awaited(result: Any) -> ResultError:
+    if inspect.iscoroutine(result):
+        result.close()
+    return ResultError(
+        f"The action gave a {type(result).__name__} that nothing ran; await it in an "
+        "`async def`. A decorator's wrapper must be `async def` too"
+    )
 
 
 def _build(reading: type[_Transform | _Action], script: Script, settings: Settings) -> Udf:

@@ -76,7 +76,7 @@ class Loop:
             run.play(turn)
             if has_ended := run.has_ended:
                 self._run = None
-        if not turn.is_acked:
+        if not turn.is_acked or (has_ended and turn.error):  # as with an ack in `finally`
             raise (has_ended and run.error) or turn.error or _not_acknowledged(has_ended)
         if has_ended:
             turn.visit.warning = f"The loop ended, and starts again: {self._cause(run)}"
