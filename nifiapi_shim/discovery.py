@@ -18,7 +18,7 @@ class Finding(NamedTuple):
     file: Path
     line: int
     message: str
-    fatal: bool = True  # otherwise it depends on the release, or on how the file is deployed
+    fatal: bool = True  # otherwise it depends on the release, the deployment or what is called
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: {self.message}"
@@ -32,10 +32,16 @@ class Listing(NamedTuple):
     dependencies: tuple[str, ...] = ()
 
 
+class Import(NamedTuple):
+    line: int
+    name: str  # empty if it is relative
+    at_load: bool
+
+
 class Module(NamedTuple):
     listed: tuple[Listing, ...]
     findings: tuple[Finding, ...]
-    imports: tuple[tuple[int, str], ...] = ()
+    imports: tuple[Import, ...] = ()
 
 
 class _Ignored(Exception):
@@ -173,34 +179,39 @@ def _import_findings(file: Path, module: Module) -> Iterator[Finding]:
         return
     loaded = {each.stem for each in siblings(file) if not inspect(each).listed}
     installs = module.listed[0].dependencies or file.with_name("requirements.txt").exists()
-    for line, name in module.imports:
+    for line, name, at_load in module.imports:
         if name in loaded:
             continue
         if not name:
-            yield Finding(file, line, "A relative import fails: NiFi loads top-level modules")
+            message = "A relative import fails: NiFi loads top-level modules"
+            yield Finding(file, line, message, fatal=at_load)
         elif file.with_name(f"{name}.py").exists() or (file.parent / name / "__init__.py").exists():
             message = (
                 f"NiFi won't find {name}: the folder isn't on sys.path. NiFi loads only the plain "
                 "modules beside a processor, and only if the folder has an __init__.py"
             )
-            yield Finding(file, line, message, fatal=not installs)
+            yield Finding(file, line, message, fatal=at_load and not installs)
         elif not installs:
             message = f"NiFi won't find {name} unless it is bundled: declare it in `dependencies`"
             yield Finding(file, line, message, fatal=False)
 
 
-def _imports(tree: ast.Module) -> list[tuple[int, str]]:
-    """Unconditional imports of what NiFi doesn't provide, by line; "" for a relative one."""
+def _imports(tree: ast.Module) -> list[Import]:
+    """Unconditional imports of what NiFi doesn't provide, in the module and its functions."""
     attributes = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
     if any(node.attr == "path" and ast.unparse(node) == "sys.path" for node in attributes):
         return []  # the file looks after itself
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
     found = []
-    for node in tree.body:
+    for node in [*tree.body, *(each for function in functions for each in function.body)]:
         if isinstance(node, ast.Import):
-            found += [(node.lineno, each.name.partition(".")[0]) for each in node.names]
+            names = [each.name for each in node.names]
         elif isinstance(node, ast.ImportFrom):
-            found.append((node.lineno, "" if node.level else (node.module or "").partition(".")[0]))
-    return [(line, name) for line, name in found if name not in PROVIDED]
+            names = ["" if node.level else node.module or ""]
+        else:
+            continue
+        found += [Import(node.lineno, name.partition(".")[0], node in tree.body) for name in names]
+    return [each for each in found if each.name not in PROVIDED]
 
 
 def _classes(node: ast.Module | ast.ClassDef) -> list[ast.ClassDef]:

@@ -103,3 +103,13 @@ def test_the_run_command_takes_any_processor_file(write, tmp_path):
 
     assert (tmp_path / "out/success/good.txt").read_text() == "QUIET"
     assert (ran.exit_code, "UnicodeDecodeError" in ran.output) == (1, True)
+
+
+@pytest.mark.parametrize("name", ["helper", "pytest"])
+def test_an_import_in_a_method_is_warned_of(tmp_path, name):
+    (tmp_path / "helper.py").touch()
+    file = tmp_path / "Shout.py"
+    file.write_text(SOUND.replace("text = ", f"import {name}; text = "))
+    with pytest.warns(NiFiWarning, match=f"NiFi won't find {name}"):
+        Runner(file)
+    assert command("check", file).exit_code == 0
