@@ -296,3 +296,15 @@ def test_another_format_is_refused(opener, tmp_path, redis_server):
     for url in (f"sqlite://{tmp_path}", redis_server.url):
         with pytest.raises(Unavailable, match="has format 2"):
             value(opener(url), "k")
+
+
+def test_writes_up_to_a_mark_can_be_made_final(stores):
+    def work():
+        transaction = module.visit().transaction
+        store.insert("early", store.increment("n"))
+        transaction.mark()
+        store.insert("late", store.increment("n"))
+        transaction.forget_to_mark()
+
+    fail(stores, "a", work)
+    assert [value(stores, key) for key in ("early", "late", "n")] == [1, None, 1]
