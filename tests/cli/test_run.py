@@ -103,3 +103,10 @@ def test_a_terminal_shows_progress(tmp_path):
     assert b"3/3" in os.read(screen, 1 << 16)
     os.close(screen)
     os.close(terminal)
+
+
+def test_a_source_gives_a_message_per_trigger_and_tells_of_the_rest(run, write, tmp_path):
+    script = write("poll.py", "def process():\n    for n in range(5): yield {'n': n}")
+    done = run(script, "--processor", "MessageSource", "--triggers", "3")
+    assert len(written(tmp_path / "out/success")) == 3
+    assert "2 more are kept" in done.stderr

@@ -40,3 +40,11 @@ def test_spare_properties_go_to_kwargs_and_near_misses_are_named():
         "The property 'memory limit' fills no parameter; did you mean 'Memory Limit'?",
         "The property 'regoin' fills no parameter; did you mean 'region'?",
     ]
+
+
+def test_no_input_sees_what_another_did_to_an_argument():
+    script = "def f(text: str, a: list, b): a += text; b['n'] += 1; return [a, b]"
+    runner = Runner("MapUDF", {"Script": script, "a": "[]", "Config": '{"b": {"n": 0}}'})
+    runner.enqueue("x")
+    runner.enqueue("y")
+    assert [each.json() for each in runner.run()["success"]] == [[[c], {"n": 1}] for c in "xy"]

@@ -47,6 +47,7 @@ def run(
         list[str] | None,
         typer.Option("--attribute", "-a", metavar=PAIR, help="Give every input an attribute."),
     ] = None,
+    triggers: Annotated[int, typer.Option(min=1, help="How often a source is triggered.")] = 1,
     show: Annotated[bool, typer.Option("--show", help="Print the first results.")] = False,
 ) -> None:
     """Run a function over files, in the real processor but with no NiFi.
@@ -75,7 +76,7 @@ def run(
             flowfiles = [merge(flowfiles)]
         for flowfile in flowfiles:
             runner.enqueue(flowfile.data, flowfile.attributes)
-        result = _run_with_progress(runner, len(flowfiles))
+        result = _run_with_progress(runner, len(flowfiles), triggers)
         folder = OutputFolder(out, (file for file, _ in files))
         written = {
             relationship: [
@@ -93,7 +94,7 @@ def run(
     elif show:
         print_results(written)
     print_errors(written)
-    for bulletin in result.bulletins[:LISTED] if is_file else ():
+    for bulletin in result.bulletins[:LISTED] if is_file or not runner.takes_input else ():
         console(stderr=True).print(printable(" ".join(bulletin)), style="red")
     print_summary(written, out)
     if result.queued:
@@ -102,12 +103,12 @@ def run(
     raise typer.Exit(1 if result[FAILURE] or result.queued else 0)
 
 
-def _run_with_progress(runner: Runner, total: int) -> Result:
+def _run_with_progress(runner: Runner, total: int, triggers: int) -> Result:
     screen = console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
         task = bar.add_task("Running", total=total)
-        return runner.run(lambda done: bar.advance(task, done))
+        return runner.run(lambda done: bar.advance(task, done), triggers=triggers)
 
 
 def _pairs(given: list[str] | None) -> dict[str, str]:

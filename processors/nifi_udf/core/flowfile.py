@@ -82,7 +82,7 @@ class FlowFile:
         """The error for content that didn't parse. A wrong encoding is named as the cause."""
         if not self.text.strip():
             return ContentError("The content is empty, but should be JSON")
-        hint = "; for JSON Lines, take a FlowFile and parse its lines()"
+        hint = "; for JSON Lines, take a FlowFile and parse its lines(), or a Raw payload"
         return ContentError(
             f"The content is not JSON: {reason}{hint if 'trailing char' in reason else ''}"
         )
@@ -151,5 +151,5 @@ class LineReader(io.TextIOWrapper):
 def _not_text(error: UnicodeDecodeError) -> ContentError:
     return ContentError(
         f"The content is not UTF-8 text (byte 0x{error.object[error.start]:02x}: {error.reason}); "
-        "save it as UTF-8, or take bytes and decode them with the right encoding"
+        "save it as UTF-8, or take bytes (a Raw payload) and decode them yourself"
     )

@@ -5,12 +5,14 @@ import difflib
 import inspect
 import logging
 import typing
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from inspect import Parameter
 from types import SimpleNamespace
 from typing import Any
+
+from pydantic_core import from_json, to_json
 
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
@@ -36,6 +38,12 @@ class Constant:
 
     def __call__(self, item: Input) -> Any:
         return self.value
+
+
+def unshared(make: Callable[[], Any]) -> Source:
+    """A value that a call could change is made anew for each, so that no input sees another's."""
+    value = make()
+    return Constant(value) if isinstance(value, Hashable) else lambda item: make()
 
 
 @dataclass(frozen=True)
@@ -115,10 +123,11 @@ class Binder:
         """Complete the given arguments."""
         signature = inspect.signature(function.call)
         parameters = list(signature.parameters.values())
-        has_context = CONTEXT_KEY not in signature.parameters
+        # Only Instabase's functions expect it; a native one's **kwargs holds properties alone.
+        has_context = "JOB_ID" in self._variables and CONTEXT_KEY not in signature.parameters
         if subject and self._takes_subject(function, parameters):
             args = [subject(annotation_of(function, parameters[0]))]
-            has_context &= function.registered  # a native function's **kwargs holds properties only
+            has_context &= function.registered
         self._warn_of_near_misses(signature.parameters)
         try:
             given = signature.bind_partial(*args, **kwargs).arguments
@@ -188,10 +197,11 @@ class Binder:
     def _property(self, name: str, annotation: Any) -> Source:
         convert = value_converter(name, annotation)
         if name not in self._settings.dynamic:
-            return Constant(convert(copy.deepcopy(self._config[name])))
+            text = to_json(self._config[name])
+            return unshared(lambda: convert(from_json(text)))
         if name in self._settings.per_input:
             return lambda item: convert(item.evaluated[name])
-        return Constant(convert(self._settings.values[name]))
+        return unshared(lambda: convert(self._settings.values[name]))
 
     def _context(self, item: Input) -> FunctionContext:
         return FunctionContext(self._variables, item)

@@ -1,5 +1,6 @@
 """One step as a whole processor."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,7 +10,7 @@ from nifi_udf.core.members import members
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import FILTERED_MARK, Input, Udf, declared_relationships
-from nifi_udf.scripts.binding import Binder, Constant, Source
+from nifi_udf.scripts.binding import Binder, Source, unshared
 from nifi_udf.scripts.catalog import Function
 from nifi_udf.scripts.conversion import content_reader
 from nifi_udf.scripts.kind import Kind, version_of
@@ -92,7 +93,7 @@ def _arguments(step: Step, settings: Settings, binder: Binder) -> dict[str, Sour
         elif name not in configured and (
             override.default_value is not None or not parameter.required
         ):
-            arguments[name] = Constant(parameter.convert(override.default_value))
+            arguments[name] = unshared(functools.partial(parameter.convert, override.default_value))
     return arguments
 
 
