@@ -66,6 +66,8 @@ class Failure:
     @classmethod
     def of(cls, error: BaseException, files: Container[str], fallback: str) -> "Failure":
         """Describe `error`, located at its innermost frame in one of the script's `files`."""
+        if isinstance(error, Relayed):
+            return error.failure
         frames = traceback.extract_tb(error.__traceback__)
         own = [index for index, frame in enumerate(frames) if frame.filename in files]
         if not own:
@@ -88,6 +90,14 @@ class Failure:
 
     def __str__(self) -> str:
         return f"{self.location}: {self.type}: {self.message}"
+
+
+class Relayed(UdfError):
+    """An exception that was described where it arose, in another process."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure)
+        self.failure = failure
 
 
 ERROR_ATTRIBUTES = ("udf.error.type", "udf.error.message", "udf.error.location")

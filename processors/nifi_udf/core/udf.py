@@ -39,13 +39,15 @@ class Udf:
     relationships: tuple[str, ...] = ()  # besides success
     policy: ErrorPolicy = field(default_factory=ErrorPolicy)
     is_async: bool = False
+    spreads: bool = False  # it shares each input among processes of its own
     stale: tuple[str, ...] = ()  # attributes of the input that don't hold for new content
     stores: Any = None  # what `store` means in its calls; `Kind.load` sets it
 
     @property
     def profile(self) -> "Profile":
         described = self.name, self.version, self.location, frozenset(self.files)
-        return Profile(*described, self.relationships, self.policy.log_skips, self.is_async)
+        traits = self.policy.log_skips, self.is_async, self.spreads
+        return Profile(*described, self.relationships, *traits)
 
 
 class Profile(NamedTuple):
@@ -58,6 +60,7 @@ class Profile(NamedTuple):
     relationships: tuple[str, ...]
     log_skips: bool
     is_async: bool
+    spreads: bool = False
 
 
 Sources = dict[str, bytes]  # a script's code, by file

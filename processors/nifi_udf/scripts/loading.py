@@ -35,6 +35,10 @@ class Script:
         self._package = f"{PRIVATE_PREFIX}{next(_numbers)}"
 
     @property
+    def sources(self) -> Sources:
+        return self._sources
+
+    @property
     def name(self) -> str:
         return self.source.name if isinstance(self.source, Path) else "Script"
 
