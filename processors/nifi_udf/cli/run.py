@@ -64,7 +64,8 @@ def run(
     extra = _pairs(attributes)
     try:
         files = list(input_files(inputs or [], out))
-        name = processor or infer_processor(Settings(settings))
+        # Which kinds of Isolation are valid depends on the answer.
+        name = processor or infer_processor(Settings(settings | {"Isolation": ""}))
         runner = Runner(name, with_services(settings))
         if problems := runner.validate():
             raise InvalidProcessor(problems)
