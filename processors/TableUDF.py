@@ -16,9 +16,10 @@ class TableUDF(UdfProcessor):
     class ProcessorDetails:
         version = "0.1.0"
         description = (
-            "Calls a Python table function on the rows of a CSV, JSON, Parquet, Arrow, Avro or "
-            "Excel FlowFile, to deduplicate, aggregate, cluster or expand them. If the function "
-            "raises or its result doesn't fit its schema, the input goes to failure unchanged."
+            "Calls a Python table function on the rows of a CSV, JSON, Parquet, Arrow, Avro, "
+            "Excel or Lance FlowFile, to deduplicate, aggregate, cluster or expand them, here or "
+            "on Ray. If the function raises or its result doesn't fit its schema, the input goes "
+            "to failure unchanged."
         )
         tags = ["python", "udf", "udtf", "table", "record", "csv", "parquet", "avro", "arrow"]
         dependencies = [

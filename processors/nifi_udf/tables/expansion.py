@@ -17,6 +17,7 @@ from nifi_udf.tables.text import python_values
 
 if TYPE_CHECKING:
     from nifi_udf.tables.functions import ScalarUDTF
+    from nifi_udf.tables.spreading import Spread
 
 ROWS_PER_STEP = 2048  # in row mode, whose children are Python objects until the step ends
 # More live records than about this many set off the garbage collector, which doubles the time.
@@ -178,7 +179,9 @@ class Expanded:
         table: Table,
         skips: Skips,
         as_text: bool = False,
+        spread: "Spread | None" = None,
     ) -> None:
+        self._spread = spread
         self._udtf, self._arguments, self._table, self._skips = udtf, arguments, table, skips
         self._bound = {
             name: parameter
@@ -211,15 +214,8 @@ class Expanded:
     def batches(self) -> Iterator[pa.RecordBatch]:
         if not self._read:
             return
-        expander = Expander(self._udtf, self._arguments, self._table.date_format)
-        batches = self._table.raw(self._read)
-        for raw in batches if self._udtf.batch else rebatched(batches, ROWS_PER_STEP):
-            first_id, typed = self._skips.calls, self._table.typed(raw, self._typed)
-            parents = raw.select([])
-            for name, parameter in self._bound.items():
-                values = (raw if name in self._annotated else typed)[parameter.column]
-                parents = parents.append_column(name, values)
-            children = expander.compute(parents, first_id)
+        for (raw, typed), children in self._computed():
+            first_id = self._skips.calls
             self._skips.calls += raw.num_rows
             for rule, error, row_id in children.skipped:
                 self._skips.add(rule, error, [row_id])
@@ -229,6 +225,26 @@ class Expanded:
                 positions = pc.subtract(ids, first_id)
                 inherited = [column.take(positions) for column in inherited]
             yield pa.record_batch([ids, indices, *inherited, *declared], schema=self.schema)
+
+    def _computed(self) -> Iterator[tuple[Any, Children]]:
+        if self._spread:
+            return self._spread.children(self._steps())
+        expander = Expander(self._udtf, self._arguments, self._table.date_format)
+        return ((read, expander.compute(rows, first)) for read, rows, first in self._steps())
+
+    def _steps(self) -> Iterator[tuple[Any, pa.RecordBatch, int]]:
+        """The rows as read and as typed, the function's columns, and the first row's id."""
+        batches, first_id = self._table.raw(self._read), 0
+        if not self._udtf.batch:
+            batches = rebatched(batches, ROWS_PER_STEP)
+            batches = self._spread.steps(batches) if self._spread else batches
+        for raw in batches:
+            typed, parents = self._table.typed(raw, self._typed), raw.select([])
+            for name, parameter in self._bound.items():
+                values = (raw if name in self._annotated else typed)[parameter.column]
+                parents = parents.append_column(name, values)
+            yield (raw, typed), parents, first_id
+            first_id += raw.num_rows
 
 
 def _places(offsets: pa.Array) -> tuple[pa.Array, pa.Array]:

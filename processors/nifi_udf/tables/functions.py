@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from inspect import Parameter
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 
@@ -24,6 +24,9 @@ from nifi_udf.tables.partitions import Partitioned
 from nifi_udf.tables.skips import Skips, table_policy
 from nifi_udf.tables.table import Stored, Table
 from nifi_udf.tables.versions import fingerprint
+
+if TYPE_CHECKING:
+    from nifi_udf.tables.spreading import Spread
 
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
@@ -99,6 +102,11 @@ class TableFunction(Spec):
         return False
 
     @property
+    def has_parts(self) -> bool:
+        """Whether a table takes several calls, which can run side by side."""
+        return True
+
+    @property
     def is_configured(self) -> bool:
         return self._constructor is not None
 
@@ -126,7 +134,12 @@ class TableFunction(Spec):
         return functools.partial(self.func(*map(_fresh, given.args), **keywords), **own)
 
     def run(
-        self, arguments: Mapping[str, Any], table: Table, skips: Skips, as_text: bool = False
+        self,
+        arguments: Mapping[str, Any],
+        table: Table,
+        skips: Skips,
+        as_text: bool = False,
+        spread: "Spread | None" = None,
     ) -> Partitioned | Expanded:
         raise NotImplementedError
 
@@ -160,6 +173,10 @@ class UDTF(TableFunction):
     def is_partitioned(self) -> bool:
         return bool(self.keys or self.partition_by_indexed_column)
 
+    @property
+    def has_parts(self) -> bool:
+        return self.is_partitioned
+
     @cached_property
     def keys(self) -> list[str]:
         keys = [self.partition_by] if isinstance(self.partition_by, str) else self.partition_by
@@ -174,9 +191,14 @@ class UDTF(TableFunction):
         return order
 
     def run(
-        self, arguments: Mapping[str, Any], table: Table, skips: Skips, as_text: bool = False
+        self,
+        arguments: Mapping[str, Any],
+        table: Table,
+        skips: Skips,
+        as_text: bool = False,
+        spread: "Spread | None" = None,
     ) -> Partitioned:
-        return Partitioned(self, arguments, table, skips)
+        return Partitioned(self, arguments, table, skips, spread)
 
     def _complete(self) -> None:
         if self.keys and self.partition_by_indexed_column is not None:
@@ -247,9 +269,14 @@ class ScalarUDTF(TableFunction):
         return plain == leading[: len(plain)]
 
     def run(
-        self, arguments: Mapping[str, Any], table: Table, skips: Skips, as_text: bool = False
+        self,
+        arguments: Mapping[str, Any],
+        table: Table,
+        skips: Skips,
+        as_text: bool = False,
+        spread: "Spread | None" = None,
     ) -> Expanded:
-        return Expanded(self, arguments, table, skips, as_text)
+        return Expanded(self, arguments, table, skips, as_text, spread)
 
     def _complete(self) -> None:
         if self.output_schema is None:

@@ -14,6 +14,7 @@ from nifi_udf.scripts.properties import CONFIG, FUNCTION
 from nifi_udf.tables.functions import ScalarUDTF, TableFunction
 from nifi_udf.tables.outputs import SKIPPED, Transform
 from nifi_udf.tables.properties import OUTPUT_FLOWFILES, PER_PARTITION, PROPERTIES
+from nifi_udf.tables.spreading import Plan
 from nifi_udf.tables.versions import fingerprint
 
 
@@ -38,13 +39,15 @@ def build(script: Script, settings: Settings) -> Udf:
         if name not in settings.sensitive
     }
     hashed = version_of(script, udtf.version, fingerprint(public))
+    plan = Plan.of(build, script, settings, udtf, function.name, function.location)
     return Udf(
         name=function.name,
         version=udtf.version if udtf.has_own_version else hashed,
-        call=Transform(udtf, arguments, settings, script.files, function.location),
+        call=Transform(udtf, arguments, settings, script.files, function.location, plan),
         location=function.location,
         files=script.files,
         relationships=(SKIPPED,),
+        spreads=plan.tasks is not None,
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from nifi_udf.core.errors import Failure, UdfError
+from nifi_udf.core.errors import Failure
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
 from nifi_udf.core.results import Whole
@@ -17,8 +17,11 @@ from nifi_udf.scripts.binding import Source
 from nifi_udf.tables import formats, properties
 from nifi_udf.tables.formats.common import Options
 from nifi_udf.tables.functions import TableFunction
+from nifi_udf.tables.hints import Hints
 from nifi_udf.tables.partitions import Partitioned
+from nifi_udf.tables.parts import Computer
 from nifi_udf.tables.skips import Skips
+from nifi_udf.tables.spreading import Plan, Spread
 from nifi_udf.tables.table import Table
 
 SKIPPED = "skipped"
@@ -63,22 +66,33 @@ class Transform:
     settings: Settings
     files: Container[str]
     location: str
+    plan: Plan
 
     def __call__(self, item: Input) -> Whole:
         counts: dict[str, Any] = {}
         return Whole(self._outputs(item, counts), self._per_partition, counts)
+
+    def computer(self) -> Computer:
+        return Computer(self.udtf, self.arguments, self._describe)
+
+    def _describe(self, error: BaseException) -> Failure:
+        return Failure.of(error, self.files, self.location)
 
     @property
     def _per_partition(self) -> bool:
         return self.settings[properties.OUTPUT_FLOWFILES] == properties.PER_PARTITION
 
     def _outputs(self, item: Input, counts: dict[str, Any]) -> Iterator[Output]:
+        self.plan.check()
         table, writer = self._open(item)
         secrets = self.settings.secrets(item.evaluated)
-        skips = Skips(lambda e: Failure.of(e, self.files, self.location).fit_to_show(secrets))
+        skips = Skips(lambda e: self._describe(e).fit_to_show(secrets))
         as_text = writer.format is formats.CSV
         arguments = {name: source(item) for name, source in self.arguments.items()}
-        run = self.udtf.run(arguments, table, skips, as_text)
+        spread = None
+        if self.plan.tasks or self.plan.cache:
+            spread = Spread(self.plan, self.computer(), self.settings, item, arguments, table)
+        run = self.udtf.run(arguments, table, skips, as_text, spread)
         if isinstance(run, Partitioned) and self._per_partition:
             yield from _by_partition(run, table, writer)
         else:
@@ -104,11 +118,15 @@ class Transform:
             settings[properties.HEADER_LINE],
             settings[properties.EXCEL_SHEET],
             settings[properties.ESCAPE_FORMULAS],
+            settings.text(properties.LANCE_DATASET.name, item.evaluated).strip(),
         )
         types = schema.read(settings.text(schema.name, item.evaluated))
-        given, files = formats.table_files(item.flowfile, settings[properties.INPUT_FORMAT])
-        table = Table(given.read(files, options), types, settings[properties.DATE_FORMAT])
-        same = formats.CSV if given is formats.EXCEL else given
+        given, files = formats.LANCE, [item.flowfile]
+        if not options.dataset:
+            given, files = formats.table_files(item.flowfile, settings[properties.INPUT_FORMAT])
+        date_format, cells = settings[properties.DATE_FORMAT], settings[properties.INDEX_CELLS]
+        table = Table(given.read(files, options), types, date_format, cells)
+        same = {formats.EXCEL: formats.CSV, formats.LANCE: formats.PARQUET}.get(given, given)
         return table, Writer(settings[properties.OUTPUT_FORMAT] or same, options, item.flowfile)
 
 
@@ -125,17 +143,8 @@ def _by_partition(run: Partitioned, table: Table, writer: Writer) -> Iterator[Ou
 
 
 def _explained(results: Iterator[Any], table: Table) -> Iterator[Any]:
-    """Adds what we know of the table to the errors that a wrong name or type leads to."""
     try:
         yield from results
-    except UdfError:
-        raise
-    except KeyError as error:
-        names = ", ".join(table.names[:50])  # unquoted, since a KeyError shows its text's repr
-        error.args = (f"{' '.join(map(str, error.args))} (the table has {names})",)
-        raise
-    except (TypeError, pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
-        if spoilers := table.spoilers():
-            causes = ", ".join(f"{name!r} holds {value!r}" for name, value in spoilers.items())
-            error.args = (f"{error}. Read as text: {causes}; see Input Schema and Date Format",)
+    except Exception as error:
+        Hints.of(table).add_to(error)
         raise

@@ -9,7 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nifi_udf.core.errors import ContentError
+from nifi_udf.core.policy import SkipRule
 from nifi_udf.tables.casting import conform, is_text, pieces_of
+from nifi_udf.tables.cells import PARTITION_ID, cells_of
 from nifi_udf.tables.columns import find
 from nifi_udf.tables.skips import Skips
 from nifi_udf.tables.source import Source
@@ -17,6 +19,7 @@ from nifi_udf.tables.table import Partition, Table
 
 if TYPE_CHECKING:
     from nifi_udf.tables.functions import UDTF
+    from nifi_udf.tables.spreading import Spread
 
 
 def compute(udtf: "UDTF", arguments: Mapping[str, Any], part: Partition) -> list[pa.RecordBatch]:
@@ -50,25 +53,26 @@ class Partitioned:
     """One run of a `udtf` over one table."""
 
     def __init__(
-        self, udtf: "UDTF", arguments: Mapping[str, Any], table: Table, skips: Skips
+        self,
+        udtf: "UDTF",
+        arguments: Mapping[str, Any],
+        table: Table,
+        skips: Skips,
+        spread: "Spread | None" = None,
     ) -> None:
         self.schema = udtf.output_schema
         self.keys: pa.Table = None  # a row for each partition, once `results` has begun
         self._udtf, self._arguments, self._table, self._skips = udtf, arguments, table, skips
-        if udtf.partition_by_indexed_column:
-            raise ContentError(
-                f"The table has no vector index on {udtf.partition_by_indexed_column!r}; "
-                "use partition_by"
-            )
+        self._spread, self._indexed = spread, udtf.partition_by_indexed_column
         if table.names:
-            table.require(self._needed(udtf.input_columns or []))
+            table.require(filter(None, [*self._needed(udtf.input_columns or []), self._indexed]))
         for field in self.schema:
             if is_text(field.type):
                 table.keep_text(field.name)
         self._columns = udtf.input_columns or table.names
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        if self._udtf.keys or self._udtf.order:
+        if self._udtf.is_partitioned or self._udtf.order or self._spread:
             for _, batches in self.results():
                 yield from batches
         elif not self._table.is_empty():
@@ -79,20 +83,38 @@ class Partitioned:
         udtf = self._udtf
         if not self._table.names:
             return
-        if not (rows := self._table.load(self._needed(self._columns))).num_rows:
+        if not (
+            rows := self._table.load(self._needed(self._columns) or self._table.names[:1])
+        ).num_rows:
             return
         self._refuse_ordering_dates_as_text()
-        self.keys, parts = split(rows, udtf.keys, udtf.order, self._columns)
+        keys, columns = udtf.keys, self._columns
+        if self._indexed:
+            keys, columns = [PARTITION_ID], list(dict.fromkeys([*columns, PARTITION_ID]))
+            rows = rows.append_column(PARTITION_ID, cells_of(self._table, self._indexed))
+        self.keys, parts = split(rows, keys, udtf.order, columns)
         del rows
-        self._skips.calls = self.keys.num_rows
-        attempt = udtf.policy.retrying(compute)
-        for index, part in enumerate(parts):
-            try:
-                batches = attempt(udtf, self._arguments, part)
-            except Exception as error:
-                self._skip(error, part.row_ids.to_pylist)
+        self._skips.calls = self.keys.num_rows if keys else 1
+        computed = self._spread.partitions(parts) if self._spread else self._computed(parts)
+        for index, (part, result) in enumerate(computed):
+            if isinstance(result, list):
+                yield index, result
             else:
-                yield index, batches
+                self._skips.add(*result, part.row_ids.to_pylist())
+
+    def _computed(
+        self, parts: Iterator[Partition]
+    ) -> Iterator[tuple[Partition, list[pa.RecordBatch] | tuple[SkipRule, Exception]]]:
+        attempt = self._udtf.policy.retrying(compute)
+        for part in parts:
+            try:
+                batches = attempt(self._udtf, self._arguments, part)
+            except Exception as error:
+                if not (rule := self._udtf.policy.skip_rule(error)):
+                    raise
+                yield part, (rule, error)
+            else:
+                yield part, batches
 
     def _whole(self) -> Iterator[pa.RecordBatch]:
         if not self._udtf.on_error:
@@ -138,7 +160,8 @@ class Partitioned:
 
     def _needed(self, columns: Sequence[str]) -> list[str]:
         ordering = (name for name, _ in self._udtf.order)
-        return list(dict.fromkeys([*columns, *self._udtf.keys, *ordering]))
+        names = dict.fromkeys([*columns, *self._udtf.keys, *ordering])
+        return [name for name in names if not (self._indexed and name == PARTITION_ID)]
 
 
 def _group_numbers(rows: pa.Table, keys: Sequence[str]) -> pa.Array:

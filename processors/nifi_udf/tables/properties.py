@@ -3,13 +3,16 @@
 import json
 import re
 from datetime import datetime, timezone
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from nifi_udf.core.errors import LimitError
 from nifi_udf.core.settings import Property, positive_integer
-from nifi_udf.tables.formats import EXCEL, FORMATS, Format, avro_schema
+from nifi_udf.core.units import byte_count
+from nifi_udf.tables.formats import EXCEL, FORMATS, LANCE, Format, avro_schema
+from nifi_udf.workers.properties import RAY_ADDRESS
 
 PER_INPUT, PER_PARTITION = "Per Input", "Per Partition"
 
@@ -18,8 +21,12 @@ def _format(name: str) -> Format | None:
     return FORMATS.get(name)
 
 
-def _line(text: str) -> int:
+def _optional_count(text: str) -> int:
     return positive_integer(text) if text else 0
+
+
+def _folder(text: str) -> Path | None:
+    return Path(text.strip()).expanduser().resolve() if text.strip() else None
 
 
 def _is_true(text: str) -> bool:
@@ -73,10 +80,11 @@ INPUT_FORMAT = Property(
 )
 OUTPUT_FORMAT = Property(
     "Output Format",
-    "The format of the result and of skipped rows. For Excel input, Same as Input means CSV.",
+    "The format of the result and of skipped rows. Same as Input means CSV for Excel, and "
+    "Parquet for Lance.",
     _format,
     default="Same as Input",
-    choices=("Same as Input", *(name for name in FORMATS if name != EXCEL.name)),
+    choices=("Same as Input", *(name for name in FORMATS if name not in (EXCEL.name, LANCE.name))),
 )
 INPUT_SCHEMA = Property(
     "Input Schema",
@@ -102,7 +110,7 @@ HEADER_LINE = Property(
     "Header Line",
     "The line of CSV or Excel input that has the column names, from 1. By default the first that "
     "isn't blank.",
-    _line,
+    _optional_count,
 )
 DATE_FORMAT = Property(
     "Date Format",
@@ -117,6 +125,29 @@ ESCAPE_FORMULAS = Property(
     default="false",
     choices=("true", "false"),
 )
+LANCE_DATASET = Property(
+    "Lance Dataset",
+    "The path of a Lance dataset to read in place of the content, such as ${dataset}.",
+    str.strip,
+    expressions=True,
+)
+INDEX_CELLS = Property(
+    "Index Cells",
+    "For partition_by_indexed_column: if the table has no index, build one of this many cells.",
+    _optional_count,
+)
+CACHE_FOLDER = Property(
+    "Result Cache Folder",
+    "If set, each partition's result is kept here, and used again while the function, its "
+    "arguments and the partition's rows are the same.",
+    _folder,
+)
+CACHE_SIZE = Property(
+    "Result Cache Size",
+    "The most that Result Cache Folder holds. The results used longest ago go first.",
+    byte_count,
+    default="1 GB",
+)
 
 PROPERTIES: tuple[Property[Any], ...] = (
     INPUT_FORMAT,
@@ -128,4 +159,9 @@ PROPERTIES: tuple[Property[Any], ...] = (
     DATE_FORMAT,
     EXCEL_SHEET,
     ESCAPE_FORMULAS,
+    LANCE_DATASET,
+    INDEX_CELLS,
+    CACHE_FOLDER,
+    CACHE_SIZE,
+    RAY_ADDRESS,
 )

@@ -18,6 +18,7 @@ class Stored(NamedTuple):
     schema: pa.Schema
     read: Callable[[list[str]], Iterator[pa.RecordBatch]]
     is_text: bool = False  # the format has no types, so they are to be inferred
+    cells: Callable[[str], pa.Array | None] | None = None  # each row's, in a column's IVF index
 
     @classmethod
     def of(cls, rows: pa.Table) -> "Stored":
@@ -26,11 +27,16 @@ class Stored(NamedTuple):
 
 class Table:
     def __init__(
-        self, stored: Stored, types: Mapping[str, pa.DataType] | None = None, date_format: str = ""
+        self,
+        stored: Stored,
+        types: Mapping[str, pa.DataType] | None = None,
+        date_format: str = "",
+        index_cells: int = 0,
     ) -> None:
         check_shape(stored.schema)
         self.is_text = stored.is_text
         self.date_format = date_format
+        self.index_cells = index_cells  # of the index to build, where there is none
         self._stored = stored
         self._fields = {field.name: field for field in stored.schema}  # by the function's spelling
         self._guesses: dict[str, Guess] = {}
@@ -97,6 +103,9 @@ class Table:
         self._infer(names, lambda _: batches)
         schema = self.schema(names)
         return pa.Table.from_batches([self.typed(batch, schema) for batch in batches], schema)
+
+    def cells(self, name: str) -> pa.Array | None:
+        return self._stored.cells(self._fields[name].name) if self._stored.cells else None
 
     def spoilers(self) -> dict[str, str]:
         """The columns that are text against appearances, each with a value that made it so."""

@@ -1,7 +1,10 @@
 """Decides from a processor's settings where its function runs."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Protocol
 
 from nifi_udf.core.errors import ScriptError
@@ -42,6 +45,11 @@ class Placement:
         )
         if writable:
             _require_landlock()
+        self._on_ray = settings[properties.ISOLATION] == properties.RAY
+        # Only a processor that can spread an input declares Ray Address, which has a default.
+        self._may_spread = properties.RAY_ADDRESS.name in settings.values.keys() - settings.dynamic
+        if self._on_ray and not self._may_spread:
+            raise ScriptError("Only TableUDF runs on Ray; set Isolation to Worker")
 
     @contextlib.contextmanager
     def start(self, load: Load) -> Iterator[Executor]:
@@ -51,8 +59,26 @@ class Placement:
             return
         if self.environment:
             self.environment.build()
-        with contextlib.closing(Pool(load, self._settings, self.sandbox)) as pool:
-            yield pool
+        with contextlib.ExitStack() as stack:
+            if self._on_ray:
+                from nifi_udf.workers.ray_session import on_ray, scratch_folder
+
+                address = self._settings[properties.RAY_ADDRESS]
+                scratch = Path(stack.enter_context(scratch_folder()))
+                load = functools.partial(on_ray, load, address, scratch)
+                if self.sandbox.writable:
+                    self.sandbox = self.sandbox._replace(writable=(*self.sandbox.writable, scratch))
+            yield stack.enter_context(contextlib.closing(self._pool(load)))
+
+    def _pool(self, load: Load) -> Pool:
+        """A function that spreads each input over `Workers` processes needs one to lead them."""
+        if self._may_spread and self._settings[properties.WORKERS] > 1:
+            values = {**self._settings.values, properties.WORKERS.name: "1"}
+            leader = Pool(load, replace(self._settings, values=values), self.sandbox)
+            if leader.profile.spreads:
+                return leader
+            leader.close()
+        return Pool(load, self._settings, self.sandbox)
 
 
 def _require_landlock() -> None:

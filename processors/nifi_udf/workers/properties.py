@@ -6,7 +6,8 @@ from pathlib import Path
 from nifi_udf.core.settings import Property, positive_integer
 from nifi_udf.core.units import byte_count, seconds
 
-IN_PROCESS, WORKER = "In Process", "Worker"
+IN_PROCESS, WORKER, RAY = "In Process", "Worker", "Ray"
+LOCAL = "local"
 _MOVES = "Setting it moves the function into a worker."
 
 
@@ -17,6 +18,12 @@ def _requirements(text: str) -> list[str]:
                 f"takes packages separated by spaces, such as 'arrow rich>=13', not {each!r}"
             )
     return text.split()
+
+
+def _address(text: str) -> str:
+    if not re.fullmatch(rf"{LOCAL}|(ray://)?[\w.:\[\]-]+:\d+", text.strip()):
+        raise ValueError(f"must be {LOCAL}, host:port or ray://host:port, not {text!r}")
+    return text.strip()
 
 
 def _folders(text: str) -> list[Path]:
@@ -31,14 +38,23 @@ def _folders(text: str) -> list[Path]:
 ISOLATION = Property(
     "Isolation",
     "In Process calls the function in the Python process that NiFi started. Worker calls it in "
-    "processes of its own, where a crash costs one input and no interpreter lock is shared.",
+    "processes of its own, where a crash costs one input and no interpreter lock is shared. "
+    "Ray, for TableUDF, runs partitions and batches of rows as Ray tasks.",
     str,
     default=IN_PROCESS,
-    choices=(IN_PROCESS, WORKER),
+    choices=(IN_PROCESS, WORKER, RAY),
+)
+RAY_ADDRESS = Property(
+    "Ray Address",
+    "If Isolation is Ray: 'local' for a Ray of the processor's own, host:port for a cluster of "
+    "which this machine is a node, or ray://host:port for any other.",
+    _address,
+    default=LOCAL,
 )
 WORKERS = Property(
     "Workers",
-    f"How many worker processes share each batch, for each concurrent task. {_MOVES}",
+    "How many worker processes share each batch, or each table's partitions, for each "
+    f"concurrent task. {_MOVES}",
     lambda text: positive_integer(text or "1"),
 )
 TIMEOUT = Property(

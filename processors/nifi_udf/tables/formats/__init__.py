@@ -81,7 +81,8 @@ EXCEL = Format(
     ("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",),
     (".xlsx", ".xlsm"),
 )
-FORMATS = {each.name: each for each in (CSV, JSON, JSON_LINES, PARQUET, ARROW, AVRO, EXCEL)}
+LANCE = Format("Lance", "lance", (), (".lance",))
+FORMATS = {each.name: each for each in (CSV, JSON, JSON_LINES, PARQUET, ARROW, AVRO, EXCEL, LANCE)}
 
 
 def format_of(flowfile: FlowFile) -> Format:
@@ -108,6 +109,8 @@ def table_files(flowfile: FlowFile, chosen: Format | None) -> tuple[Format, list
         files = [each for each in members(flowfile) if not _MARKER.fullmatch(each.filename)]
         if any(each.filename == "[Content_Types].xml" for each in files):  # a workbook is a zip
             return chosen or EXCEL, [flowfile]
+        if any(each.attributes.get("path", "").rstrip("/").endswith("_versions") for each in files):
+            return chosen or LANCE, files
     found = {chosen} if chosen else set(map(format_of, files)) or {CSV}
     if len({each.module for each in found}) > 1:
         names = " and ".join(sorted(each.name for each in found))

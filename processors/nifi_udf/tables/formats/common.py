@@ -20,6 +20,7 @@ class Options(NamedTuple):
     header_line: int = 0  # 0 takes the first that isn't blank
     sheet: str = ""
     escape_formulas: bool = False
+    dataset: str = ""  # where a Lance dataset lies, if not in the content
 
 
 @contextlib.contextmanager
