@@ -123,6 +123,12 @@ def test_the_machine_bounds_the_workers():
     assert "which no machine has" in error_of(result["failure"][0])[1]
 
 
+def test_a_spread_part_has_no_store():
+    script = (FAULTY % 1).replace("time.sleep(", "store.get('key'); time.sleep(")
+    result = run_table(Runner, {"Script": script, "Workers": "2"}, "do\na\n")
+    assert "has no store" in error_of(result["failure"][0])[1]
+
+
 def test_only_tables_may_choose_ray(new_runner):
     runner = new_runner("MapUDF", {"Script": "def f(x): return x", "Isolation": "Ray"})
     assert "set Isolation to Worker" in str(runner.validate())
@@ -133,7 +139,7 @@ import sys
 from ray.cluster_utils import Cluster
 
 node = dict(num_cpus=1, object_store_memory=100_000_000, node_ip_address="127.0.0.1")
-head = node | {"include_dashboard": False, "temp_dir": sys.argv[1]}
+head = node | {"include_dashboard": False}
 cluster = Cluster(initialize_head=True, head_node_args=head)
 cluster.add_node(**node)
 print("address", cluster.address, flush=True)
@@ -148,9 +154,12 @@ def cluster():
     with tempfile.TemporaryDirectory(dir="/tmp") as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        quiet["RAY_USAGE_STATS_REPORT_URL"] = ""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        command, environment = [sys.executable, "-c", CLUSTER, home], os.environ | quiet
-        with subprocess.Popen(command, env=environment | {"HOME": home}, **pipes) as process:
+        command, environment = [sys.executable, "-c", CLUSTER], os.environ | quiet
+        with subprocess.Popen(
+            command, env=environment | {"HOME": home, "RAY_TMPDIR": home}, **pipes
+        ) as process:
             (_, address) = next(s for s in process.stdout if s.startswith("address ")).split()
             yield {"Isolation": "Ray", "Ray Address": address}
             process.communicate()

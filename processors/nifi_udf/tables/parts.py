@@ -1,20 +1,18 @@
 """One partition, or one batch of a scalar function, as plain data that can be computed anywhere."""
 
-import functools
-import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import pyarrow as pa
 
-from nifi_udf.core.errors import Failure, Unavailable, masked
+from nifi_udf.core.errors import Failure, UdfError, Unavailable, masked
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input, Udf
 from nifi_udf.scripts.loading import Script
+from nifi_udf.storage.stores import Stores, Visit
 from nifi_udf.tables import partitions
 from nifi_udf.tables.expansion import Expander
 from nifi_udf.tables.functions import ScalarUDTF
@@ -131,18 +129,31 @@ class Program:
     identifier: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def __call__(self, part: Part) -> Answer:
-        return _loaded(self)[0](part)
+        with Visit(_NoStores()), self.code.placed(self.is_far) as code:
+            if self not in _computers:
+                _computers[self] = self._load(Script(*code))
+            return _computers[self](part)
+
+    def _load(self, script: Script) -> Callable[[Part], Answer]:
+        try:
+            script.load()
+            transform: Any = self.build(script, self.settings).call
+        except (Exception, SystemExit) as error:
+            reason = masked(script.explain(error), self.settings.secrets({}))
+            answer = Answer(unavailable=f"The script doesn't load where it is to run: {reason}")
+            return lambda part: answer
+        computer: Computer = transform.computer()
+        return computer
 
 
-@functools.cache
-def _loaded(program: Program) -> tuple[Callable[[Part], Answer], object]:
-    folder = tempfile.TemporaryDirectory(prefix="nifi-udf-") if program.is_far else None
-    script = Script(*(program.code.written_to(Path(folder.name)) if folder else program.code))
-    try:
-        script.load()
-        transform: Any = program.build(script, program.settings).call
-    except (Exception, SystemExit) as error:
-        reason = masked(script.explain(error), program.settings.secrets({}))
-        answer = Answer(unavailable=f"The script doesn't load where it is to run: {reason}")
-        return lambda part: answer, None
-    return transform.computer(), folder
+_computers: dict[Program, Callable[[Part], Answer]] = {}
+
+
+class _NoStores(Stores):
+    """A part's writes could not be undone with its input."""
+
+    def __init__(self) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise UdfError("A table's part has no store on Ray or among Workers; run it in one process")

@@ -2,12 +2,17 @@
 
 import ast
 import contextlib
+import shutil
+import tempfile
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from nifi_udf.core.udf import Sources
 from nifi_udf.scripts.loading import Script
+
+_FOLDER = f"nifi-udf-{uuid.uuid4().hex}"  # this process's
 
 
 class Code(NamedTuple):
@@ -28,15 +33,22 @@ class Code(NamedTuple):
                         unread.append(str(module))
         return cls(script.source, files)
 
-    def written_to(self, folder: Path) -> "Code":
-        """For a machine that doesn't have the files."""
-        if isinstance(self.source, str):
-            return self
-        for name, content in self.files.items():
-            file = folder / name.lstrip("/")
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(content)
-        return Code(folder / str(self.source).lstrip("/"), {})
+    @contextlib.contextmanager
+    def placed(self, is_far: bool) -> Iterator["Code"]:
+        """On another machine the files last for one task, since Ray ends its workers abruptly."""
+        if isinstance(self.source, str) or not is_far:
+            yield self
+            return
+        folder = Path(tempfile.gettempdir(), _FOLDER)
+        folder.mkdir(mode=0o700)
+        try:
+            for name, content in self.files.items():
+                file = folder / name.lstrip("/")
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
+            yield Code(folder / str(self.source).lstrip("/"), {})
+        finally:
+            shutil.rmtree(folder)
 
 
 def _imported(code: bytes, folders: set[Path]) -> Iterator[Path]:

@@ -40,8 +40,7 @@ class RayTasks:
         raise Relayed(Failure(*failure, self._fallback))
 
     def cancel(self, tickets: Iterable[Any]) -> None:
-        for ticket in tickets:
-            self._ray.cancel(ticket, force=True)
+        """They run to their end: `ray.cancel` can abort this process if a task ends just then."""
 
     @functools.cached_property
     def _ray(self) -> Any:
