@@ -153,13 +153,15 @@ def cluster():
     """Two nodes on loopback, which probe for no cloud and no public address."""
     with tempfile.TemporaryDirectory(dir="/tmp") as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-        quiet["RAY_USAGE_STATS_REPORT_URL"] = ""
+        environment = os.environ | {
+            "HOME": home,
+            "RAY_TMPDIR": home,
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_USAGE_STATS_REPORT_URL": "",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        }
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        command, environment = [sys.executable, "-c", CLUSTER], os.environ | quiet
-        with subprocess.Popen(
-            command, env=environment | {"HOME": home, "RAY_TMPDIR": home}, **pipes
-        ) as process:
+        with subprocess.Popen([sys.executable, "-c", CLUSTER], env=environment, **pipes) as process:
             (_, address) = next(s for s in process.stdout if s.startswith("address ")).split()
             yield {"Isolation": "Ray", "Ray Address": address}
             process.communicate()

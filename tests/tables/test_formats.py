@@ -23,7 +23,7 @@ from nifi_udf.tables.table import Table
 
 ROWS = [{"id": 1, "name": "a, b"}, {"id": 2, "name": "c"}]
 CSV = 'id,name\n1,"a, b"\n2,c\n'
-WRITABLE = [each for each in formats.FORMATS.values() if each is not formats.EXCEL]
+WRITABLE = [each for each in formats.FORMATS.values() if each not in (formats.EXCEL, formats.LANCE)]
 BINARY = [formats.PARQUET, formats.ARROW, formats.AVRO]
 by_name = {"ids": lambda each: each.name}
 
