@@ -186,7 +186,7 @@ class TestRay:
         properties = {"Script": vectors.NEAR_DUPLICATES, "kill_once": str(tmp_path / "killed")}
         properties |= {"Lance Dataset": "${dataset}", "Output Format": "JSON"}
         if backend == "nifi":
-            names = "ray", "pylance", "pyarrow"
+            names = "ray", "pylance", "pyarrow", "numpy"
             properties["Requirements"] = " ".join(f"{n}=={version(n)}" for n in names)
         runner = new_runner("TableUDF", cluster | properties)
         runner.patience = 200
