@@ -14,7 +14,7 @@ demo: .venv/.base ## Run a function over the sample orders, with no NiFi
 	$(BIN)/nifi-udf run examples/orders/orders.py examples/orders/samples --out out/demo --show
 
 test: .venv/.dev ## Run the tests that need no NiFi
-	$(BIN)/pytest --quiet --numprocesses auto $(ARGS)
+	$(BIN)/pytest --quiet --numprocesses auto --dist loadfile $(ARGS)
 
 test-nifi: .venv/.dev ## Run the tests on a real NiFi
 	$(BIN)/pytest --quiet --nifi -m nifi $(ARGS)

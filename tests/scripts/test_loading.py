@@ -91,5 +91,7 @@ def test_pep_723_dependencies_are_read_without_running_anything():
 
 def test_an_imported_function_is_no_rival_of_the_scripts_own(write):
     write("tools.py", "def shout(text): return text.upper()")
-    script = "from nifi_udf import *\nfrom tools import shout\ndef f(x: str | None): return shout(x)"
+    script = (
+        "from nifi_udf import *\nfrom tools import shout\ndef f(x: str | None): return shout(x)"
+    )
     assert call(write("udf.py", script)) == "X"

@@ -133,3 +133,30 @@ def test_dates_in_another_spelling_are_not_ordered_as_text(run):
         run(script, content)
     (output,) = run(script, content, properties={"Date Format": "%d/%m/%Y"})
     assert output.text == "d\n2024-01-02\n2024-03-01\n"
+
+
+IN_ORDER = """
+@udtf(output_schema=pa.schema({"out": "string"}), order_by="v")
+def f(source):
+    return pa.table({"out": source.to_arrow()["v"].cast("string")})
+"""
+
+
+@pytest.mark.parametrize("values", ["10 9 NA", '"10,5" "9,5"', "1/10/24 1/2/24", "010 9"])
+def test_numbers_that_stayed_text_are_not_ordered(run, values):
+    content = "\n".join(["v", *values.split()])
+    with pytest.raises(ContentError, match="Can't order by 'v', which was read as text"):
+        run(IN_ORDER, content)
+    assert run(IN_ORDER, content, properties={"Input Schema": '{"v": "string"}'})
+
+
+@pytest.mark.parametrize("values", [["010", "009"], ["3fa2", "1b7"], ["b", "a"]])
+def test_codes_are_ordered_as_text(run, values):
+    (output,) = run(IN_ORDER, "\n".join(["v", *values]))
+    assert output.text.split()[1:] == sorted(values)
+
+
+def test_a_condition_on_numbers_that_stayed_text_names_the_cause(run):
+    script = "f = udtf(lambda s: s.where('v > 0'), output_schema=pa.schema({'v': 'int64'}))"
+    with pytest.raises(ContentError, match="Read as text: 'v' holds 'NA'"):
+        run(script, "v\n1\nNA\n")

@@ -5,7 +5,10 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from nifi_udf.core.errors import UdfError
+from nifi_udf.tables.sql import ConditionError
 from nifi_udf.tables.table import Table
+
+_OF_TYPES = TypeError, pa.ArrowNotImplementedError, pa.ArrowInvalid
 
 
 class Hints(NamedTuple):
@@ -17,12 +20,10 @@ class Hints(NamedTuple):
         return cls(table.names[:50], table.spoilers())
 
     def add_to(self, error: BaseException) -> None:
-        if isinstance(error, UdfError):
-            return
-        mistyped = isinstance(error, TypeError | pa.ArrowNotImplementedError | pa.ArrowInvalid)
+        mistyped = isinstance(error, _OF_TYPES) and not isinstance(error, UdfError)
         if isinstance(error, KeyError):
             names = ", ".join(self.names)  # unquoted, since a KeyError shows its text's repr
             error.args = (f"{' '.join(map(str, error.args))} (the table has {names})",)
-        elif mistyped and self.spoilers:
+        elif (mistyped or isinstance(error, ConditionError)) and self.spoilers:
             causes = ", ".join(f"{name!r} holds {value!r}" for name, value in self.spoilers.items())
             error.args = (f"{error}. Read as text: {causes}; see Input Schema and Date Format",)

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from nifi_udf.tables.functions import UDTF
     from nifi_udf.tables.spreading import Spread
 
+# A word among numbers, such as NA; a number or a time in another spelling; a month's name.
+_NOT_A_CODE = re.compile(r"\D+|[\d\s.,/:+TZ-]+|\d\d?[-/. ]\w+[-/. ]\d{2,4}\b.*")
+
 
 def compute(udtf: "UDTF", arguments: Mapping[str, Any], part: Partition) -> list[pa.RecordBatch]:
     """One partition's result. It depends on nothing but the arguments, so it can run anywhere."""
@@ -87,7 +90,7 @@ class Partitioned:
             rows := self._table.load(self._needed(self._columns) or self._table.names[:1])
         ).num_rows:
             return
-        self._refuse_ordering_dates_as_text()
+        self._refuse_ordering_as_text(rows)
         keys, columns = udtf.keys, self._columns
         if self._indexed:
             keys, columns = [PARTITION_ID], list(dict.fromkeys([*columns, PARTITION_ID]))
@@ -142,12 +145,14 @@ class Partitioned:
             for batch in self._call():
                 writer.write_batch(batch)
 
-    def _refuse_ordering_dates_as_text(self) -> None:
+    def _refuse_ordering_as_text(self, rows: pa.Table) -> None:
+        """Numbers or dates that stayed text would come out as 10, 9."""
         for name, value in self._table.spoilers().items():
             ordered = find(name, [column for column, _ in self._udtf.order])
-            if ordered and re.match(r"\d\d?[-/. ]\w+[-/. ]\d{4}", value):
+            if ordered and _NOT_A_CODE.fullmatch(value) and not _is_padded(rows[ordered]):
                 raise ContentError(
-                    f"Can't order by {name!r}, which has dates such as {value!r}; set Date Format"
+                    f"Can't order by {name!r}, which was read as text because it has {value!r}; "
+                    "set Date Format, or give its type in Input Schema"
                 )
 
     def _all_row_ids(self) -> list[int]:
@@ -162,6 +167,12 @@ class Partitioned:
         ordering = (name for name, _ in self._udtf.order)
         names = dict.fromkeys([*columns, *self._udtf.keys, *ordering])
         return [name for name in names if not (self._indexed and name == PARTITION_ID)]
+
+
+def _is_padded(texts: pa.ChunkedArray) -> bool:
+    """Digits of one width have the same order as text and as numbers."""
+    one_width = pc.count_distinct(pc.binary_length(texts)).as_py() == 1
+    return bool(one_width and pc.all(pc.ascii_is_decimal(texts)).as_py())
 
 
 def _group_numbers(rows: pa.Table, keys: Sequence[str]) -> pa.Array:

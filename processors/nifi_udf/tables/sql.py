@@ -13,6 +13,10 @@ from nifi_udf.tables.columns import listed
 _POSITION = "__position"
 
 
+class ConditionError(ContentError):
+    """A condition doesn't fit the table."""
+
+
 def matching(batch: pa.RecordBatch, conditions: Sequence[str], offered: Sequence[str]) -> pa.Array:
     """The positions of the rows that meet all conditions."""
     numbered = batch.append_column(_POSITION, pa.arange(0, batch.num_rows))
@@ -24,7 +28,7 @@ def matching(batch: pa.RecordBatch, conditions: Sequence[str], offered: Sequence
             return pa.table(rows.select(_POSITION))[0].combine_chunks().sort()
         except (duckdb.Error, OSError) as error:
             reason = str(error).partition("\n")[0]
-            raise ContentError(
+            raise ConditionError(
                 f"where({' AND '.join(conditions)!r}) failed: {reason} "
                 f"(the table has {listed(offered)})"
             ) from None
