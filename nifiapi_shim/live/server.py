@@ -54,6 +54,8 @@ class Server:
         self.port = port or _free_port()
         self.url = f"http://{LOOPBACK}:{self.port}"
         self.api = Api(self.url)
+        # Fixed now, so that a restart in the middle of a test finds the same files.
+        self._environment = os.environ | {"TMPDIR": str(self.temp_dir)}
         self._fresh = fresh
         self._settings = dict(settings or {})
         self._process: subprocess.Popen[bytes] | None = None
@@ -161,7 +163,7 @@ class Server:
             self._process = subprocess.Popen(
                 command,
                 cwd=self.work_dir,
-                env=os.environ | {"TMPDIR": str(self.temp_dir)},
+                env=self._environment,
                 stdin=subprocess.DEVNULL,
                 stdout=console,
                 stderr=subprocess.STDOUT,

@@ -10,9 +10,7 @@ from tests.conftest import ROOT
 pytestmark = pytest.mark.nifi
 
 
-def test_the_flow_survives_a_killed_nifi_with_its_store(nifi_server, monkeypatch):
-    # The restart must find the same stores, and not this test's own.
-    monkeypatch.setenv("NIFI_UDF_STATE_DIR", str(nifi_server.work_dir / "repositories/udf"))
+def test_the_flow_survives_a_killed_nifi_with_its_store(nifi_server):
     ledger = nifi_server.temp_dir / "nifi-udf-orders.txt"
 
     def recorded():
@@ -46,7 +44,7 @@ def process():
         source = group.add_processor("MessageSource", {"Script": script}, every="1 min")
         queue = group.connect(source, group.add_funnel(), max_count=1)
         source.start()
-        (bulletin,) = wait_for(lambda: api.bulletins(source, after=0), "a bulletin")
+        (bulletin,) = wait_for(lambda: api.bulletins(source), "a bulletin")
         assert "at a Run Schedule of 1 min" in bulletin.message
         wait_for((tmp_path / "1001").exists, "a full outbox")
         assert (queue.queued, len(list(tmp_path.iterdir()))) == (1, 1001)
