@@ -30,6 +30,8 @@ logger = logging.getLogger(__name__)
 class Server:
     """A NiFi on loopback that keeps all its state in `work_dir`.
 
+    It gets the environment variables as they are when this object is made.
+
     Args:
         work_dir: Using one again keeps the flow, and the processors' Python environments.
         extensions: Folders of Python processors, which each start copies into the server.

@@ -20,15 +20,15 @@ QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 def air_gapped(command, generated, tmp_path_factory):
     folder = tmp_path_factory.mktemp("air-gapped")
     command("nar", generated, "--out", folder)
-    server = Server(folder / "nifi")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
+            patch.delenv(name)
+        patch.setenv("PIP_CONFIG_FILE", os.devnull)
+        patch.setenv("PIP_NO_INDEX", "1")
+        patch.setenv("JAVA_TOOL_OPTIONS", QUICK_JVM)
+        server = Server(folder / "nifi")
     try:
-        with pytest.MonkeyPatch.context() as patch:
-            for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
-                patch.delenv(name)
-            patch.setenv("PIP_CONFIG_FILE", os.devnull)
-            patch.setenv("PIP_NO_INDEX", "1")
-            patch.setenv("JAVA_TOOL_OPTIONS", QUICK_JVM)
-            server.start()
+        server.start()
         assert not {"MapUDF", "StepGroup", "IsLarge"} & server.api.processor_types()
         server.api.upload_nar(folder / "team-steps-0.1.0.nar")
         yield server

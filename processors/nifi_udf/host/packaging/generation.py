@@ -22,7 +22,10 @@ _PEP_723 = re.compile(rb"(?m)^(\xef\xbb\xbf)?# /// script(?=\r?$)")
 def generate(source: Path, out: Path, version: str, requirements: Sequence[str]) -> Plan:
     """Replaces what an earlier run made of this script, and leaves the rest of `out` alone."""
     found = extract(source, plan, requirements)
-    own = [*declared_requirements(source), *requirements]
+    # Each processor loads the whole script, so it needs what any of the script's kinds does.
+    kinds = {bundle.processor_folder() / f"{each.processor}.py" for each in found.blueprints}
+    bundled = [each for file in kinds for each in bundle.details_of(file)["dependencies"]]
+    dependencies = sorted({*declared_requirements(source), *requirements, *bundled})
     home = f"{SCRIPTS}/{source.stem}"
     _check_target(out, source, [f"{each.name}.py" for each in found.blueprints])
     out.mkdir(parents=True, exist_ok=True)
@@ -32,8 +35,6 @@ def generate(source: Path, out: Path, version: str, requirements: Sequence[str])
         _copy_script(source, draft / home, out)
         (draft / "__init__.py").write_text(f"{MARK}. NiFi looks only into a package.\n")
         for blueprint in found.blueprints:
-            bundled = bundle.details_of(bundle.processor_folder() / f"{blueprint.processor}.py")
-            dependencies = sorted({*own, *bundled["dependencies"]})
             text = render(blueprint, f"{home}/{source.name}", version, dependencies)
             (draft / f"{blueprint.name}.py").write_text(text)
         for file in out.glob("*.py"):
