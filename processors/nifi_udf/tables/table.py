@@ -1,6 +1,7 @@
 """An input table, whatever its format: its columns' names and types, and passes over its rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -71,7 +72,7 @@ class Table:
 
     def schema(self, names: Sequence[str]) -> pa.Schema:
         """The first time, this costs a text format a pass."""
-        self._infer(names, self.raw)
+        self._infer(names, lambda untyped: _ahead(self.raw(untyped)))
         return pa.schema([(name, self._type(name)) for name in names])
 
     def raw(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
@@ -95,7 +96,7 @@ class Table:
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         schema = self.schema(names)
-        return (self.typed(batch, schema) for batch in self.raw(names))
+        return _ahead(self.typed(batch, schema) for batch in self.raw(names))
 
     def load(self, names: Sequence[str]) -> pa.Table:
         """The columns in memory, in one pass."""
@@ -178,3 +179,12 @@ def gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Record
             held, total = [], 0
     if held:
         yield pa.concat_batches(held)
+
+
+def _ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Reads the next batch while the caller works on this one; Arrow lets go of the GIL."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
