@@ -1,7 +1,10 @@
 """What worker processes cost and give, and what a cached environment saves."""
 
+import functools
 import os
 import shutil
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from uuid import uuid4
@@ -27,8 +30,8 @@ REQUIREMENTS = ["pandas", "scikit-learn"]
 
 def measure(server: Server) -> Iterator[Figure]:
     with server.api.root.add_group("workers") as group:
+        yield from scaling(group)  # first, while NiFi has no provenance backlog to take a core
         yield from overhead(group)
-        yield from scaling(group)
     yield from cached_start(server)
 
 
@@ -37,7 +40,7 @@ def track(group: Group, script: str, **properties: str) -> Track:
 
 
 def overhead(group: Group) -> Iterator[Figure]:
-    inputs = kilobytes(50_000)
+    inputs = kilobytes(30_000)
     places = "In Process", "Worker"
     seconds = median_seconds(
         {each: timed(track(group, UPPER, Isolation=each), inputs) for each in places}
@@ -59,6 +62,17 @@ def scaling(group: Group) -> Iterator[Figure]:
     )
     ratio = seconds["1"] / seconds[str(cores)]
     yield Figure(f"CPU-bound: {cores} workers / 1 worker", ratio, at_least=0.85 * cores)
+    plain = median_seconds({str(n): functools.partial(plain_processes, n) for n in {1, cores}})
+    yield Figure(f"CPU-bound: {cores} plain processes / 1", plain["1"] / plain[str(cores)])
+
+
+def plain_processes(count: int) -> float:
+    """The seconds per process with no NiFi, which shows how far this machine scales."""
+    command = [sys.executable, "-c", BUSY + "for _ in range(60): upper(b'')"]
+    started = time.perf_counter()
+    for process in [subprocess.Popen(command) for _ in range(count)]:
+        require(process.wait() == 0, "a plain process failed")
+    return (time.perf_counter() - started) / count
 
 
 def cached_start(server: Server) -> Iterator[Figure]:

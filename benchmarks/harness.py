@@ -80,7 +80,8 @@ class Track:
         while self._is_busy():
             if time.perf_counter() > started + TIMEOUT:
                 raise TimeoutError(f"Not through after {TIMEOUT} seconds")
-            time.sleep(POLL_SECONDS)
+            # Each poll takes CPU from what is timed, so they thin out: to 1% of the time so far.
+            time.sleep(max(POLL_SECONDS, (time.perf_counter() - started) / 100))
         seconds = time.perf_counter() - started
         for processor in self._processors:
             processor.stop()

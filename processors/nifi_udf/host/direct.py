@@ -22,7 +22,7 @@ from nifi_udf.host.properties import BATCH_SIZE
 from nifi_udf.host.transport import Run
 
 BATCH_BYTES = 16 << 20
-TARGET_SECONDS = 0.2
+TARGET_SECONDS = 0.5
 GROWTH = 8
 
 # py4j caches methods by class name, so a second load of the class in one process can't be called.

@@ -14,7 +14,7 @@ from nifi_udf.storage.stores import Visit
 from nifi_udf.workers.properties import CONCURRENT_CALLS, MAX_OUTPUTS
 
 # A batch ends early at either bound, and the inputs that it didn't reach go back to their queue.
-BATCH_SECONDS = 1.0
+BATCH_SECONDS = 2.0
 BATCH_OUTPUTS = 20_000
 
 
