@@ -50,7 +50,8 @@ def measure(server: Server) -> Iterator[Figure]:
                 "generated": timed(Track(group, generated), "1", 20_000),
                 "five processors": timed(Track(group, *chain), MARKS, 10_000),
                 "StepGroup of five": timed(Track(group, grouped), MARKS, 20_000),
-            }
+            },
+            rounds=6,  # each is short, and the ratios are close to their targets
         )
     for name, each in seconds.items():
         yield Figure(f"1 KB: {name}", 1 / each, "FlowFiles/s")

@@ -107,10 +107,16 @@ class Track:
         return any(queue.queued for queue in self._queues[:-1])
 
 
-def median_seconds(contenders: Mapping[str, Callable[[], float]]) -> dict[str, float]:
-    """One round to warm up and then ROUNDS, taking turns so that drift hits all alike."""
-    rounds = [{name: run() for name, run in contenders.items()} for _ in range(1 + ROUNDS)]
-    return {name: statistics.median(each[name] for each in rounds[1:]) for name in contenders}
+def median_seconds(
+    contenders: Mapping[str, Callable[[], float]], rounds: int = ROUNDS
+) -> dict[str, float]:
+    """One round warms up. The order then turns round each time, as a run slows down the next."""
+    order = list(contenders)
+    results = [
+        {name: contenders[name]() for name in order[:: -1 if number % 2 else 1]}
+        for number in range(1 + rounds)
+    ]
+    return {name: statistics.median(each[name] for each in results[1:]) for name in order}
 
 
 def require(condition: object, what: str) -> None:
