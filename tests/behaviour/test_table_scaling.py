@@ -134,6 +134,7 @@ def test_only_tables_may_choose_ray(new_runner):
     assert "set Isolation to Worker" in str(runner.validate())
 
 
+NEEDS_RAY = pytest.mark.skipif(sys.version_info < (3, 11), reason="Ray needs Python 3.11")
 CLUSTER = """
 import sys
 from ray.cluster_utils import Cluster
@@ -167,6 +168,7 @@ def cluster():
             process.communicate()
 
 
+@NEEDS_RAY
 class TestRay:
     @pytest.mark.parametrize("function", ["groups", "rows"])
     def test_it_gives_what_the_process_gives(self, cluster, assert_as_in_process, function):
@@ -196,6 +198,7 @@ class TestRay:
         assert_all_end([int((tmp_path / "killed").read_text())])
 
 
+@NEEDS_RAY
 def test_a_local_ray_ends_with_the_processor(monkeypatch):
     monkeypatch.setenv("RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES", "100000000")
     monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 1}')
