@@ -31,7 +31,8 @@ def test_any_text_stays_text(piece, times):
 
 def test_a_generated_file_is_short_and_formatted(generated):
     file = generated / "IsLarge.py"
-    assert len(file.read_text().splitlines()) < 50
+    dependencies = details_of(file)["dependencies"]  # a line each, and as many as the script needs
+    assert len(file.read_text().splitlines()) - len(dependencies) < 45
     ruff = [sys.executable, "-m", "ruff", "format", "--line-length=100", "--diff", "--no-cache"]
     assert subprocess.run([*ruff, file], capture_output=True, text=True).stdout == ""
 

@@ -15,7 +15,7 @@ from nifi_udf.tables.properties import PROPERTIES
 PRELUDE = "import pyarrow as pa, pyarrow.compute as pc; from nifi_udf import *\n"
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def load():
     """Builds the Udf of a script, with no processor around it."""
     stack = contextlib.ExitStack()
@@ -31,7 +31,7 @@ def load():
         yield load_script
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def run(load):
     """Gives a script's outputs for one input, or raises what would fail it."""
 

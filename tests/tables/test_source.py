@@ -16,7 +16,7 @@ def reads():
 @pytest.fixture
 def source(reads):
     def read(names):
-        for batch in ROWS.select(names).to_batches(3):
+        for batch in ROWS.select(names).to_batches(1):
             reads.append(names)
             yield batch
 
@@ -30,7 +30,7 @@ def test_a_query_reads_only_what_it_needs(source, reads):
         {"word": "e", "_rowid": 4},
         {"word": "g", "_rowid": 6},
     ]
-    assert reads == [["Word", "n"]] * 3
+    assert reads == [["Word", "n"]] * 8  # the seven that the limit needs, and one read ahead
 
 
 def test_a_source_can_be_read_again_in_any_form(source):

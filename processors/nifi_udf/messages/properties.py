@@ -14,7 +14,7 @@ from nifi_udf.messages.message import (
 )
 from nifi_udf.scripts.properties import CONFIG
 from nifi_udf.storage.properties import plain_name
-from nifi_udf.storage.stores import visit
+from nifi_udf.storage.stores import current
 
 _FORMATS: dict[str, tuple[Deserializer, Serializer]] = {
     "JSON": (JsonDeserializer, JsonSerializer),
@@ -76,8 +76,9 @@ def brick_variables(settings: Settings) -> dict[str, str]:
 
 
 def brick_variable(name: str) -> str:
-    """The running processor's."""
-    return brick_variables(visit().stores.settings)[name]
+    """The running processor's, or else the default."""
+    running = current.get()
+    return brick_variables(running.stores.settings if running else Settings({}))[name]
 
 
 def __getattr__(name: str) -> str:

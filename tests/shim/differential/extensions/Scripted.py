@@ -1,6 +1,7 @@
 """Evaluates a FlowFile's `code` attribute, so that one run tries many things."""
 
 import json
+import sys
 import threading
 from unittest import mock
 
@@ -37,8 +38,7 @@ def trips(action):
         with mock.patch.object(client, "send_command", noting):
             action()
         return sum(sent)
-    from nifiapi_shim.java.bridge import _thread
-
+    _thread = sys.modules["nifiapi_shim.java.bridge"]._thread
     before = _thread.trips.total()
     action()
     return _thread.trips.total() - before
