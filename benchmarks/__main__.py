@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from benchmarks.harness import Figure, Track
+from benchmarks.harness import Figure
 from nifiapi_shim.live import NiFiError, Server
 
 HERE = Path(__file__).parent
@@ -23,7 +23,6 @@ def main(names: list[str]) -> int:
         with Server(
             work_dir, [HERE.parent / "processors", HERE / "extensions"], fresh=True
         ) as server:
-            Track.log_path = server.log_path
             for figure in importlib.import_module(f"benchmarks.bench_{name}").measure(server):
                 print(figure, flush=True)
                 figures.append(figure)

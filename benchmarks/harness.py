@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
 from uuid import uuid4
 
 import psutil
@@ -45,8 +44,6 @@ class Figure:
 
 class Track:
     """A queue, processors in a row, and a queue. Only those processors run while it is timed."""
-
-    log_path: ClassVar[Path]  # of the server that is being measured
 
     def __init__(self, group: Group, *processors: Processor, relationship: str = "success") -> None:
         self._group = group
@@ -96,7 +93,7 @@ class Track:
 
     def _start(self, processor: Processor) -> None:
         """Return once its start-up is over, which only the log tells."""
-        log = LogTail(self.log_path)
+        log = LogTail(self._group.rest.log_path)
         processor.start()
         scheduled, deadline = f"id={processor.id}] to run with", time.perf_counter() + TIMEOUT
         while scheduled not in log.text():

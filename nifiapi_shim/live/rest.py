@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -18,7 +19,8 @@ REVISION = {"clientId": "nifiapi-shim", "version": 0}
 class Rest:
     """Paths are relative to /nifi-api. A refusal raises NiFiError, with NiFi's explanation."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, log_path: Path | None = None) -> None:
+        self.log_path = log_path  # if the server is on this machine
         self._url = f"{url}/nifi-api"
         self._client = self._connect()
         self._full_names: dict[str, str] = {}

@@ -55,7 +55,7 @@ class Server:
         self.temp_dir = self.work_dir / "tmp"
         self.port = port or _free_port()
         self.url = f"http://{LOOPBACK}:{self.port}"
-        self.api = Api(self.url)
+        self.api = Api(self.url, self.log_path)
         # Fixed now, so that a restart in the middle of a test finds the same files.
         self._environment = os.environ | {"TMPDIR": str(self.temp_dir)}
         self._fresh = fresh
