@@ -52,8 +52,9 @@ class Results:
             self._whole = result
             for output in result.outputs:
                 self._emit(output)
-        elif hasattr(result, "__next__") and not hasattr(result, "read"):
-            self._drain(result)
+        elif is_many(result):
+            for each in all_yielded(result):
+                self.yielded(each)
         else:
             self._add(result)
 
@@ -83,18 +84,6 @@ class Results:
         for index, emission in enumerate(fragments):
             emission.attributes |= shared
             emission.attributes["fragment.index"] = str(index)
-
-    def _drain(self, results: Iterator[Any]) -> None:
-        while True:
-            try:
-                result = next(results)
-            except StopIteration as end:
-                if end.value is not None:
-                    raise ResultError(
-                        "A generator can't also return a result; yield it, then return nothing"
-                    ) from None
-                return
-            self.yielded(result)
 
     def _add(self, result: Any) -> None:
         if isinstance(result, Output):
@@ -168,6 +157,16 @@ class Results:
                 f"{', '.join((SUCCESS, *self._udf.relationships))}, "
                 "or add it to the decorator's relationships=[...]"
             )
+
+
+def is_many(result: Any) -> bool:
+    """Whether it is an iterator of results. A file is an iterator too, but is one content."""
+    return hasattr(result, "__next__") and not hasattr(result, "read")
+
+
+def all_yielded(results: Any) -> Iterator[Any]:
+    if (yield from results) is not None:
+        raise ResultError("A generator can't also return a result; yield it, then return nothing")
 
 
 def _is_json(content: Any) -> bool:

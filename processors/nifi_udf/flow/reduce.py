@@ -10,10 +10,11 @@ from collections.abc import AsyncIterator, Callable, Generator, Hashable, Iterab
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeVar, overload
 
-from nifi_udf.core.errors import ContentError, ResultError, ScriptError
+from nifi_udf.core.errors import ContentError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
 from nifi_udf.core.policy import ErrorPolicy, OnError
+from nifi_udf.core.results import all_yielded, is_many
 from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.udf import Input, Udf, declared_relationships
 from nifi_udf.flow.grouping import Groups
@@ -144,7 +145,7 @@ class _Reducer:
         if self.function.is_async:
             members.verify()
         result = self._call(_Group(item.flowfile, item.evaluated, members=members))
-        if _is_many(result):
+        if is_many(result):
             return _verified(result, members)
         members.verify()
         return result
@@ -152,7 +153,7 @@ class _Reducer:
     def _per_key(self, item: Input, members: _Members) -> Iterator[Any]:
         for group in self._groups(item, members):
             result = self._call(group)
-            for each in _all_yielded(result) if _is_many(result) else [result]:
+            for each in all_yielded(result) if is_many(result) else [result]:
                 yield _with_key(each, group.key)
 
     async def _per_key_async(self, item: Input, members: _Members) -> AsyncIterator[Any]:
@@ -206,17 +207,8 @@ class _Reducer:
         return source
 
 
-def _is_many(result: Any) -> bool:
-    return hasattr(result, "__next__") and not hasattr(result, "read")
-
-
-def _all_yielded(results: Any) -> Iterator[Any]:
-    if (yield from results) is not None:
-        raise ResultError("A generator can't also return a result; yield it, then return nothing")
-
-
 def _verified(results: Any, members: _Members) -> Iterator[Any]:
-    yield from _all_yielded(results)
+    yield from all_yielded(results)
     members.verify()
 
 

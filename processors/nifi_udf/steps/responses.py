@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 from nifi_udf.core.errors import LimitError, ResultError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
+from nifi_udf.core.results import is_many
 from nifi_udf.steps.context import PipelineStepResponse
 from nifi_udf.steps.parameters import as_text
 
@@ -31,7 +32,7 @@ def response_of(result: Any, *, lazy: bool = False) -> PipelineStepResponse:
         raise ResultError("A step returns a value or a PipelineStepResponse, not an Output")
     if named is not None and not isinstance(named, (dict, Mapping)):  # dict is the quick test
         raise ResultError(f"named_returns must be a dict, not {type(named).__name__}")
-    if hasattr(primary, "__next__") and not (lazy or hasattr(primary, "read")):
+    if is_many(primary) and not lazy:
         return PipelineStepResponse(listed(primary), named)
     return response
 
