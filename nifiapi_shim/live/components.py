@@ -115,6 +115,10 @@ class Processor(Connectable):
         self.validation_errors()  # A Python processor may choose them as it validates.
         return {relationship["name"] for relationship in self.describe()["relationships"]}
 
+    @property
+    def disabled(self) -> bool:
+        return bool(self._status()["runStatus"] == "Disabled")
+
     def configure(
         self, properties: Properties, *, sensitive: Collection[str] = (), **config: object
     ) -> Json:
@@ -140,6 +144,12 @@ class Processor(Connectable):
         status = wait_for(settled, f"{self} to load and validate", LOAD_TIMEOUT)
         return sorted(status.get("validationErrors") or [])
 
+    def obstacles(self) -> list[str]:
+        """Why it can't start. NiFi's verdict may predate a connection, so a bad one is renewed."""
+        if self.validation_errors():
+            self.configure({})
+        return self.validation_errors()
+
     def start(self) -> None:
         self._require_valid()
         self._set_run_status("RUNNING")
@@ -151,7 +161,7 @@ class Processor(Connectable):
 
     def terminate(self) -> None:
         """Stop, and abandon the tasks in progress."""
-        if self._status()["runStatus"] != "Disabled":
+        if not self.disabled:
             self._set_run_status("STOPPED")
             self.rest.delete(f"{self.path}/threads")
 
@@ -179,7 +189,7 @@ class Processor(Connectable):
         self.rest.post(f"{self.path}/state/clear-requests")
 
     def _require_valid(self) -> None:
-        if problems := self.validation_errors():
+        if problems := self.obstacles():
             raise InvalidProcessor(problems)
 
     def _wait_until_stopped(self) -> None:

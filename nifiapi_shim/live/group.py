@@ -143,9 +143,9 @@ class Group(Component):
         return dict(self._named_processors())
 
     def start(self) -> None:
-        """Start everything. An invalid processor, which NiFi would pass over, is an error."""
+        """Start all that is enabled. An invalid processor, which NiFi passes over, is an error."""
         for name, processor in self._named_processors():
-            if problems := processor.validation_errors():
+            if not processor.disabled and (problems := processor.obstacles()):
                 raise NiFiError(f"{name} is invalid: {'; '.join(problems)}")
         self._schedule("RUNNING")
 
