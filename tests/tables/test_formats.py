@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nifi_udf import ContentError, FlowFile
-from nifi_udf.core.errors import LimitError
+from nifi_udf.core.errors import LimitError, ResultError
 from nifi_udf.core.flowfile_stream import member_header
 from nifi_udf.tables import formats
 from nifi_udf.tables.formats import csv_reading
@@ -66,6 +66,7 @@ def workbook(*sheets):
         "sep=|\nid|name\n1|a, b\n2|c\n",
         '\n,\n id , name\n\n1,"a, b"\n,\n  \n2,c\n,\n',
         'id,name,\n1,"a, b",\n2,c,\n',
+        "id;name\n1;a, b\n;\nid;name\n2;c\n",
         'id,name\n1,"a, b"\n\ufeff"id",name\n2,c\nID,NAME\n',
     ],
 )
@@ -119,6 +120,24 @@ def test_limits_on_columns_and_nesting(content, filename):
         read(content, filename)
 
 
+@pytest.mark.parametrize("number", ["1E+400", "-1E-400"])
+def test_a_json_number_that_no_float_holds_is_text(number):
+    assert read(f'{{"a": {number}, "b": 0e400}}', "a.json").to_pylist() == [{"a": number, "b": 0}]
+
+
+def test_a_column_that_parquet_cannot_hold_is_named():
+    with pytest.raises(ResultError, match=r"'tags'.*another Output Format"):
+        write(formats.PARQUET, read('{"tags": {}}', "a.json"))
+
+
+def test_a_second_pass_over_csv_parses_nothing(mocker):
+    table = Table(formats.CSV.read([FlowFile(CSV, {})], Options()))
+    table.schema(table.names)
+    parse = mocker.spy(csv_reading.arrow_csv, "read_csv")
+    assert pa.Table.from_batches(table.batches(["name", "id"])).to_pylist() == ROWS
+    assert parse.call_count == 0
+
+
 def test_header_line_passes_over_a_title():
     assert read("Report\nof May\n" + CSV, header_line=3).to_pylist() == ROWS
 
@@ -134,6 +153,8 @@ def test_header_line_passes_over_a_title():
         ("2024-02-29T10:00:00Z", [datetime(2024, 2, 29, 10, tzinfo=timezone.utc)]),
         *((each, each.split()) for each in ("1 007", "1 NA", "1 " + "9" * 20, "1 +49", "1 0x1F")),
         *((each, each.split()) for each in ("2023-02-29", "01/02/2024", "0." + "123" * 7)),
+        ("1.5E3 1e-07", [1500.0, 1e-07]),
+        ("12E3 7E1", ["12E3", "7E1"]),
     ],
 )
 def test_a_text_column_gets_a_type_only_if_no_value_suffers(texts, values):

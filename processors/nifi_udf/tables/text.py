@@ -18,12 +18,14 @@ _TIME = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
 # No leading zeros and no more digits than the type holds: those are codes, not numbers.
 _SPELLINGS = {
     pa.int64(): r"0|-?[1-9]\d{0,18}",
-    pa.float64(): r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d\d?)?|NaN|nan|-?inf",
+    # An exponent needs a point or a sign with it, as 12E3 is more often a part's number.
+    pa.float64(): r"-?(0|[1-9]\d{0,14})(\.\d+([eE][-+]?\d\d?)?|[eE][-+]\d\d?)?|NaN|nan|-?inf",
     pa.bool_(): r"(?i)true|false",
     pa.date32(): _DAY,
     pa.timestamp("us"): f"{_DAY}({_TIME})?",  # spreadsheets leave out a midnight
     _UTC: f"{_DAY}{_TIME}Z",
 }
+_NUMBERS = [pa.int64(), pa.float64()]
 _TOO_PRECISE = r"[1-9](\.?\d){16}0*[1-9]"
 
 
@@ -50,9 +52,11 @@ class Guess:
         if self.settled or not len(texts := blank_as_null(texts).drop_null()):
             return
         self._seen, before = True, self._possible
+        if before == _NUMBERS and _are_short_integers(texts):
+            return
         # One value rules out most types, which spares them the whole batch.
         likely = [kind for kind in before if self._fits(texts[:1], kind)]
-        if likely[:2] == [pa.int64(), pa.float64()] and _are_short_integers(texts):
+        if likely[:2] == _NUMBERS and _are_short_integers(texts):
             self._possible = likely
             return
         self._possible = [kind for kind in likely if self._fits(texts, kind)]
@@ -165,7 +169,7 @@ def _are_short_integers(texts: pa.Array) -> bool:
     return bool(
         pc.all(pc.ascii_is_decimal(texts)).as_py()
         and pc.max(lengths).as_py() <= 15
-        and not pc.any(pc.and_(pc.starts_with(texts, "0"), pc.greater(lengths, 1))).as_py()
+        and (pc.max(lengths.filter(pc.starts_with(texts, "0"))).as_py() or 1) == 1
     )
 
 

@@ -19,11 +19,13 @@ from nifi_udf.core.spool import CHUNK
 from nifi_udf.tables.columns import MAX_ROW_BYTES, folded, listed
 from nifi_udf.tables.formats import grid
 from nifi_udf.tables.formats.common import Options, not_text
+from nifi_udf.tables.overlap import ahead
 from nifi_udf.tables.table import Stored
 from nifi_udf.tables.text import blank_as_null
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 20
+_SAMPLE_LINES = 5_000  # which must hold them, and all that comes before
 _BLANK = re.compile(r'[\s,;|"]*')
 _QUOTED = '"[^"]*(?:""[^"]*)*"'
 # Arrow takes a quote that never closes. A last row of ours shows whether a block ended in one.
@@ -43,10 +45,11 @@ class _Reader:
         with file.open() as stream:
             head = stream.read(CHUNK)
         self._start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
-        lines = io.StringIO(_decoded(head[self._start :]), newline="").readlines()
+        text = io.StringIO(_decoded(head[self._start :]), newline="")
+        lines = list(itertools.islice(text, options.header_line + _SAMPLE_LINES))
         first = self._skip_preamble(lines, options.header_line)
         if not (lines := lines[first:]):
-            if len(head) < file.size or options.header_line > 1:
+            if len(head) < file.size or text.read(1) or options.header_line > 1:
                 raise ContentError("The CSV has no header where it should be; check Header Line")
             return
         self._separator = self._separator or _separator_of(lines)
@@ -65,6 +68,10 @@ class _Reader:
         self.header = grid.header_of(rows, first + 1, chosen=bool(options.header_line))
 
     def rows(self) -> Iterator[pa.RecordBatch]:
+        for batch in ahead(self._blocks()):
+            yield self._without_headers(_unspaced(batch) if self._spaced else batch)
+
+    def _blocks(self) -> Iterator[pa.RecordBatch]:
         with self._file.open() as stream:
             stream.seek(self._start)
             held, count = b"", 0
@@ -73,7 +80,7 @@ class _Reader:
                 for end in _row_ends(data) if stream.tell() < self._file.size else [len(data)]:
                     if (batch := self._parse(data[:end], count)) is not None:
                         held, count = data[end:], count + batch.num_rows
-                        yield self._without_headers(_unspaced(batch) if self._spaced else batch)
+                        yield batch
                         break
                 if held and not more:
                     raise ContentError(
@@ -97,8 +104,20 @@ class _Reader:
 
     def _parse(self, block: bytes, count: int) -> pa.RecordBatch | None:
         """The block's rows, or None if it ends inside quotes."""
+        if not block.isascii():
+            _decoded(block, whole=True)
+        if b'"' not in block:  # Arrow is twice as fast if it needn't mind quotes and nulls
+            batch = self._cells(block, count, quoted=False)
+            return pa.record_batch(list(map(blank_as_null, batch.columns)), schema=batch.schema)
+        if self._spaced:  # Arrow sees a quote only right after the separator
+            block = re.sub(self._cell_start + f" *({_QUOTED}?)".encode(), rb"\1", block)
+        self._refuse_stray_quotes(block)
+        last = "\n" + self._separator * (len(self.header) - 1) + _END
+        batch = self._cells(block + last.encode(), count, quoted=True)
+        return batch[:-1] if len(batch) and batch[-1][-1].as_py() == _END else None
+
+    def _cells(self, data: bytes, count: int, *, quoted: bool) -> pa.RecordBatch:
         names = list(map(str, range(len(self.header))))
-        last = "\n" + self._separator * (len(names) - 1) + _END
         misfits: list[Any] = []
 
         def on_misfit(row: Any) -> str:
@@ -107,13 +126,6 @@ class _Reader:
             misfits.append(row)
             return "error"
 
-        if not block.isascii():
-            _decoded(block, whole=True)
-        if b'"' in block:
-            if self._spaced:  # Arrow sees a quote only right after the separator
-                block = re.sub(self._cell_start + f" *({_QUOTED}?)".encode(), rb"\1", block)
-            self._refuse_stray_quotes(block)
-        data = block + last.encode()
         try:
             table = arrow_csv.read_csv(
                 pa.BufferReader(data),
@@ -122,14 +134,15 @@ class _Reader:
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=self._separator,
-                    newlines_in_values=True,
+                    quote_char=quoted and '"',
+                    newlines_in_values=quoted,
                     invalid_row_handler=on_misfit,
                 ),
                 arrow_csv.ConvertOptions(
                     check_utf8=False,
                     column_types=dict.fromkeys(names, pa.string()),
                     null_values=[""],
-                    strings_can_be_null=True,
+                    strings_can_be_null=quoted,
                     quoted_strings_can_be_null=False,
                 ),
             )
@@ -137,16 +150,14 @@ class _Reader:
             if not misfits:
                 raise
             if (row := misfits[0]).text.endswith(_END):
-                return None
+                return pa.record_batch([])
             raise ContentError(
                 f"Row {count + row.number:,} below the header of {self._file.filename!r} has "
                 f"{row.actual_columns} values, not {len(names)} for {listed(self.header)}: "
                 f"{row.text[:100]!r}. The file may be cut short, or lack quotes around a value "
                 "with the separator; if a title stands above the header, set Header Line"
             ) from None
-        if table[-1][-1].as_py() != _END:
-            return None
-        return pa.concat_batches(table.to_batches())[:-1]
+        return pa.record_batch([_joined(column) for column in table.columns], names=names)
 
     def _refuse_stray_quotes(self, block: bytes) -> None:
         """Arrow would drop the quotes of `"Best" shop`, and let `"5 inch` swallow rows."""
@@ -173,6 +184,8 @@ class _Reader:
         """Files end to end repeat their header. In one column, a value might only look like it."""
         if len(self.header) == 1 and "merge.count" not in self._file.attributes:
             return batch
+        if all(name and not name.isdigit() for name in self.header) and _has_digit_column(batch):
+            return batch  # much quicker to see
         suspects = pc.indices_nonzero(pc.is_in(batch[0], self._header_cells))
         for column in batch.columns[1:]:
             suspects = suspects.filter(pc.is_in(column.take(suspects), self._header_cells))
@@ -209,6 +222,15 @@ def _decoded(data: bytes, *, whole: bool = False) -> str:
     if "\0" in text[:8]:
         raise ContentError("The content is binary or UTF-16; save it as UTF-8 CSV")
     return text
+
+
+def _has_digit_column(batch: pa.RecordBatch) -> bool:
+    likely = (column for column in batch.columns if len(column) and str(column[0]).isdigit())
+    return any(pc.all(pc.ascii_is_decimal(column)).as_py() for column in likely)
+
+
+def _joined(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # which copies
 
 
 def _unspaced(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any
@@ -73,10 +74,13 @@ def _records(batch: pa.RecordBatch) -> list[dict[str, Any]]:
 
 
 def _number(text: str) -> float | Decimal:
-    """A float, unless that would drop digits."""
-    if len(text) > 18 and len(text.lower().partition("e")[0].replace(".", "").strip("-0")) > 17:
-        return Decimal(text)
-    return float(text)
+    """A float, unless that would drop digits or has no room for the exponent."""
+    number = float(text)
+    if len(text) <= 18 and 1e-300 < abs(number) < 1e300:
+        return number
+    digits = text.lower().partition("e")[0].replace(".", "").strip("-0")
+    fits = len(digits) <= 17 and sys.float_info.min <= abs(number) <= sys.float_info.max
+    return number if fits or not digits else Decimal(text)
 
 
 class _Scanner:

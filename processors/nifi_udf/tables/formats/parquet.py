@@ -1,10 +1,12 @@
 """Parquet."""
 
+import io
 from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from nifi_udf.core.errors import ResultError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.spool import CHUNK
 from nifi_udf.tables.formats.common import (
@@ -28,7 +30,15 @@ def read(files: list[FlowFile], options: Options) -> Stored:
 def write(
     schema: pa.Schema, batches: Iterable[pa.RecordBatch], options: Options
 ) -> Iterator[bytes]:
-    return written(lambda sink: pq.ParquetWriter(sink, schema), gathered(batches, _ROW_GROUP_BYTES))
+    def open_writer(sink: io.BytesIO) -> pq.ParquetWriter:
+        try:
+            return pq.ParquetWriter(sink, schema)
+        except pa.ArrowException as error:
+            raise ResultError(
+                f"Parquet can't hold a column: {error} Drop it, or choose another Output Format"
+            ) from None
+
+    return written(open_writer, gathered(batches, _ROW_GROUP_BYTES))
 
 
 def _schema(file: FlowFile) -> pa.Schema:

@@ -106,8 +106,8 @@ def to_json(value: Any) -> bytes:
 
 
 def _jsonable(value: Any) -> Any:
-    if isinstance(value, Decimal):
-        return orjson.Fragment(f"{value:f}")  # a number, with all its digits
+    if isinstance(value, Decimal):  # a number, with all its digits, but not a million zeros
+        return orjson.Fragment(f"{value:f}" if abs(value.adjusted()) < 100 else str(value))
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
     return value.total_seconds() if isinstance(value, timedelta) else value.isoformat()
