@@ -60,7 +60,7 @@ def test_workers_share_a_batch_and_end_with_the_processor(run_map, transport):
     assert any("printed 0.5" in each.message for each in result.logs)
     assert any("logged 2" in each.message and each.level == "WARN" for each in result.logs)
     pids = {int(pid) for each in fanned_out(result) for pid in each.attributes["pids"].split()}
-    assert len(pids) == (4 if transport == "Direct" else 2)
+    assert len(pids) == 4
     assert_all_end(pids)
 
 

@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import math
 import os
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,10 +15,12 @@ from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool, chunks
 from nifi_udf.core.udf import Input, Load, Outcome, Sources
 from nifi_udf.workers.child import Sandbox
+from nifi_udf.workers.in_process import BATCH_SECONDS
 from nifi_udf.workers.properties import CONCURRENT_CALLS, WORKERS
 from nifi_udf.workers.worker import Worker, WorkerLost
 
 LOSSES_PER_SHARE = 3  # after these, the batch commits what it has
+SHARE_SECONDS = 0.02  # a smaller share isn't worth the millisecond that it takes to hand over
 
 
 class Pool:
@@ -28,6 +32,7 @@ class Pool:
         self._idle = [self._spawn() for _ in range(self._size)]
         self._all = set(self._idle)
         self._closed = False
+        self._rate = 0.0  # one worker's calls per second, in the latest batch
         try:
             for worker in self._idle:
                 self._sources |= worker.await_ready()
@@ -38,14 +43,23 @@ class Pool:
         self.overlap = self._size * (settings[CONCURRENT_CALLS] if self.profile.is_async else 1)
 
     def run(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
-        count = min(self._size, len(inputs))
-        bounds = [len(inputs) * each // count for each in range(count + 1)]
-        first, *others = (list(range(bounds[n], bounds[n + 1])) for n in range(count))
-        with ThreadPoolExecutor(count) as threads:
-            futures = [threads.submit(self._run_share, inputs, each, spool) for each in others]
-            outcomes = self._run_share(inputs, first, spool)
-            for future in futures:
-                outcomes |= future.result()
+        lanes, started = min(self._size, len(inputs)), time.monotonic()
+        least = max(self.overlap // self._size, round(self._rate * SHARE_SECONDS))
+        shares = iter(shares_of(len(inputs), lanes, least))
+        outcomes: dict[int, Outcome] = {}
+
+        def work() -> None:
+            for share in shares:
+                outcomes.update(done := self._run_share(inputs, share, spool))
+                if len(done) < len(share) or time.monotonic() > started + BATCH_SECONDS:
+                    return
+
+        with ThreadPoolExecutor(lanes) as threads:
+            others = [threads.submit(work) for _ in range(lanes - 1)]
+            work()
+            for each in others:
+                each.result()
+        self._rate = len(outcomes) / lanes / (time.monotonic() - started)
         return dict(sorted(outcomes.items()))
 
     def close(self) -> None:
@@ -96,7 +110,7 @@ class Pool:
             if self._closed:
                 raise Unavailable("The processor has stopped")
             is_warm = bool(self._idle)
-            worker = self._idle.pop() if is_warm else self._spawn()
+            worker = self._idle.pop(0) if is_warm else self._spawn()
             self._all.add(worker)
         is_healthy = False
         try:
@@ -110,6 +124,16 @@ class Pool:
             else:
                 self._all.discard(worker)
                 worker.kill()
+
+
+def shares_of(count: int, lanes: int, least: int) -> list[list[int]]:
+    """Ever smaller runs of indexes, so that workers finish together though some calls are slow."""
+    least, shares, start = min(least, math.ceil(count / lanes)), [], 0
+    while start < count:
+        size = count if lanes == 1 else max(least, (count - start) // (2 * lanes))
+        shares.append(list(range(start, min(count, start + size))))
+        start += size
+    return shares
 
 
 def _to_run_again(group: list[int], lost: WorkerLost, *, go_on: bool) -> list[list[int]]:
