@@ -188,7 +188,9 @@ public final class Mover {
         }
 
         /** Reads the manifest at the offset, and gives what transform() must return. */
-        public Object result(long manifestOffset) throws IOException {
+        public Object result(long manifestOffset, String counters) throws IOException {
+            counters.lines().map(line -> line.split("=")).forEach(
+                    counter -> session.adjustCounter(counter[0], Long.parseLong(counter[1]), false));
             inputs.forEach(input -> plans.add(new ArrayList<>(1)));
             byte[] manifest = Channels.newInputStream(outputs.position(manifestOffset)).readAllBytes();
             List<String> fields = new ArrayList<>();

@@ -97,7 +97,9 @@ class Batch(JavaObject):
         self._outputs = outputs
         self._plans: list[list[_Emission]] = [[] for _ in inputs]
 
-    def result(self, manifest_offset: int) -> "Batch":
+    def result(self, manifest_offset: int, counters: str) -> "Batch":
+        for name, amount in (line.split("=") for line in counters.splitlines()):
+            self._session.adjust_counter(name, int(amount))
         self._outputs.seek(manifest_offset)
         for line in self._outputs.read().split(RECORD)[:-1]:
             index, relationship, offset, size, *rest = line.split(FIELD)

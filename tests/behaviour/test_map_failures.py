@@ -146,3 +146,13 @@ def test_on_error_retries_skips_and_fails(map_runner):
         check_policy(
             map_runner(script, "flaky", "down", "fatal", "skip 1", "skip 2", "skip 3").run()
         )
+
+
+def test_counters_show_calls_failures_and_time(new_runner):
+    script = "import time\ndef f(text: str): return time.sleep(0.02) or [1 / int(text)]"
+    runner = new_runner("MapUDF", {"Script": script})
+    for text in "1023":
+        runner.enqueue(text)
+    counters = runner.run().counters
+    assert (counters["Calls"], counters["Failures"]) == (4, 1)
+    assert counters["Milliseconds"] >= 80

@@ -1,6 +1,7 @@
 """The Direct transport: Mover.java moves whole batches through files."""
 
 import contextlib
+import math
 import os
 import tempfile
 import time
@@ -14,7 +15,7 @@ from py4j.protocol import Py4JError
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
-from nifi_udf.core.udf import Outcome
+from nifi_udf.core.udf import FAILURE, Outcome
 from nifi_udf.host.bundle import JAR
 from nifi_udf.host.handover import read_inputs, write_manifest
 from nifi_udf.host.java import cause_of
@@ -24,6 +25,7 @@ from nifi_udf.host.transport import Run
 BATCH_BYTES = 16 << 20
 TARGET_SECONDS = 0.5
 GROWTH = 8
+COUNTERS = "Calls", "Failures", "Milliseconds"
 
 # py4j caches methods by class name, so a second load of the class in one process can't be called.
 _loaded: tuple[Any, Any] = (None, None)
@@ -66,8 +68,10 @@ class Direct:
             try:
                 started = time.monotonic()
                 outcomes = run(read_inputs(inputs.file, self._evaluated), spool)
-                self._count = self._next_count(count, outcomes.values(), time.monotonic() - started)
-                return batch.result(write_manifest(spool, outcomes))
+                seconds = time.monotonic() - started
+                self._count = self._next_count(count, outcomes.values(), seconds)
+                counters = _counters(outcomes.values(), seconds)
+                return batch.result(write_manifest(spool, outcomes), counters)
             except BaseException:
                 batch.close()
                 raise
@@ -78,6 +82,13 @@ class Direct:
         load = max(seconds / TARGET_SECONDS, outputs / self._most)
         count = min(round(len(outcomes) / load), count * GROWTH, self._most)
         return max(self._least, count - count % self._least)  # so that no worker idles
+
+
+def _counters(outcomes: Collection[Outcome], seconds: float) -> str:
+    """What a batch adds to NiFi's counters, if it commits."""
+    failures = sum(outcome.emissions[0].relationship == FAILURE for outcome in outcomes)
+    amounts = len(outcomes), failures, math.ceil(seconds * 1000)
+    return "\n".join(f"{name}={amount}" for name, amount in zip(COUNTERS, amounts, strict=True))
 
 
 @contextlib.contextmanager
