@@ -40,7 +40,9 @@ class FlowFile:
         self, content: bytes | str | Span = b"", attributes: Mapping[str, str] | None = None
     ) -> None:
         self._content = content.encode() if isinstance(content, str) else content
-        self.attributes: Mapping[str, str] = Attributes(attributes or ())
+        self.attributes: Mapping[str, str] = (
+            attributes if type(attributes) is Attributes else Attributes(attributes or ())
+        )
 
     @property
     def content(self) -> bytes:

@@ -48,7 +48,9 @@ class Results:
         self._whole: Whole | None = None
 
     def returned(self, result: Any) -> None:
-        if type(result) is Whole:
+        if type(result) is Output:
+            self._emit(result)
+        elif type(result) is Whole:
             self._whole = result
             for output in result.outputs:
                 self._emit(output)

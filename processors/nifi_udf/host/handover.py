@@ -15,7 +15,7 @@ from collections.abc import Mapping, Sequence
 from typing import IO
 
 from nifi_udf.core.errors import PropertyError
-from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.flowfile import Attributes, FlowFile
 from nifi_udf.core.spool import Span, Spool
 from nifi_udf.core.udf import Input, Outcome
 
@@ -32,8 +32,8 @@ def read_inputs(file: IO[bytes], evaluated_names: Sequence[str]) -> list[Input]:
     for record in manifest.split(FIELD + RECORD)[:-1]:
         fields = iter(record.split(FIELD))
         size = int(next(fields))
-        evaluated = dict(zip(evaluated_names, fields, strict=False))
-        attributes = dict(zip(fields, fields, strict=True))
+        evaluated = dict(zip(evaluated_names, fields, strict=False)) if evaluated_names else {}
+        attributes = Attributes(zip(fields, fields, strict=True))
         item = Input(FlowFile(Span(file, offset, size), attributes), evaluated)
         for name, value in evaluated.items():
             if value.startswith(ABSENT):

@@ -108,10 +108,15 @@ class Binder:
         if len(args) == 1 and len(fixed) == len(kwargs):  # the usual case, on the hot path
             (first,) = args
             return lambda item: call(first(item), **fixed)
-        return lambda item: call(
-            *[source(item) for source in args],
-            **{name: source(item) for name, source in kwargs.items()},
-        )
+        varying = [(name, source) for name, source in kwargs.items() if name not in fixed]
+
+        def bound(item: Input) -> Any:
+            given = fixed.copy()
+            for name, source in varying:
+                given[name] = source(item)
+            return call(*[source(item) for source in args], **given) if args else call(**given)
+
+        return bound
 
     def arguments(
         self,
