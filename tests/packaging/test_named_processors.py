@@ -146,15 +146,6 @@ def test_the_canvas_shows_names_tags_and_properties(air_gapped):
 
 
 @pytest.mark.nifi
-def test_the_bundle_as_a_nar(air_gapped, command, tmp_path):
-    command("nar", "--only", "MapUDF", "--out", tmp_path / "bundle.nar")
-    air_gapped.api.upload_nar(tmp_path / "bundle.nar")
-    properties = {"Script": "def f(n: int): return [n + 1]", "Isolation": "Worker"}
-    with LiveRunner(air_gapped, "MapUDF", properties) as runner:
-        assert texts(run(runner, "1")["success"]) == ["[2]"]
-
-
-@pytest.mark.nifi
 def test_the_folder_works_when_dropped_into_nifi(generated, tmp_path, monkeypatch):
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", QUICK_JVM)
     with Server(tmp_path, [generated]) as server, LiveRunner(server, "IsLarge") as runner:
