@@ -8,7 +8,7 @@ INSTALL = $(BIN)/python -m pip install --quiet --constraint requirements.lock --
 
 .PHONY: help demo test test-nifi nifi bench lint format jar lock
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-10s %s\n", $$1, $$2}'
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-12s %s\n", $$1, $$2}'
 
 demo: .venv/.base ## Run a function over the sample orders, with no NiFi
 	$(BIN)/nifi-udf run examples/orders/orders.py examples/orders/samples --out out/demo --show
@@ -41,6 +41,21 @@ jar: .venv/.base ## Rebuild mover.jar from java/; ARGS=--check only compares
 lock: ## Bring requirements.lock in line with pyproject.toml
 	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.10 --all-extras \
 		--no-header --no-annotate pyproject.toml --output-file requirements.lock
+
+.PHONY: docs interface chart lint-docker
+docs: .venv/.dev ## Build the manual into build/manual
+	$(BIN)/mkdocs build
+
+interface: .venv/.dev ## Add new public names to interface.txt
+	$(BIN)/python -m tools.interface
+
+chart: .venv/.dev ## Redraw the benchmarks' chart from the tables on their page
+	$(BIN)/python -m tools.chart
+
+COMPOSE ?= $(if $(shell command -v docker-compose),docker-compose,docker compose)
+lint-docker: .venv/.dev ## Check the Dockerfile and the compose file, with no engine
+	$(BIN)/hadolint docker/Dockerfile
+	$(COMPOSE) --file docker/compose.yaml --profile redis --profile ray config --quiet
 
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "Install Python 3.10, 3.11 or 3.12." >&2; exit 1; }
