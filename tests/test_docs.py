@@ -42,6 +42,13 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+def test_the_headline_figures_are_the_benchmarks():
+    figures = re.findall(r"\*\*(\d[^*]*)\*\*", (ROOT / "README.md").read_text())
+    measured = (ROOT / "docs/benchmarks.md").read_text()
+    assert figures
+    assert [each for each in figures if f" {each} " not in measured] == []
+
+
 @pytest.mark.parametrize("name", sorted(file.stem for file in processor_folder().glob("[A-Z]*.py")))
 def test_every_property_is_in_the_manual(name):
     manual = "".join(page.read_text() for page in PAGES)
