@@ -35,4 +35,7 @@ jobs:
         with:
           distribution: temurin
           java-version: "21"
+      - name: Allow the user namespaces in which the fault tests run
+        if: matrix.suite == 'faults'
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run ${{ matrix.suite }}
