@@ -43,7 +43,7 @@ def _lines(batch: pa.RecordBatch, options: Options) -> bytes | memoryview:
         cells[0] = cells[0].fill_null('""')
     lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
     whole = pa.ListArray.from_arrays([0, len(lines)], lines)
-    return pc.binary_join(whole, "\n")[0].as_buffer().to_pybytes() + b"\n"
+    return bytes(pc.binary_join(whole, "\n")[0].as_buffer()) + b"\n"
 
 
 def _cells(name: str, column: pa.Array, options: Options) -> pa.Array:
