@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from nifi_udf.core.errors import PropertyError, ScriptError
 
@@ -20,12 +20,25 @@ class Property(Generic[T]):
     choices: tuple[str, ...] = ()
     expressions: bool = False  # whether Expression Language may read the input's attributes
     sensitive: bool = False
+    needs: "Need | None" = None  # unless it is met, the property is hidden and has its default
 
     def read(self, text: str) -> T:
         try:
             return self.parse(text or self.default)
         except ValueError as error:
             raise PropertyError(f"{self.name} {error}") from None
+
+
+@dataclass(frozen=True)
+class Need:
+    """That another property has one of these values or, given none, that it is set."""
+
+    other: Property[Any]
+    values: tuple[str, ...] = ()
+
+    def is_met(self, given: Mapping[str, str]) -> bool:
+        value = given.get(self.other.name) or self.other.default
+        return value in self.values if self.values else bool(value.strip())
 
 
 @dataclass(frozen=True)

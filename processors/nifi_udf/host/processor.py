@@ -4,10 +4,16 @@ import io
 import os
 import sys
 import threading
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from nifiapi.flowfiletransform import FlowFileTransform, FlowFileTransformResult
-from nifiapi.properties import ExpressionLanguageScope, PropertyDescriptor, ValidationResult
+from nifiapi.properties import (
+    ExpressionLanguageScope,
+    PropertyDependency,
+    PropertyDescriptor,
+    ValidationResult,
+)
 from nifiapi.relationship import Relationship
 from py4j.protocol import Py4JError
 
@@ -134,6 +140,9 @@ class ScriptedProcessor:
 
     def _settings(self, context: Any, processor_name: str = "") -> Settings:
         given = {key: value for key, value in context.getProperties().items() if value is not None}
+        # NiFi before 2.7 also gives the values of hidden properties, which must not act unseen.
+        hidden = self._hidden_by({key.name: value for key, value in given.items()})
+        given = {key: value for key, value in given.items() if key.name not in hidden}
         fixed = {each.name for each in self._declared if not each.expressions}
         values = {key.name: value for key, value in given.items()}
         return Settings(
@@ -149,6 +158,9 @@ class ScriptedProcessor:
             identifier=self.identifier or "",
             processor_name=processor_name,
         )
+
+    def _hidden_by(self, values: Mapping[str, str]) -> set[str]:
+        return {e.name for e in self._declared if e.needs and not e.needs.is_met(values)}
 
     def _offer_relationships(self, transport: str) -> None:
         offered = dict.fromkeys(self._function_relationships, "Declared by the function.")
@@ -188,7 +200,7 @@ class _Rollback(FlowFileTransformResult):
 
 
 def _descriptor(declared: Property[Any]) -> PropertyDescriptor:
-    scopes = ExpressionLanguageScope
+    scopes, need = ExpressionLanguageScope, declared.needs
     return PropertyDescriptor(
         declared.name,
         declared.description,
@@ -196,6 +208,7 @@ def _descriptor(declared: Property[Any]) -> PropertyDescriptor:
         sensitive=declared.sensitive,
         default_value=declared.default or None,
         allowable_values=list(declared.choices) or None,
+        dependencies=[PropertyDependency(_descriptor(need.other), *need.values)] if need else None,
         expression_language_scope=scopes.FLOWFILE_ATTRIBUTES
         if declared.expressions
         else scopes.NONE,

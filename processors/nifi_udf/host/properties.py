@@ -1,15 +1,24 @@
 """The properties and relationships that every UDF processor has."""
 
+from dataclasses import replace
 from typing import Any
 
-from nifi_udf.core.settings import Property, Settings, positive_integer
+from nifi_udf.core.settings import Need, Property, Settings, positive_integer
 from nifi_udf.core.udf import FILTERED, PACKAGED, SUCCESS
 from nifi_udf.scripts.kind import Kind
 from nifi_udf.scripts.metadata import declared_requirements
 from nifi_udf.scripts.properties import CODE, script_source
 from nifi_udf.storage.properties import STORE_PROPERTIES
 from nifi_udf.workers.placement import Placement
-from nifi_udf.workers.properties import EXECUTION
+from nifi_udf.workers.properties import (
+    CONCURRENT_CALLS,
+    ISOLATION,
+    ISOLATION_OR_RAY,
+    MAX_OUTPUTS,
+    NEED_A_WORKER,
+    RAY_ADDRESS,
+    WHEEL_FOLDERS,
+)
 
 DIRECT, PORTABLE = "Direct", "Portable"
 
@@ -28,6 +37,7 @@ BATCH_SIZE = Property(
     "fill, and takes fewer when the function is slow.",
     positive_integer,
     default="1000",
+    needs=Need(TRANSPORT, (DIRECT,)),
 )
 
 DYNAMIC = "Fills the function's parameter of this name, and joins CONFIG."
@@ -40,7 +50,12 @@ PORTABLE_RELATIONSHIPS = {
 
 
 def properties_of(kind: Kind) -> tuple[Property[Any], ...]:
-    return *CODE, *kind.properties, TRANSPORT, BATCH_SIZE, *EXECUTION, *STORE_PROPERTIES
+    calls = replace(CONCURRENT_CALLS, needs=BATCH_SIZE.needs)  # Portable takes one input at a time
+    isolation = (ISOLATION_OR_RAY, RAY_ADDRESS) if kind.spreads else (ISOLATION,)
+    every: list[Property[Any]] = [*CODE, *kind.properties, TRANSPORT, BATCH_SIZE, MAX_OUTPUTS]
+    every += [calls, *isolation, *NEED_A_WORKER, WHEEL_FOLDERS, *STORE_PROPERTIES]
+    unused = {each.name for each in kind.without}
+    return tuple(each for each in every if each.name not in unused)
 
 
 def placement_of(settings: Settings) -> Placement:

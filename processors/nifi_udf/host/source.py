@@ -42,7 +42,8 @@ class SourceProcessor(ScriptedProcessor, FlowFileSource):
 
     def _properties(self) -> tuple[Property[Any], ...]:
         for_inputs = TRANSPORT, BATCH_SIZE, MAX_OUTPUTS, CONCURRENT_CALLS, WORKERS
-        return tuple(each for each in super()._properties() if each not in for_inputs)
+        unused = {each.name for each in for_inputs}
+        return tuple(each for each in super()._properties() if each.name not in unused)
 
     def _run(self, settings: Settings, after_crash: bool) -> "RunningSource":
         return RunningSource(self.kind, settings, self._jvm, self.logger)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nifi_udf.core.settings import Property, Settings, positive_integer
+from nifi_udf.core.settings import Need, Property, Settings, positive_integer
 from nifi_udf.core.units import seconds
 from nifi_udf.messages.message import (
     Deserializer,
@@ -35,10 +35,18 @@ RETAIN_TOPIC = Property(
     plain_name,
 )
 RETAIN_COUNT = Property(
-    "Retain Count", "The most messages that Retain Topic keeps.", positive_integer, default="10000"
+    "Retain Count",
+    "The most messages that Retain Topic keeps.",
+    positive_integer,
+    default="10000",
+    needs=Need(RETAIN_TOPIC),
 )
 RETAIN_AGE = Property(
-    "Retain Age", "For how long Retain Topic keeps a message.", seconds, default="24 hours"
+    "Retain Age",
+    "For how long Retain Topic keeps a message.",
+    seconds,
+    default="24 hours",
+    needs=Need(RETAIN_TOPIC),
 )
 POLL_INTERVAL = Property(
     "Poll Interval",

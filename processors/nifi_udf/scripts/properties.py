@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from nifi_udf.core.errors import ScriptError
-from nifi_udf.core.settings import Property, Settings
+from nifi_udf.core.settings import Need, Property, Settings
 from nifi_udf.core.urls import checked
 from nifi_udf.scripts.fetching import copy_path, refresh
 
@@ -50,7 +50,10 @@ SCRIPT_URL = Property(
     _https,
 )
 SCRIPT_PIN = Property(
-    "Script SHA-256", "If set, what Script URL gives must have this hash to be run.", _sha256
+    "Script SHA-256",
+    "If set, what Script URL gives must have this hash to be run.",
+    _sha256,
+    needs=Need(SCRIPT_URL),
 )
 FUNCTION = Property(
     "Function",
@@ -78,8 +81,6 @@ def script_source(settings: Settings) -> str | Path:
         )
     if url := settings[SCRIPT_URL]:
         return copy_path(url, settings[SCRIPT_PIN])
-    if settings[SCRIPT_PIN]:
-        raise ScriptError("Script SHA-256 checks only Script URL; clear it")
     if file := settings[SCRIPT_FILE]:
         return Path(file).expanduser().resolve()
     return settings[SCRIPT]

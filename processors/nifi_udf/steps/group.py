@@ -17,6 +17,7 @@ from nifi_udf.steps.engine import walk
 from nifi_udf.steps.library import Library
 from nifi_udf.steps.responses import attributes_of, output_of
 from nifi_udf.steps.state import State
+from nifi_udf.workers.properties import CONCURRENT_CALLS
 
 PIPELINE = Property(
     "Pipeline",
@@ -77,4 +78,4 @@ def _read(name: str, script: Script) -> str:
         raise ScriptError(f"Pipeline File {path} is not UTF-8 text; save it as UTF-8") from None
 
 
-STEP_GROUP = Kind(build, (PIPELINE, PIPELINE_FILE, MAX_STEPS))
+STEP_GROUP = Kind(build, (PIPELINE, PIPELINE_FILE, MAX_STEPS), without=(CONCURRENT_CALLS,))

@@ -20,6 +20,7 @@ from nifi_udf.steps.context import PipelineContext
 from nifi_udf.steps.library import BRANCH, FORK, JOIN, Library, Step
 from nifi_udf.steps.parameters import EMPTY, Hint, Parameter
 from nifi_udf.steps.responses import attributes_of, branch_taken, fork_items, output_of, response_of
+from nifi_udf.workers.properties import CONCURRENT_CALLS
 
 
 def build(script: Script, settings: Settings) -> Udf:
@@ -158,4 +159,4 @@ def _retyped(primary: Any, attributes: dict[str, Any]) -> Output:
     return output
 
 
-STEP = Kind(build)
+STEP = Kind(build, without=(CONCURRENT_CALLS,))

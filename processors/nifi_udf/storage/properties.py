@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from nifi_udf.core.errors import ScriptError
-from nifi_udf.core.settings import Property, Settings
+from nifi_udf.core.settings import Need, Property, Settings
 from nifi_udf.core.state import state_folder
 from nifi_udf.core.urls import checked
 from nifi_udf.storage.backend import Backend
@@ -34,7 +34,9 @@ STORE_URL = Property(
     "cluster's nodes share, or sqlite:///a/folder. By default, SQLite files on each node.",
     _location,
 )
-STORE_PASSWORD = Property("Store Password", "The password for Redis.", str, sensitive=True)
+STORE_PASSWORD = Property(
+    "Store Password", "The password for Redis.", str, sensitive=True, needs=Need(STORE_URL)
+)
 STORE_NAME = Property(
     "Store Name",
     "Processors with the same Store Name and Store URL share their keys. By default each "

@@ -16,6 +16,7 @@ from nifi_udf.tables.outputs import SKIPPED, Transform
 from nifi_udf.tables.properties import OUTPUT_FLOWFILES, PER_PARTITION, PROPERTIES
 from nifi_udf.tables.spreading import Plan
 from nifi_udf.tables.versions import fingerprint
+from nifi_udf.workers.properties import CONCURRENT_CALLS
 
 
 def build(script: Script, settings: Settings) -> Udf:
@@ -91,5 +92,9 @@ def _arguments(udtf: TableFunction, settings: Settings) -> dict[str, Source]:
 
 
 TABLE = Kind(
-    build, PROPERTIES, {SKIPPED: "The source rows that on_error skipped, with their errors."}
+    build,
+    PROPERTIES,
+    {SKIPPED: "The source rows that on_error skipped, with their errors."},
+    spreads=True,
+    without=(CONCURRENT_CALLS,),
 )

@@ -9,10 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from nifi_udf.core.errors import LimitError
-from nifi_udf.core.settings import Property, positive_integer
+from nifi_udf.core.settings import Need, Property, positive_integer
 from nifi_udf.core.units import byte_count
-from nifi_udf.tables.formats import EXCEL, FORMATS, LANCE, Format, avro_schema
-from nifi_udf.workers.properties import RAY_ADDRESS
+from nifi_udf.tables.formats import CSV, EXCEL, FORMATS, LANCE, Format, avro_schema
 
 PER_INPUT, PER_PARTITION = "Per Input", "Per Partition"
 
@@ -86,6 +85,12 @@ OUTPUT_FORMAT = Property(
     default="Same as Input",
     choices=("Same as Input", *(name for name in FORMATS if name not in (EXCEL.name, LANCE.name))),
 )
+
+
+def _may_be(declared: Property[Any], *formats: Format) -> Need:
+    return Need(declared, (declared.default, *(each.name for each in formats)))
+
+
 INPUT_SCHEMA = Property(
     "Input Schema",
     'Types for some or all columns: an Avro schema, or JSON such as {"zip": "string", "price": '
@@ -111,25 +116,33 @@ HEADER_LINE = Property(
     "The line of CSV or Excel input that has the column names, from 1. By default the first that "
     "isn't blank.",
     _optional_count,
+    needs=_may_be(INPUT_FORMAT, CSV, EXCEL),
 )
 DATE_FORMAT = Property(
     "Date Format",
     "How text input spells dates, such as %d/%m/%Y. ISO 8601 is always understood.",
     _date_format,
 )
-EXCEL_SHEET = Property("Excel Sheet", "The sheet to read, if several have content.", str)
+EXCEL_SHEET = Property(
+    "Excel Sheet",
+    "The sheet to read, if several have content.",
+    str,
+    needs=_may_be(INPUT_FORMAT, EXCEL),
+)
 ESCAPE_FORMULAS = Property(
     "Escape Formulas",
     "In CSV output, put an apostrophe before text that a spreadsheet would run as a formula.",
     _is_true,
     default="false",
     choices=("true", "false"),
+    needs=_may_be(OUTPUT_FORMAT, CSV),
 )
 LANCE_DATASET = Property(
     "Lance Dataset",
     "The path of a Lance dataset to read in place of the content, such as ${dataset}.",
     str.strip,
     expressions=True,
+    needs=_may_be(INPUT_FORMAT, LANCE),
 )
 INDEX_CELLS = Property(
     "Index Cells",
@@ -147,6 +160,7 @@ CACHE_SIZE = Property(
     "The most that Result Cache Folder holds. The results used longest ago go first.",
     byte_count,
     default="1 GB",
+    needs=Need(CACHE_FOLDER),
 )
 
 PROPERTIES: tuple[Property[Any], ...] = (
@@ -163,5 +177,4 @@ PROPERTIES: tuple[Property[Any], ...] = (
     INDEX_CELLS,
     CACHE_FOLDER,
     CACHE_SIZE,
-    RAY_ADDRESS,
 )

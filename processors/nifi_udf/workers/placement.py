@@ -46,10 +46,8 @@ class Placement:
         if writable:
             _require_landlock()
         self._on_ray = settings[properties.ISOLATION] == properties.RAY
-        # Only a processor that can spread an input declares Ray Address, which has a default.
-        self._may_spread = properties.RAY_ADDRESS.name in settings.values.keys() - settings.dynamic
-        if self._on_ray and not self._may_spread:
-            raise ScriptError("Only TableUDF runs on Ray; set Isolation to Worker")
+        # Only a processor that can spread an input declares Ray Address.
+        self._may_spread = properties.RAY_ADDRESS.name in settings.declared
 
     @contextlib.contextmanager
     def start(self, load: Load) -> Iterator[Executor]:

@@ -1,9 +1,10 @@
 """The properties that say where a function runs, and within which limits."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
-from nifi_udf.core.settings import Property, positive_integer
+from nifi_udf.core.settings import Need, Property, positive_integer
 from nifi_udf.core.units import byte_count, seconds
 
 IN_PROCESS, WORKER, RAY = "In Process", "Worker", "Ray"
@@ -38,18 +39,23 @@ def _folders(text: str) -> list[Path]:
 ISOLATION = Property(
     "Isolation",
     "In Process calls the function in the Python process that NiFi started. Worker calls it in "
-    "processes of its own, where a crash costs one input and no interpreter lock is shared. "
-    "Ray, for TableUDF, runs partitions and batches of rows as Ray tasks.",
+    "processes of its own, where a crash costs one input and no interpreter lock is shared.",
     str,
     default=IN_PROCESS,
-    choices=(IN_PROCESS, WORKER, RAY),
+    choices=(IN_PROCESS, WORKER),
+)
+ISOLATION_OR_RAY = replace(
+    ISOLATION,
+    description=f"{ISOLATION.description} Ray runs partitions and batches of rows as Ray tasks.",
+    choices=(*ISOLATION.choices, RAY),
 )
 RAY_ADDRESS = Property(
     "Ray Address",
-    "If Isolation is Ray: 'local' for a Ray of the processor's own, host:port for a cluster of "
-    "which this machine is a node, or ray://host:port for any other.",
+    "'local' for a Ray of the processor's own, host:port for a cluster of which this machine is a "
+    "node, or ray://host:port for any other.",
     _address,
     default=LOCAL,
+    needs=Need(ISOLATION_OR_RAY, (RAY,)),
 )
 WORKERS = Property(
     "Workers",
@@ -97,4 +103,3 @@ CONCURRENT_CALLS = Property(
 )
 
 NEED_A_WORKER = WORKERS, TIMEOUT, MEMORY_LIMIT, WRITABLE_FOLDERS, REQUIREMENTS
-EXECUTION = MAX_OUTPUTS, CONCURRENT_CALLS, ISOLATION, *NEED_A_WORKER, WHEEL_FOLDERS

@@ -15,6 +15,7 @@ from nifi_udf.flow.variables import FOLDERS, flow_binder, record_variable
 from nifi_udf.scripts.catalog import Spec
 from nifi_udf.scripts.kind import Kind
 from nifi_udf.scripts.loading import Script
+from nifi_udf.workers.properties import MAX_OUTPUTS
 
 HELD = "held"
 NAME = "checkpoint.name"
@@ -60,4 +61,9 @@ def _reasons(verdict: Any) -> list[str]:
     return [reason for reason in reasons if reason]
 
 
-CHECKPOINT = Kind(build, FOLDERS, {HELD: f"Records that didn't pass, unchanged, with {REASONS}."})
+CHECKPOINT = Kind(
+    build,
+    FOLDERS,
+    {HELD: f"Records that didn't pass, unchanged, with {REASONS}."},
+    without=(MAX_OUTPUTS,),
+)

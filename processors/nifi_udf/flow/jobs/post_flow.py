@@ -31,6 +31,7 @@ from nifi_udf.flow.variables import (
 from nifi_udf.scripts.catalog import Spec
 from nifi_udf.scripts.kind import Kind
 from nifi_udf.scripts.loading import Script
+from nifi_udf.workers.properties import MAX_OUTPUTS
 
 _OF_THE_JOB = (JOB_ID, JOB_INPUT, JOB_OUTPUT, JOB_CONFIG, JOB_COUNT, JOB_RESUME)
 _OF_THE_RUN = ("uuid", "job.", "fragment.", "segment.", "merge.", "batch.output.", "udf.")
@@ -137,4 +138,4 @@ def _record(folder: JobFolder, member: FlowFile) -> tuple[str, Json]:
     return source, record
 
 
-POST_FLOW = Kind(build, (*FOLDERS, *LIMITS))
+POST_FLOW = Kind(build, (*FOLDERS, *LIMITS), without=(MAX_OUTPUTS,))

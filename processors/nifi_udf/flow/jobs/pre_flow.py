@@ -29,6 +29,7 @@ from nifi_udf.scripts.catalog import Spec
 from nifi_udf.scripts.kind import Kind
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import CONFIG
+from nifi_udf.workers.properties import MAX_OUTPUTS
 
 MAX_CONFIG = 64_000  # every FlowFile of the job carries it
 _FALSE = ("", "false")
@@ -97,4 +98,4 @@ def _public_config(settings: Settings, item: Input) -> str:
     return text
 
 
-PRE_FLOW = Kind(build, FOLDERS)
+PRE_FLOW = Kind(build, FOLDERS, without=(MAX_OUTPUTS,))
