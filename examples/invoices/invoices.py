@@ -1,8 +1,10 @@
 """A folder of invoices as one job: read each, list them, check them, and deliver a summary."""
 
+import base64
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from instabase.ocr.client.libs.ibocr import ParsedIBOCRBuilder, RefinedPhrase
 
@@ -22,9 +24,13 @@ def fields_of(content):
     return {each.get_column_name(): each.get_column_value() for each in phrases}
 
 
-def begin(clients, input_folder):
+def begin(trigger: FlowFile, clients, input_folder):
+    """The trigger may bring files for the folder, as JSON of their names and base64."""
     if not clients.ibfile.is_dir(input_folder):
         raise FileNotFoundError(f"There is no folder {input_folder}")
+    for name, encoded in json.loads(trigger.content or "{}").items():
+        path = f"{input_folder}/{Path(name).name}"
+        unwrap(clients.ibfile.write_file(path, base64.b64decode(encoded)))
 
 
 @map_udf
@@ -50,6 +56,14 @@ def check(invoice: bytes):
     if fields_of(invoice)["total"] == "ERROR":
         return "No total was found"
     return None
+
+
+@map_udf
+def correct(stopped_job: FlowFile, root_output_folder, total: str = "75.00"):
+    """Does what a person would: edits the held files, and has the job resume."""
+    for held in Path(root_output_folder, "held").iterdir():
+        held.write_text(held.read_text().replace("ERROR", total))
+    return Output(attributes={"job.resume": True})
 
 
 def deliver(clients, root_output_folder):
