@@ -1,12 +1,16 @@
 """`python -m nifiapi_shim.live` runs a NiFi until it is interrupted."""
 
 import argparse
+import json
 import logging
 import signal
 import sys
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from nifiapi_shim.live.components import Processor
 from nifiapi_shim.live.errors import NiFiError
 from nifiapi_shim.live.server import Server
 
@@ -18,6 +22,7 @@ def main() -> None:
     add = parser.add_argument
     add("--work-dir", type=Path, default=".nifi", help="where the flow and its data are kept")
     add("--extensions", type=Path, nargs="+", action="extend", help="folders of Python processors")
+    add("--flows", type=Path, nargs="+", default=[], help="flow definitions for a new canvas")
     add("--port", type=int, help="the HTTP port (default: a free one)")
     add("--fresh", action="store_true", help="drop the flow and the data of earlier runs")
     options = parser.parse_args()
@@ -30,20 +35,41 @@ def main() -> None:
 
     try:
         extensions = options.extensions or []
-        serve(Server(options.work_dir, extensions, port=options.port, fresh=options.fresh))
+        server = Server(options.work_dir, extensions, port=options.port, fresh=options.fresh)
+        serve(server, options.flows)
     except KeyboardInterrupt:
         pass
     except NiFiError as error:
         sys.exit(str(error))
 
 
-def serve(server: Server) -> None:
+def serve(server: Server, flows: Sequence[Path]) -> None:
     with server:
+        load_once(server, flows)
         print(f"NiFi's canvas is at {server.url}/nifi/")
         print(f"Its log is {server.log_path}. Ctrl-C stops it.", flush=True)
         while server.running:
             time.sleep(0.5)
         raise NiFiError(f"NiFi has ended: see {server.log_path}.")
+
+
+def load_once(server: Server, flows: Sequence[Path]) -> None:
+    """Add each definition only to a canvas that has never had it, so a deleted one stays away."""
+    added: list[Processor] = []
+    for number, file in enumerate(flows):
+        mark = server.work_dir / f"flow/{file.name}.loaded"  # --fresh drops it with the flow
+        if not mark.exists():
+            definition, (row, column) = json.loads(file.read_text()), divmod(number, 2)
+            name = definition["flowContents"]["name"]
+            group = server.api.root.upload(definition, name, x=column * 420, y=row * 220)
+            added += (each for each in group.processors().values() if not each.disabled)
+            mark.touch()
+    if added:
+        print("Loading the flows. The first time, their processors install packages.", flush=True)
+    # The canvas's Start would pass over a processor that is still loading.
+    for processor in added:
+        with suppress(NiFiError):  # someone is at work on the canvas already
+            processor.obstacles()
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import ClassVar
 from nifiapi_shim.live.errors import NiFiError
 from nifiapi_shim.live.rest import REVISION, Json, Rest
 from nifiapi_shim.live.waiting import wait_for
-from nifiapi_shim.results import InvalidProcessor
+from nifiapi_shim.results import FlowFile, InvalidProcessor
 
 # Until a Python processor has loaded, its one validation error has one of these phrases.
 STILL_LOADING = ("Initializing runtime environment", "In the process of")
@@ -217,13 +217,31 @@ class Connection(Component):
     def wait_for_count(self, count: int, timeout: float = 120) -> None:
         wait_for(lambda: self.queued == count, f"{count} FlowFiles in {self}", timeout)
 
+    def peek(self) -> list[FlowFile]:
+        """The first hundred FlowFiles, as List Queue shows them. They stay queued."""
+        queue = f"flowfile-queues/{self.id}"
+        listing = _finished(self.rest, f"{queue}/listing-requests", "listingRequest")
+        return [
+            FlowFile(
+                self.rest.request("GET", f"{path}/content").content,
+                self.rest.get(path)["flowFile"]["attributes"],
+            )
+            for path in (f"{queue}/flowfiles/{e['uuid']}" for e in listing["flowFileSummaries"])
+        ]
+
     def empty(self) -> None:
         drop_flowfiles(self.rest, f"flowfile-queues/{self.id}/drop-requests")
 
 
 def drop_flowfiles(rest: Rest, requests_path: str) -> None:
-    path = f"{requests_path}/{rest.post(requests_path)['dropRequest']['id']}"
+    _finished(rest, requests_path, "dropRequest")
+
+
+def _finished(rest: Rest, requests_path: str, key: str) -> Json:
+    """Make one of NiFi's asynchronous requests, and give its last state."""
+    path = f"{requests_path}/{rest.post(requests_path)[key]['id']}"
     try:
-        wait_for(lambda: rest.get(path)["dropRequest"]["finished"], "queues to be emptied")
+        wait_for(lambda: rest.get(path)[key]["finished"], f"{path} to finish")
+        return dict(rest.get(path)[key])
     finally:
         rest.delete(path)

@@ -142,6 +142,16 @@ class Group(Component):
         """The processors in this group and in those inside it, by name."""
         return dict(self._named_processors())
 
+    def queue(self, source: Connectable, relationship: str = "success") -> Connection:
+        """The one connection of that relationship."""
+        (found,) = (
+            each["id"]
+            for each in self.rest.get(f"{self.path}/connections")["connections"]
+            if each["sourceId"] == source.id
+            and relationship in each["component"]["selectedRelationships"]
+        )
+        return Connection(self.rest, found, self.id)
+
     def start(self) -> None:
         """Start all that is enabled. An invalid processor, which NiFi passes over, is an error."""
         for name, processor in self._named_processors():
@@ -170,9 +180,9 @@ class Group(Component):
         """The flow definition, as the canvas's Download gives it."""
         return self.rest.get(f"{self.path}/download")
 
-    def upload(self, definition: Json, name: str) -> "Group":
+    def upload(self, definition: Json, name: str, *, x: int = 0, y: int = 0) -> "Group":
         """Add a flow definition as a group inside this one. Its services arrive disabled."""
-        form = {"groupName": name, "positionX": 0, "positionY": 0, "clientId": REVISION["clientId"]}
+        form = {"groupName": name, "positionX": x, "positionY": y, "clientId": REVISION["clientId"]}
         file = {"file": ("flow.json", json.dumps(definition).encode())}
         path = f"{self.path}/process-groups/upload"
         reply = self.rest.request("POST", path, data=form, files=file)
