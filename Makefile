@@ -6,7 +6,7 @@ PORT ?= 8080
 BIN = .venv/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 
-.PHONY: help demo test test-nifi nifi bench lint format jar lock
+.PHONY: help demo test test-nifi nifi bench lint format generate screenshots jar lock
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-12s %s\n", $$1, $$2}'
 
@@ -19,8 +19,9 @@ test: .venv/.dev ## Run the tests that need no NiFi
 test-nifi: .venv/.dev ## Run the tests on a real NiFi
 	$(BIN)/pytest --quiet --nifi -m nifi $(ARGS)
 
-nifi: .venv/.base ## Start a real NiFi with the processors, on loopback
-	@$(BIN)/python -m nifiapi_shim.live --work-dir .nifi --extensions processors --port $(PORT)
+nifi: .venv/.base ## Start a real NiFi with the processors and the example flows, on loopback
+	@$(BIN)/python -m nifiapi_shim.live --work-dir .nifi --extensions processors --port $(PORT) \
+		--flows nifi-conf/flows/*.json
 
 bench: .venv/.dev ## Measure on a real NiFi; ARGS names the benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -34,6 +35,12 @@ lint: .venv/.dev ## Check style, types and layers
 format: .venv/.dev ## Format the code, and fix what ruff can
 	$(BIN)/ruff check --fix-only --quiet
 	$(BIN)/ruff format --quiet
+
+generate: .venv/.base ## Rewrite processors/*.py and the example flows from their sources
+	$(BIN)/python -m tools.generate
+
+screenshots: .venv/.dev ## Take the pictures in docs/images again
+	SCREENSHOTS=docs/images $(BIN)/pytest --quiet --nifi tests/canvas -k browser
 
 jar: .venv/.base ## Rebuild mover.jar from java/; ARGS=--check only compares
 	$(BIN)/python tools/build_jar.py $(ARGS)
