@@ -3,6 +3,7 @@
 import html
 import inspect
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -20,12 +21,13 @@ def _processors() -> Iterator[str]:
     processors = list(interface.processors())
     rows = {each.name: list(map(_property_row, each.properties)) for each in processors}
     lacking = {
-        row: [name for name in rows if row not in rows[name]] for row in chain(*rows.values())
+        row: [name for name in rows if all(row[0] != each[0] for each in rows[name])]
+        for row, count in Counter(chain(*rows.values())).items()
+        if count > len(rows) / 2
     }
     common = {
         row: (*row[:-1], row[-1] + f" Not on {', '.join(names)}." * bool(names))
         for row, names in lacking.items()
-        if len(names) <= 2
     }
     header = "Property", "Default", "Meaning"
     yield from ("## Processors", "### Common properties", _table(header, common.values()))
