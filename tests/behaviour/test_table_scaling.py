@@ -131,7 +131,7 @@ def test_a_spread_part_has_no_store():
 
 def test_only_tables_may_choose_ray(new_runner):
     runner = new_runner("MapUDF", {"Script": "def f(x): return x", "Isolation": "Ray"})
-    assert "set Isolation to Worker" in str(runner.validate())
+    assert "allowed set 'In Process, Worker'" in runner.validate()[0]
 
 
 NEEDS_RAY = pytest.mark.skipif(sys.version_info < (3, 11), reason="Ray needs Python 3.11")

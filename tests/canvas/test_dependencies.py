@@ -30,8 +30,3 @@ def test_a_value_counts_once_its_property_shows(new_runner):
     properties = {"Script": SAME, "Isolation": "Ray", "Ray Address": "none"}
     (problem,) = new_runner("TableUDF", properties).validate()
     assert "Ray Address must be local" in problem
-
-
-def test_only_tables_run_on_ray(new_runner):
-    (problem,) = new_runner("MapUDF", {"Script": "def f(x): ...", "Isolation": "Ray"}).validate()
-    assert "not found in allowed set" in problem
