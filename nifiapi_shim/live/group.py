@@ -1,6 +1,7 @@
 """Process groups, through which flows are built, run and torn down."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, NamedTuple, TypeVar
 from uuid import uuid4
@@ -182,6 +183,10 @@ class Group(Component):
 
     def upload(self, definition: Json, name: str, *, x: int = 0, y: int = 0) -> "Group":
         """Add a flow definition as a group inside this one. Its services arrive disabled."""
+        # On a type's first use, each of its processors would run pip into the same folder at once.
+        for type_name, count in Counter(_python_types(definition["flowContents"])).items():
+            if count > 1:
+                self.add_processor(type_name).remove()
         form = {"groupName": name, "positionX": x, "positionY": y, "clientId": REVISION["clientId"]}
         file = {"file": ("flow.json", json.dumps(definition).encode())}
         path = f"{self.path}/process-groups/upload"
@@ -221,6 +226,14 @@ class Group(Component):
     def _snapshot(self) -> Json:
         status = self.rest.get(f"flow/{self.path}/status", recursive=True)
         return dict(status["processGroupStatus"]["aggregateSnapshot"])
+
+
+def _python_types(contents: Json) -> Iterator[str]:
+    for each in contents.get("processors", ()):
+        if each["bundle"]["artifact"] == "python-extensions":
+            yield each["type"]
+    for inner in contents.get("processGroups", ()):
+        yield from _python_types(inner)
 
 
 def _statuses(group: Json, kind: str) -> Iterator[Json]:
