@@ -1,6 +1,6 @@
 import pytest
 
-from nifi_udf.core.errors import Relayed
+from nifi_udf.core.errors import Relayed, ScriptError
 from nifi_udf.tables.cache import Cache
 
 SCRIPT = """
@@ -62,3 +62,8 @@ def test_the_folder_stays_within_its_size_and_keeps_what_is_used(tmp_path):
         assert sum(each.stat().st_size for each in tmp_path.glob("*/*")) <= 100_000
     assert cache.get("49")
     assert not cache.get("1")
+
+
+def test_a_file_is_no_cache_folder(load):
+    with pytest.raises(ScriptError, match="is a file"):
+        load(SCRIPT, {"Result Cache Folder": __file__})

@@ -66,6 +66,7 @@ def workbook(*sheets):
         "sep=|\nid|name\n1|a, b\n2|c\n",
         '\n,\n id , name\n\n1,"a, b"\n,\n  \n2,c\n,\n',
         'id,name,\n1,"a, b",\n2,c,\n',
+        "id  ;name \n1;a, b\nid  ;name \n2;c\n",
         "id;name\n1;a, b\n;\nid;name\n2;c\n",
         'id,name\n1,"a, b"\n\ufeff"id",name\n2,c\nID,NAME\n',
     ],
@@ -136,6 +137,16 @@ def test_a_second_pass_over_csv_parses_nothing(mocker):
     parse = mocker.spy(csv_reading.arrow_csv, "read_csv")
     assert pa.Table.from_batches(table.batches(["name", "id"])).to_pylist() == ROWS
     assert parse.call_count == 0
+
+
+def test_spaces_after_the_separator_go_unless_they_are_quoted():
+    rows = read('a, b, c\n x,  "  y, z ",   w\n x, , ""\n').to_pylist()
+    assert rows == [{"a": " x", "b": "  y, z ", "c": "w"}, {"a": " x", "b": None, "c": ""}]
+
+
+def test_titled_files_end_to_end_are_refused():
+    with pytest.raises(ContentError, match="end to end, with titles"):
+        read(f"Report,\n{CSV}" * 2, header_line=2)
 
 
 def test_header_line_passes_over_a_title():

@@ -160,3 +160,17 @@ def test_a_condition_on_numbers_that_stayed_text_names_the_cause(run):
     script = "f = udtf(lambda s: s.where('v > 0'), output_schema=pa.schema({'v': 'int64'}))"
     with pytest.raises(ContentError, match="Read as text: 'v' holds 'NA'"):
         run(script, "v\n1\nNA\n")
+
+
+def test_keys_that_are_one_number_but_two_codes_need_a_type(run):
+    script = """
+        @udtf(output_schema=pa.schema({"rows": "int64"}), partition_by="id")
+        def count(source):
+            return pa.table({"rows": [source.to_arrow().num_rows]})
+    """
+    codes = "id\n1.1\n1.10\n1.1\n"
+    with pytest.raises(ContentError, match=r"1\.1 and 1\.10.*Input Schema"):
+        run(script, codes)
+    for kind, counts in (("string", "2 1"), ("double", "3")):
+        (output,) = run(script, codes, properties={"Input Schema": f'{{"id": "{kind}"}}'})
+        assert output.text.split()[1:] == counts.split()

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from nifi_udf.core.errors import Failure
+from nifi_udf.core.errors import ContentError, Failure
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
 from nifi_udf.core.results import Whole
@@ -122,6 +122,12 @@ class Transform:
         )
         types = schema.read(settings.text(schema.name, item.evaluated))
         given, files = formats.LANCE, [item.flowfile]
+        if (
+            not options.dataset
+            and not item.flowfile.size
+            and properties.LANCE_DATASET.name in item.evaluated
+        ):
+            raise ContentError("Lance Dataset is empty for this FlowFile; set its attribute")
         if not options.dataset:
             given, files = formats.table_files(item.flowfile, settings[properties.INPUT_FORMAT])
         date_format, cells = settings[properties.DATE_FORMAT], settings[properties.INDEX_CELLS]

@@ -91,6 +91,9 @@ class Partitioned:
         ).num_rows:
             return
         self._refuse_ordering_as_text(rows)
+        for key in udtf.keys:
+            if self._table.is_untyped(key) and pa.types.is_floating(rows[key].type):
+                self._refuse_merging_codes(key)
         keys, columns = udtf.keys, self._columns
         if self._indexed:
             keys, columns = [PARTITION_ID], list(dict.fromkeys([*columns, PARTITION_ID]))
@@ -154,6 +157,17 @@ class Partitioned:
                     f"Can't order by {name!r}, which was read as text because it has {value!r}; "
                     "set Date Format, or give its type in Input Schema"
                 )
+
+    def _refuse_merging_codes(self, key: str) -> None:
+        """As numbers 1.1 and 1.10 are one key, and as versions they are two."""
+        spellings: dict[float, str] = {}
+        for batch in self._table.raw([key]):
+            for text in filter(None, batch[key].unique().to_pylist()):
+                if (other := spellings.setdefault(float(text), text)) != text:
+                    raise ContentError(
+                        f"The column {key!r} has {other} and {text}, which may or may not be one "
+                        "partition; call it a string or a double in Input Schema"
+                    )
 
     def _all_row_ids(self) -> list[int]:
         return list(range(sum(batch.num_rows for batch in self._table.raw(self._columns[:1]))))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
-from nifi_udf.core.errors import Relayed, Unavailable
+from nifi_udf.core.errors import Relayed, ScriptError, Unavailable
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.core.settings import Settings
@@ -69,6 +69,8 @@ class Plan(NamedTuple):
             tasks = RayTasks(program, needs, location)
         elif is_shared:
             tasks = Processes(program, needs, settings, script.files, location)
+        if folder and folder.is_file():
+            raise ScriptError(f"Result Cache Folder {folder} is a file; name a folder")
         cache = Cache(folder, settings[properties.CACHE_SIZE] or 0) if folder else None
         text = code.source if isinstance(code.source, str) else sorted(code.files.values())
         given = [settings.values.get(each.name) for each in (CONFIG, REQUIREMENTS)]

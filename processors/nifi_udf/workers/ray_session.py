@@ -49,9 +49,8 @@ def on_ray(load: Load, address: str, scratch: Path, sources: Sources) -> Iterato
         else:
             _join(address)
     except Exception as error:
-        raise ScriptError(
-            f"Can't use Ray at {address} ({str(error)[:1000]}); check Ray Address"
-        ) from None
+        fix = "the machine may be too busy" if address == LOCAL else "check Ray Address"
+        raise ScriptError(f"Can't use Ray at {address} ({str(error)[:1000]}); {fix}") from None
     with load(sources) as udf:
         yield udf
 

@@ -48,6 +48,7 @@ class _Reader:
         text = io.StringIO(_decoded(head[self._start :]), newline="")
         lines = list(itertools.islice(text, options.header_line + _SAMPLE_LINES))
         first = self._skip_preamble(lines, options.header_line)
+        self._has_title = not all(map(_BLANK.fullmatch, lines[:first]))
         if not (lines := lines[first:]):
             if len(head) < file.size or text.read(1) or options.header_line > 1:
                 raise ContentError("The CSV has no header where it should be; check Header Line")
@@ -59,6 +60,7 @@ class _Reader:
         except csv.Error as error:
             raise ContentError(f"The CSV's header is malformed: {error}") from None
         written = "".join(lines[: reader.line_num])
+        self._written = written.rstrip("\r\n").split(self._separator)
         self._start += len(written.encode())
         self._spaced = (
             0 < len(header) - 1 <= re.sub(_QUOTED, "", written).count(f"{self._separator} ")
@@ -69,7 +71,7 @@ class _Reader:
 
     def rows(self) -> Iterator[pa.RecordBatch]:
         for batch in ahead(self._blocks()):
-            yield self._without_headers(_unspaced(batch) if self._spaced else batch)
+            yield self._without_headers(batch)
 
     def _blocks(self) -> Iterator[pa.RecordBatch]:
         with self._file.open() as stream:
@@ -108,9 +110,11 @@ class _Reader:
             _decoded(block, whole=True)
         if b'"' not in block:  # Arrow is twice as fast if it needn't mind quotes and nulls
             batch = self._cells(block, count, quoted=False)
+            batch = _unspaced(batch) if self._spaced else batch
             return pa.record_batch(list(map(blank_as_null, batch.columns)), schema=batch.schema)
         if self._spaced:  # Arrow sees a quote only right after the separator
-            block = re.sub(self._cell_start + f" *({_QUOTED}?)".encode(), rb"\1", block)
+            spaces = f" *({_QUOTED}?)|(?<={re.escape(self._separator)}) +".encode()
+            block = re.sub(self._cell_start + b"(?:%s)" % spaces, rb"\1", block)
         self._refuse_stray_quotes(block)
         last = "\n" + self._separator * (len(self.header) - 1) + _END
         batch = self._cells(block + last.encode(), count, quoted=True)
@@ -192,12 +196,13 @@ class _Reader:
         header, repeats = list(map(folded, self.header)), []
         for index, row in zip(suspects.to_pylist(), batch.take(suspects).to_pylist(), strict=True):
             cells = [folded((cell or "").strip('\ufeff" ')) for cell in row.values()]
-            if cells == header:
+            if cells == header and not self._has_title:
                 repeats.append(index)
             elif sorted(cells) == sorted(header):
+                what = "titles" if cells == header else "their columns in different orders"
                 raise ContentError(
-                    "The content is several CSV files end to end, with their columns in different "
-                    "orders; give MergeContent the Merge Format 'FlowFile Stream, v3'"
+                    f"The content is several CSV files end to end, with {what}; "
+                    "give MergeContent the Merge Format 'FlowFile Stream, v3'"
                 )
         if not repeats:
             return batch
@@ -208,10 +213,9 @@ class _Reader:
         cases = {
             case(name) for name in self.header for case in (str, str.lower, str.upper, str.title)
         }
-        forms = ("{}", " {}", "\ufeff{}", '\ufeff"{}"')
-        return pa.array(
-            [form.format(name) or None for name in cases for form in forms], pa.string()
-        )
+        forms = ("{}", " {}", "{} ", " {} ", "\ufeff{}", '\ufeff"{}"')
+        spellings = [form.format(name) for name in (*cases, *self._written) for form in forms]
+        return pa.array([each or None for each in spellings], pa.string())
 
 
 def _decoded(data: bytes, *, whole: bool = False) -> str:
@@ -235,7 +239,7 @@ def _joined(column: pa.ChunkedArray) -> pa.Array:
 
 def _unspaced(batch: pa.RecordBatch) -> pa.RecordBatch:
     """For a file typed as `a, b`, where the space belongs to the separator."""
-    trimmed = [blank_as_null(pc.utf8_ltrim(column, " ")) for column in batch.columns[1:]]
+    trimmed = [pc.utf8_ltrim(column, " ") for column in batch.columns[1:]]
     return pa.record_batch([batch[0], *trimmed], schema=batch.schema)
 
 

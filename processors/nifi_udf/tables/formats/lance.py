@@ -24,6 +24,8 @@ os.environ.setdefault("LANCE_INCLUDE_VECTOR_CENTROIDS", "true")  # unset, it war
 
 def read(files: list[FlowFile], options: Options) -> Stored:
     if options.dataset:
+        if "://" not in options.dataset and not Path(options.dataset).exists():
+            raise ContentError(f"There is nothing at {options.dataset!r}; check Lance Dataset")
         return _stored(options.dataset, FlowFile(attributes={"filename": options.dataset}))
     paths = [PurePosixPath(each.attributes.get("path", ""), each.filename) for each in files]
     roots = {path.parent.parent for path in paths if path.parent.name == "_versions"}
