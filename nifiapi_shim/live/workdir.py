@@ -42,8 +42,11 @@ def write_conf(work_dir: Path, settings: Mapping[str, str]) -> None:
     _replace_folder(CONF, work_dir / "conf")
     properties = work_dir / "conf/nifi.properties"
     properties.chmod(0o600)
-    added = "".join(f"{name}={value}\n" for name, value in settings.items())
-    properties.write_text(f"{properties.read_text()}\n# Added at start\n{added}")
+    # NiFi refuses a name that has two values.
+    lines = properties.read_text().splitlines()
+    kept = [line for line in lines if line.partition("=")[0] not in settings]
+    added = [f"{name}={value}" for name, value in settings.items()]
+    properties.write_text("\n".join([*kept, "", "# Added at start", *added, ""]))
 
 
 def install_extensions(work_dir: Path, folders: Iterable[Path], python: Path) -> None:

@@ -148,3 +148,10 @@ def test_the_log_tail_has_only_new_records_with_all_their_lines(tmp_path):
         file.write("2025-01-01 10:00:02,000 WARN [main] a.B next\n")
 
     assert tail.records() == [("ERROR", "broke [x] y\n  at line 2"), ("WARN", "next")]
+
+
+def test_a_setting_replaces_the_one_in_the_file(tmp_path):
+    (tmp_path / "flow").mkdir()
+    workdir.write_conf(tmp_path, {"nifi.queue.swap.threshold": "7"})
+    lines = (tmp_path / "conf/nifi.properties").read_text().splitlines()
+    assert [line for line in lines if "swap.threshold" in line] == ["nifi.queue.swap.threshold=7"]
