@@ -121,7 +121,10 @@ class Worker:
 
 @contextlib.contextmanager
 def _board(file: IO[bytes], calls: int) -> Iterator[Any]:
-    os.ftruncate(file.fileno(), 8 * calls)
+    # Written, not sized: on a full disk, touching a mapped hole kills the process with SIGBUS.
+    if not os.fstat(file.fileno()).st_size:
+        file.write(bytes(8 * calls))
+        file.flush()
     with mmap.mmap(file.fileno(), 0) as memory, memoryview(memory).cast("d") as board:
         yield board
 
