@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 FORMAT = 1
+CLOSED = "The processor has stopped, so its store is closed"
 NOTE_SECONDS = 30 * 86_400  # as long as a crashed NiFi may stay down
 
 
@@ -38,7 +39,8 @@ class Backend(Protocol):
 
     def records(self, count: int, offset: int, newest_first: bool) -> list[bytes]: ...
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """For good: a call that outlives a stop must not touch what the next run writes."""
 
 
 def other_format(where: object, found: object) -> str:

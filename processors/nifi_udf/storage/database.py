@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from nifi_udf.core.errors import Unavailable
-from nifi_udf.storage.backend import FORMAT, other_format
+from nifi_udf.storage.backend import CLOSED, FORMAT, other_format
 
 BUSY_SECONDS = 30
 
@@ -19,6 +19,7 @@ class Database:
         self._schema = schema
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
+        self._is_retired = False
 
     def __enter__(self) -> sqlite3.Connection:
         self._lock.acquire()
@@ -46,11 +47,18 @@ class Database:
                 self._connection.close()
             self._connection = None
 
+    def retire(self) -> None:
+        """Close, and don't open again on the next use."""
+        self._is_retired = True
+        self.close()
+
     def _blame(self, error: BaseException | None) -> None:
         if isinstance(error, sqlite3.Error | OSError):
             raise Unavailable(f"The store {self._path} can't be used: {error}") from None
 
     def _connect(self) -> sqlite3.Connection:
+        if self._is_retired:
+            raise Unavailable(CLOSED)
         if self._path:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         connection = sqlite3.connect(

@@ -12,7 +12,7 @@ from redis.retry import Retry
 
 from nifi_udf.core.errors import Unavailable, masked
 from nifi_udf.core.urls import public, secrets_in
-from nifi_udf.storage.backend import FORMAT, NOTE_SECONDS, Edit, other_format
+from nifi_udf.storage.backend import CLOSED, FORMAT, NOTE_SECONDS, Edit, other_format
 
 TIMEOUT = 10
 _SERIAL = 8  # bytes before each record of the log, which keep them distinct and in order
@@ -23,7 +23,7 @@ class RedisBackend:
         self._where = public(url)
         self._secrets = [password, *secrets_in(url)]
         self._prefix = f"nifi-udf:{{{name}}}:"
-        self._checked = False
+        self._checked = self._closed = False
         self._client: Any = redis.Redis.from_url(
             url,
             password=password or None,
@@ -84,6 +84,7 @@ class RedisBackend:
         return [member[_SERIAL:] for member in members]
 
     def close(self) -> None:
+        self._closed = True
         self._client.close()
 
     def _entry(self, key: str) -> str:
@@ -94,6 +95,8 @@ class RedisBackend:
 
     @contextlib.contextmanager
     def _connected(self) -> Iterator[Any]:
+        if self._closed:
+            raise Unavailable(CLOSED)
         try:
             if not self._checked:
                 self._check_format()

@@ -80,7 +80,7 @@ class SqliteBackend:
             return [record for (record,) in db.execute(query, (time.time(), offset, count))]
 
     def close(self) -> None:
-        self._database.close()
+        self._database.retire()
 
     def _is_unused(self) -> bool:
         """Looking must not leave a file behind."""
