@@ -23,9 +23,6 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.LockSupport;
 import org.apache.nifi.components.PropertyValue;
 import org.apache.nifi.flowfile.FlowFile;
 import org.apache.nifi.processor.FlowFileFilter.FlowFileFilterResult;
@@ -44,12 +41,10 @@ public final class Mover {
     private static final byte ABSENT = (byte) 0xFD;
     private static final Relationship ORIGINAL =
             new Relationship.Builder().name("original").autoTerminateDefault(true).build();
-    private static final long RESTART_NANOS = TimeUnit.SECONDS.toNanos(15);
 
     private final Field sessionField;
     private final Field flowFileField;
     private final Class<?> resultType;
-    private final Map<String, ProcessContext> contexts = new ConcurrentHashMap<>();
 
     /** Fails on a NiFi whose classes are not as expected, so making one is the probe. */
     public Mover() throws ReflectiveOperationException {
@@ -81,24 +76,6 @@ public final class Mover {
             throw error;
         }
         return batch;
-    }
-
-    /**
-     * While NiFi restarts a dead Python process, its proxy sends the whole queue to failure.
-     * This makes the processor yield for that time.
-     */
-    public void pauseIfPythonDies(long pid, String processorId, ProcessContext context) {
-        if (contexts.put(processorId, context) == null) {
-            ProcessHandle.of(pid).orElseThrow().onExit()
-                    .thenRun(() -> Thread.ofVirtual().start(() -> pause(contexts.get(processorId))));
-        }
-    }
-
-    private static void pause(ProcessContext context) {
-        for (long start = System.nanoTime(); System.nanoTime() - start < RESTART_NANOS; ) {
-            context.yield();
-            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(20));
-        }
     }
 
     private static Relationship relationship(String name) {

@@ -19,9 +19,6 @@ CHUNK = 1 << 17
 
 
 class Mover(JavaObject):
-    def pauseIfPythonDies(self, pid: int, processor_id: str, context: ProcessContext) -> None:
-        """Here Java dies with Python, so there is nothing to pause."""
-
     def take(
         self,
         flowfile: InputFlowFile,

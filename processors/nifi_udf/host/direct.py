@@ -9,16 +9,14 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from nifiapi.__jvm__ import JvmHolder
 from py4j.protocol import Py4JError
 
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import FAILURE, Outcome
-from nifi_udf.host.bundle import JAR
 from nifi_udf.host.handover import read_inputs, write_manifest
-from nifi_udf.host.java import cause_of
+from nifi_udf.host.java import cause_of, from_jar
 from nifi_udf.host.properties import BATCH_SIZE
 from nifi_udf.host.transport import Run
 
@@ -27,27 +25,16 @@ TARGET_SECONDS = 0.5
 GROWTH = 8
 COUNTERS = "Calls", "Failures", "Milliseconds"
 
-# py4j caches methods by class name, so a second load of the class in one process can't be called.
-_loaded: tuple[Any, Any] = (None, None)
-
 
 def load_mover(jvm: Any) -> Any:
     """The process's Mover. Making it probes NiFi's private fields."""
-    global _loaded
-    if _loaded[0] is not jvm:
-        try:
-            urls = JvmHolder.gateway.new_array(jvm.java.net.URL, 1)
-            urls[0] = jvm.java.io.File(str(JAR)).toURI().toURL()
-            _loaded = (
-                jvm,
-                jvm.java.net.URLClassLoader(urls).loadClass("nifiudf.Mover").newInstance(),
-            )
-        except Py4JError as error:
-            raise ScriptError(
-                f"The Direct transport doesn't work on this NiFi ({cause_of(error)}); "
-                "set Transport to Portable"
-            ) from None
-    return _loaded[1]
+    try:
+        return from_jar(jvm, "Mover")
+    except Py4JError as error:
+        raise ScriptError(
+            f"The Direct transport doesn't work on this NiFi ({cause_of(error)}); "
+            "set Transport to Portable"
+        ) from None
 
 
 class Direct:

@@ -9,9 +9,29 @@ import threading
 import time
 from typing import Any
 
+from nifiapi.__jvm__ import JvmHolder
 from py4j import protocol
 
 from nifi_udf.core.errors import ScriptError
+from nifi_udf.host.bundle import JAR
+
+_SOURCE_PROXY = "org.apache.nifi.python.processor.FlowFileSourceProxy"
+_MOST_EVENTS = 256
+
+# py4j caches methods by class name, so a second load of a class in one process can't be called.
+_loaded: dict[str, tuple[Any, Any]] = {}
+_loading = threading.Lock()
+
+
+def from_jar(jvm: Any, name: str) -> Any:
+    """The process's one instance of a class of ours."""
+    with _loading:
+        if name not in _loaded or _loaded[name][0] is not jvm:
+            urls = JvmHolder.gateway.new_array(jvm.java.net.URL, 1)
+            urls[0] = jvm.java.io.File(str(JAR)).toURI().toURL()
+            loader = jvm.java.net.URLClassLoader(urls)
+            _loaded[name] = jvm, loader.loadClass(f"nifiudf.{name}").newInstance()
+        return _loaded[name][1]
 
 
 def cause_of(error: protocol.Py4JError) -> str:
@@ -65,6 +85,58 @@ def slow_schedule(java_context: Any) -> str:
         period = str(_node(java_context).getSchedulingPeriod())
         return "" if re.fullmatch(r"0+ ?[a-zA-Z]+", period) else period
     return ""
+
+
+def commits_each_trigger(jvm: Any, java_context: Any) -> bool:
+    """Whether it is known that NiFi has settled one trigger before it begins the next."""
+    if not _is_real(jvm):
+        return True
+    with contextlib.suppress(protocol.Py4JError):
+        run_duration = _node(java_context).getRunDuration(
+            jvm.java.util.concurrent.TimeUnit.NANOSECONDS
+        )
+        return java_context.getMaxConcurrentTasks() == 1 and not run_duration
+    return False
+
+
+class SessionFailures:
+    """Tells that a source's trigger or commit has failed, which NiFi says only in its log."""
+
+    def __init__(self, jvm: Any, identifier: str) -> None:
+        self._identifier = identifier
+        self._events: Any = None
+        if _is_real(jvm):
+            # Where the classes are missing, py4j takes their names for packages.
+            with contextlib.suppress(protocol.Py4JError, TypeError):
+                self._log = jvm.org.slf4j.LoggerFactory.getLogger(_SOURCE_PROXY)
+                self._log.detachAppender(identifier)  # a dead process's
+                events = jvm.ch.qos.logback.core.read.CyclicBufferAppender()
+                events.setName(identifier)
+                events.setMaxSize(_MOST_EVENTS)
+                events.start()
+                self._log.addAppender(events)
+                self._events = events
+
+    def happened(self) -> bool:
+        """Since it was last asked. The log is that of all sources, and only NiFi logs a cause."""
+        if self._events is None or not (count := self._events.getLength()):
+            return False
+        events = [self._events.get(index) for index in range(count)]
+        self._events.reset()
+        return count == _MOST_EVENTS or any(
+            self._identifier in event.getFormattedMessage() and event.getThrowableProxy()
+            for event in events
+        )
+
+    def close(self) -> None:
+        if self._events is not None:
+            self._log.detachAppender(self._identifier)
+
+
+def keep_inputs_if_python_dies(jvm: Any, identifier: str, java_context: Any) -> None:
+    if _is_real(jvm):  # on the shim, Java dies with Python
+        with contextlib.suppress(protocol.Py4JError):  # Portable must run on any NiFi
+            from_jar(jvm, "Watchdog").watch(os.getpid(), identifier, java_context)
 
 
 def exit_with_nifi(jvm: Any) -> None:

@@ -1,7 +1,6 @@
 """What NiFi calls. Each processor file adds its literal declarations and its kind."""
 
 import io
-import os
 import sys
 import threading
 from collections.abc import Mapping
@@ -26,6 +25,7 @@ from nifi_udf.host.java import (
     allow_new_dynamic_properties,
     cause_of,
     exit_with_nifi,
+    keep_inputs_if_python_dies,
     terminate_if_unconnected,
 )
 from nifi_udf.host.running import Running
@@ -122,9 +122,7 @@ class ScriptedProcessor:
                 if isinstance(sys.stdout, io.TextIOWrapper):
                     sys.stdout.reconfigure(line_buffering=True)  # a pipe to NiFi's log
                 settings = self._settings(context, context.getName())
-                if settings.values.get(properties.TRANSPORT.name) == properties.DIRECT:
-                    watched = os.getpid(), settings.identifier, context.java_context
-                    load_mover(self._jvm).pauseIfPythonDies(*watched)
+                keep_inputs_if_python_dies(self._jvm, settings.identifier, context.java_context)
                 if warning := fetch_script(settings):
                     self.logger.warn(warning)
                 self._running = self._run(settings, after_crash)
