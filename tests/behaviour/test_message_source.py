@@ -1,7 +1,11 @@
 """MessageSource. A run triggers it once, so each of these also stops it in mid-poll."""
 
+import itertools
+import sys
 import textwrap
+import threading
 import time
+import types
 from uuid import uuid4
 
 import pytest
@@ -108,3 +112,37 @@ def test_a_message_that_left_keeps_its_writes_and_no_later_ones(monkeypatch, end
     runner.properties["Script"] = "def process(): return {k: store.get(k) for k in KEYS}"
     runner.properties["Script"] += "\nKEYS = 'sent', 'unsent', 'n'"
     assert payloads(runner.run()) == [{"sent": True, "unsent": None, "n": 1}]
+
+
+@pytest.mark.parametrize("late", ["pass", "1 / 0"])
+def test_a_poll_that_outlives_a_stop_cannot_touch_the_next_runs_store(monkeypatch, late):
+    monkeypatch.setattr("nifi_udf.host.source.FIRST_WAIT", 0.1)
+    monkeypatch.setattr("nifi_udf.host.source.GRACE_SECONDS", 0.1)
+    shared = types.SimpleNamespace(old=None, woken=threading.Event())
+    monkeypatch.setitem(sys.modules, "shared", shared)
+    script = f"""
+        def process():
+            import threading, shared
+            store.increment("polls")
+            if not shared.old:
+                shared.old = threading.current_thread()
+                shared.woken.wait()
+                {late}
+                store.increment("polls", 10)
+                return None
+            shared.woken.set()
+            shared.old.join()
+            return Message(store.get("polls"))
+    """
+    runner = source(Runner, script)
+    assert payloads(runner.run()) == []
+    monkeypatch.setattr("nifi_udf.host.source.FIRST_WAIT", 60)
+    assert payloads(runner.run()) == [1]
+
+
+def test_a_message_that_nifi_fails_to_write_is_offered_again(mocker):
+    # By the third trigger, the log tells that the second has failed.
+    failures = itertools.chain([False, False, True], itertools.repeat(False))
+    mocker.patch("nifi_udf.host.java.SessionFailures.happened", side_effect=failures)
+    runner = source(Runner, "def process(): yield from map(Message, range(9))")
+    assert payloads(runner.run(triggers=5)) == [0, 1, 1, 2]

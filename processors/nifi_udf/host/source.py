@@ -15,7 +15,7 @@ from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import SUCCESS, Input
-from nifi_udf.host.java import slow_schedule
+from nifi_udf.host.java import SessionFailures, commits_each_trigger, slow_schedule
 from nifi_udf.host.portable import evaluate
 from nifi_udf.host.processor import ScriptedProcessor
 from nifi_udf.host.properties import BATCH_SIZE, TRANSPORT, placement_of
@@ -27,7 +27,7 @@ from nifi_udf.workers.properties import CONCURRENT_CALLS, MAX_OUTPUTS, WORKERS
 
 FIRST_WAIT, LATER_WAIT = 5.0, 2.0  # a trigger's wait for a message; a stop waits for the trigger
 GRACE_SECONDS = 3.0  # at a stop, for the poll to finish
-COMMIT_SECONDS = 2.0  # after which NiFi has committed a message that it took
+COMMIT_SECONDS = 2.0  # after which NiFi has settled a message, where triggers can overlap
 _PACE = "NiFi takes one message at each trigger: set Run Schedule to 0 sec, and use Poll Interval"
 
 
@@ -61,8 +61,11 @@ class RunningSource:
         self._poll: threading.Thread | None = None
         self._next_poll = 0.0
         self._taken: deque[tuple[float, int]] = deque()
+        self._commit_seconds: float | None = None
         self._has_looked_at_pace = False
         with contextlib.ExitStack() as stack:
+            self._failures = SessionFailures(jvm, settings.identifier)
+            stack.callback(self._failures.close)
             self._outbox = stack.enter_context(contextlib.closing(Outbox(settings)))
             identity, run = self._outbox.begin()
             self._tick = FlowFile(b"", {"uuid": identity, RUN: run})
@@ -74,7 +77,12 @@ class RunningSource:
 
     def create(self, context: Any) -> FlowFileSourceResult | None:
         with self._lock:
-            self._confirm(time.monotonic() - COMMIT_SECONDS)
+            if self._commit_seconds is None:
+                is_serial = commits_each_trigger(self._jvm, context.java_context)
+                self._commit_seconds = 0 if is_serial else COMMIT_SECONDS
+            if not self._confirm(time.monotonic() - self._commit_seconds):
+                context.yield_resources()
+                return None
             if not (message := self._next_message(context)):
                 return None
             self._explain_pace(context)
@@ -122,12 +130,18 @@ class RunningSource:
                 f"{self.profile.name} failed: {failure}\n{failure.traceback}".strip()
             )
 
-    def _confirm(self, before: float) -> None:
+    def _confirm(self, before: float) -> bool:
+        """Drop what NiFi took before that time or, if it has failed, offer all of it again."""
+        if self._failures.happened():
+            self._taken.clear()
+            self._outbox.rewind()
+            return False
         position = 0
         while self._taken and self._taken[0][0] <= before:
             _, position = self._taken.popleft()
         if position:
             self._outbox.confirm(position)
+        return True
 
     def _explain_pace(self, context: Any) -> None:
         if not self._has_looked_at_pace and (waiting := self._outbox.waiting()):

@@ -94,6 +94,11 @@ class Outbox:
         with self._database as db:
             db.execute("DELETE FROM messages WHERE position <= ?", (position,))
 
+    def rewind(self) -> None:
+        """Offer again all that isn't confirmed."""
+        with self._database as db:
+            db.execute("UPDATE control SET taken = 0")
+
     def waiting(self) -> int:
         with self._database as db:
             return int(db.execute(f"SELECT count(*) {_WAITING}").fetchone()[0])
