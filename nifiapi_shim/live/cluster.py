@@ -1,0 +1,92 @@
+"""Several real NiFi nodes on one machine."""
+
+import socket
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from nifiapi_shim.live.errors import NiFiError, SetupError
+from nifiapi_shim.live.server import LOOPBACK, START_TIMEOUT, Server
+from nifiapi_shim.live.waiting import wait_for
+
+ZOOKEEPER_PORT = 2181  # as in state-management.xml
+
+
+class Cluster:
+    """Each node has a folder in `work_dir`, and begins with no flow. The first runs ZooKeeper.
+
+    NiFi's cluster protocol has no login here, and listens on every interface whatever its
+    settings say. So this needs a network namespace that has only loopback: see `unshare --net`.
+    """
+
+    def __init__(
+        self,
+        work_dir: Path,
+        extensions: Iterable[Path] = (),
+        *,
+        size: int = 2,
+        settings: Mapping[str, str] | None = None,
+    ) -> None:
+        if [name for _, name in socket.if_nameindex()] != ["lo"]:
+            raise SetupError(
+                "A cluster would listen beyond loopback: run it under `unshare --net`."
+            )
+        self._zookeeper = work_dir.resolve() / "zookeeper.properties"
+        folders = list(extensions)
+        self.nodes = [
+            Server(
+                work_dir / f"node-{number}",
+                folders,
+                fresh=True,
+                settings={**self._settings(number, size), **(settings or {})},
+            )
+            for number in range(size)
+        ]
+
+    def __enter__(self) -> "Cluster":
+        self._zookeeper.parent.mkdir(parents=True, exist_ok=True)
+        self._zookeeper.write_text(
+            f"clientPortAddress={LOOPBACK}\nclientPort={ZOOKEEPER_PORT}\n"
+            "dataDir=./repositories/zookeeper\ntickTime=2000\n"
+        )
+        with ExitStack() as on_failure:
+            on_failure.push(self)
+            with ThreadPoolExecutor() as threads:  # each waits for the others' votes on the flow
+                list(threads.map(Server.start, self.nodes))
+            self.await_whole()
+            on_failure.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with ExitStack() as stack:
+            for node in self.nodes:
+                stack.callback(node.stop)
+
+    def await_whole(self) -> None:
+        def is_whole() -> bool:
+            with suppress(NiFiError):  # while there is no coordinator
+                views = [node.api.get("flow/cluster/summary") for node in self.nodes]
+                counts = {view["clusterSummary"]["connectedNodeCount"] for view in views}
+                return counts == {len(self.nodes)}
+            return False
+
+        wait_for(is_whole, "every node to join the cluster", START_TIMEOUT)
+
+    def _settings(self, number: int, size: int) -> dict[str, str]:
+        """The namespace is ours alone, so these ports are free."""
+        return {
+            "nifi.sensitive.props.key": "the same on every node",
+            "nifi.cluster.is.node": "true",
+            "nifi.cluster.node.address": LOOPBACK,
+            "nifi.cluster.node.protocol.port": str(11_443 + number),
+            "nifi.cluster.node.read.timeout": "60 sec",
+            "nifi.cluster.load.balance.host": LOOPBACK,
+            "nifi.cluster.load.balance.port": str(6_342 + number),
+            "nifi.cluster.protocol.heartbeat.interval": "2 sec",
+            "nifi.cluster.flow.election.max.candidates": str(size),
+            "nifi.state.management.provider.cluster": "zookeeper",
+            "nifi.state.management.embedded.zookeeper.start": str(not number).lower(),
+            "nifi.state.management.embedded.zookeeper.properties": str(self._zookeeper),
+            "nifi.zookeeper.connect.string": f"{LOOPBACK}:{ZOOKEEPER_PORT}",
+        }
