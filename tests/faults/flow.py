@@ -1,0 +1,116 @@
+"""One flow with a lane for each kind of UDF, so that one fault hits them all."""
+
+import dataclasses
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+from nifiapi_shim.live import FIFO, wait_for
+from nifiapi_shim.live.rest import REVISION
+
+SCRIPTS = Path(__file__).with_name("scripts")
+PATIENCE = 180
+
+
+class Flow:
+    """Each lane is a port, a queue, a processor and a queue. The last queues share one exit."""
+
+    def __init__(self, servers, control, lanes, **input_queues):
+        self.servers, self.control, self.lanes = servers, control, lanes
+        self.scripts = shutil.copytree(SCRIPTS, control / "scripts")
+        self.api = servers[0].api
+        # Each held call keeps one of NiFi's threads.
+        threads = {"maxTimerDrivenThreadCount": len(lanes) + 10}
+        self.api.put("controller/config", {"revision": REVISION, "component": threads})
+        self.group = self.api.root.add_group("faults")
+        self.exit = self.group.add_output_port("exit", remote=True)
+        self.processors, self.entrances, self.inputs, self.outputs = {}, {}, {}, {}
+        self.isolation = "In Process"
+        write_whole(control / "order", "nothing 0")
+        for lane in lanes:
+            self._add(lane)
+        for queue in self.inputs.values() if input_queues else ():
+            queue.update(**input_queues)
+        for entrance in self.entrances.values():
+            entrance.start()
+
+    def start(self, isolation=None):
+        if isolation not in (None, self.isolation):
+            self.isolation = isolation
+            for processor in self.processors.values():
+                processor.configure({"Isolation": isolation})
+        for processor in self.processors.values():
+            processor.start()
+
+    def ask_to_stop(self):
+        for processor in self.processors.values():
+            processor._set_run_status("STOPPED")
+
+    def stop(self):
+        self.ask_to_stop()
+        for processor in self.processors.values():
+            processor.stop()
+
+    def reset(self):
+        """Stopped and empty, even after a test that has failed."""
+        write_whole(self.control / "order", "nothing 0")
+        for gate in self.control.glob("*/*/gate"):
+            write_whole(gate, "1000000")
+        self.stop()
+        self.group.empty_queues()
+        for file in self.servers[0].work_dir.glob("repositories/udf/stores/outbox-*"):
+            file.unlink()
+
+    def await_saved(self):
+        """NiFi writes its flow a moment after a change, such as a start."""
+
+        def all_run(server):
+            saved = json.loads(
+                gzip.decompress((server.work_dir / "flow/flow.json.gz").read_bytes())
+            )
+            (group,) = saved["rootGroup"]["processGroups"]
+            return {each["scheduledState"] for each in group["processors"]} == {"RUNNING"}
+
+        wait_for(lambda: all(map(all_run, self.servers)), "the flow to be saved")
+
+    def queued(self, connections):
+        """By lane, at one moment."""
+        queued = self.group.activity().queued
+        return {name: queued[connection.id] for name, connection in connections.items()}
+
+    def drain(self):
+        received = []
+
+        def is_empty():
+            for server in self.servers:
+                received.extend(server.api.receive(dataclasses.replace(self.exit, rest=server.api)))
+            return not any(self.queued(self.outputs).values())
+
+        self.exit.start()
+        wait_for(is_empty, "the outputs", PATIENCE)
+        self.exit.stop()
+        return received
+
+    def _add(self, lane):
+        name = lane.name
+        properties = {"Script File": str(self.scripts / lane.script), "Store Name": name}
+        if lane.processor in ("PreFlowUDF", "PostFlowUDF"):
+            properties["Output Folder"] = str(self.control / "jobs")
+        processor = self.group.add_processor(
+            lane.processor, properties | lane.properties, name=name
+        )
+        self.processors[name] = processor
+        routes = processor.relationships - {"original"}
+        self.outputs[name] = self.group.connect(processor, self.exit, *routes, max_count=0)
+        if lane.content:
+            self.entrances[name] = self.group.add_input_port(name, remote=True)
+            self.inputs[name] = self.group.connect(
+                self.entrances[name], processor, max_count=0, prioritizers=[FIFO]
+            )
+
+
+def write_whole(path, text):
+    draft = path.with_suffix(".draft")
+    draft.write_text(text)
+    draft.replace(path)
