@@ -6,7 +6,7 @@ PORT ?= 8080
 BIN = .venv/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 
-.PHONY: help demo test test-nifi nifi bench lint format generate screenshots jar lock
+.PHONY: help demo test test-nifi test-faults nifi bench lint format generate screenshots jar lock
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-12s %s\n", $$1, $$2}'
 
@@ -18,6 +18,12 @@ test: .venv/.dev ## Run the tests that need no NiFi
 
 test-nifi: .venv/.dev ## Run the tests on a real NiFi
 	$(BIN)/pytest --quiet --nifi -m nifi $(ARGS)
+
+# In namespaces of their own, tests may mount small disks, and a cluster sees only loopback.
+FAULTS = $(BIN)/pytest --verbose -m faults $(ARGS)
+test-faults: .venv/.dev ## Break a real NiFi in many ways, and account for every FlowFile
+	unshare --map-root-user --mount $(FAULTS) tests/faults --ignore tests/faults/test_cluster.py
+	unshare --map-root-user --net $(FAULTS) tests/faults/test_cluster.py
 
 nifi: .venv/.base ## Start a real NiFi with the processors and the example flows, on loopback
 	@$(BIN)/python -m nifiapi_shim.live --work-dir .nifi --extensions processors --port $(PORT) \
