@@ -23,6 +23,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.nifi.components.PropertyValue;
 import org.apache.nifi.flowfile.FlowFile;
 import org.apache.nifi.processor.FlowFileFilter.FlowFileFilterResult;
@@ -45,6 +46,7 @@ public final class Mover {
     private final Field sessionField;
     private final Field flowFileField;
     private final Class<?> resultType;
+    private final Set<FileChannel> openOutputs = ConcurrentHashMap.newKeySet();
 
     /** Fails on a NiFi whose classes are not as expected, so making one is the probe. */
     public Mover() throws ReflectiveOperationException {
@@ -68,6 +70,7 @@ public final class Mover {
         // DELETE_ON_CLOSE unlinks at once, so not even a kill leaves content behind.
         batch.outputs = FileChannel.open(
                 Path.of(outputsPath), StandardOpenOption.READ, StandardOpenOption.DELETE_ON_CLOSE);
+        openOutputs.add(batch.outputs);
         try (FileChannel inputs = FileChannel.open(
                 Path.of(inputsPath), StandardOpenOption.WRITE, StandardOpenOption.DELETE_ON_CLOSE)) {
             batch.export(inputs, evaluatedNames);
@@ -76,6 +79,19 @@ public final class Mover {
             throw error;
         }
         return batch;
+    }
+
+    /** Or a dead Python's outputs would take up the disk until some garbage collection. */
+    public void closeFilesWhenEnded(long pid) {
+        ProcessHandle.of(pid).orElseThrow().onExit().thenRun(() -> {
+            for (FileChannel outputs : openOutputs) {
+                try {
+                    outputs.close();
+                } catch (IOException alreadyLost) {
+                    // nothing more to free
+                }
+            }
+        });
     }
 
     private static Relationship relationship(String name) {
@@ -286,6 +302,7 @@ public final class Mover {
         }
 
         public void close() throws IOException {
+            openOutputs.remove(outputs);
             outputs.close();
         }
     }

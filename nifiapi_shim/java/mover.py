@@ -19,6 +19,9 @@ CHUNK = 1 << 17
 
 
 class Mover(JavaObject):
+    def closeFilesWhenEnded(self, pid: int) -> None:
+        """Here Java ends with Python."""
+
     def take(
         self,
         flowfile: InputFlowFile,

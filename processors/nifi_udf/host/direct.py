@@ -40,6 +40,7 @@ def load_mover(jvm: Any) -> Any:
 class Direct:
     def __init__(self, jvm: Any, settings: Settings, overlap: int) -> None:
         self._mover = load_mover(jvm)
+        self._mover.closeFilesWhenEnded(os.getpid())
         self._evaluated = settings.per_input
         self._most = settings[BATCH_SIZE]
         self._least = self._count = min(overlap, self._most)
