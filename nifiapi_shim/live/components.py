@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -137,7 +138,8 @@ class Processor(Connectable):
             status = self._status()
             problems = " ".join(status.get("validationErrors") or [])
             if any(f"because {phrase}" in problems for phrase in STILL_LOADING):
-                self.configure({})  # Left alone, NiFi would look again in five seconds.
+                with suppress(NiFiError):  # a cluster can't describe what only some nodes have
+                    self.configure({})  # Left alone, NiFi would look again in five seconds.
                 return None
             return status if status["runStatus"] != "Validating" else None
 
