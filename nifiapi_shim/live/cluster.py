@@ -5,12 +5,30 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
+import httpx
+from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_fixed
+
+from nifiapi_shim.live.api import Api
 from nifiapi_shim.live.errors import NiFiError, SetupError
 from nifiapi_shim.live.server import LOOPBACK, START_TIMEOUT, Server
 from nifiapi_shim.live.waiting import wait_for
 
 ZOOKEEPER_PORT = 2181  # as in state-management.xml
+
+
+class _NodeApi(Api):
+    """A heartbeat in the middle of a change makes its node rejoin. NiFi refuses more meanwhile."""
+
+    @retry(
+        retry=retry_if_exception_message(match=".* gave 409: .* is currently connecting"),
+        wait=wait_fixed(0.5),
+        stop=stop_after_delay(START_TIMEOUT),
+        reraise=True,
+    )
+    def request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        return super().request(method, path, **options)
 
 
 class Cluster:
@@ -43,6 +61,8 @@ class Cluster:
             )
             for number in range(size)
         ]
+        for node in self.nodes:
+            node.api = _NodeApi(node.url, node.log_path)
 
     def __enter__(self) -> "Cluster":
         self._zookeeper.parent.mkdir(parents=True, exist_ok=True)
@@ -83,7 +103,6 @@ class Cluster:
             "nifi.cluster.node.read.timeout": "60 sec",
             "nifi.cluster.load.balance.host": LOOPBACK,
             "nifi.cluster.load.balance.port": str(6_342 + number),
-            "nifi.cluster.protocol.heartbeat.interval": "2 sec",
             "nifi.cluster.flow.election.max.candidates": str(size),
             "nifi.state.management.provider.cluster": "zookeeper",
             "nifi.state.management.embedded.zookeeper.start": str(not number).lower(),

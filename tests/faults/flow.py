@@ -32,8 +32,8 @@ class Flow:
             self._add(lane)
         for queue in self.inputs.values() if input_queues else ():
             queue.update(**input_queues)
-        for entrance in self.entrances.values():
-            entrance.start()
+        for port in (*self.entrances.values(), self.exit):
+            port.start()
 
     def start(self, isolation=None):
         if isolation not in (None, self.isolation):
@@ -41,16 +41,15 @@ class Flow:
             for processor in self.processors.values():
                 processor.configure({"Isolation": isolation})
         for processor in self.processors.values():
-            processor.start()
+            assert processor.obstacles() == []
+        self._schedule("RUNNING")
 
     def ask_to_stop(self):
-        for processor in self.processors.values():
-            processor._set_run_status("STOPPED")
+        self._schedule("STOPPED")
 
     def stop(self):
         self.ask_to_stop()
-        for processor in self.processors.values():
-            processor.stop()
+        wait_for(lambda: not any(self.group.activity().threads.values()), "a stop", PATIENCE)
 
     def reset(self):
         """Stopped and empty, even after a test that has failed."""
@@ -87,10 +86,14 @@ class Flow:
                 received.extend(server.api.receive(dataclasses.replace(self.exit, rest=server.api)))
             return not any(self.queued(self.outputs).values())
 
-        self.exit.start()
         wait_for(is_empty, "the outputs", PATIENCE)
-        self.exit.stop()
         return received
+
+    def _schedule(self, state):
+        """In one request, and with the ports left running."""
+        components = {processor.id: REVISION for processor in self.processors.values()}
+        body = {"id": self.group.id, "state": state, "components": components}
+        self.api.put(f"flow/{self.group.path}", body)
 
     def _add(self, lane):
         name = lane.name

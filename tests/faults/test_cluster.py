@@ -40,7 +40,7 @@ def shared_flow(cluster, control):
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])
 def test_a_node_restarts_under_load(cluster, flow, ending):
-    first, second = cluster.nodes
+    second = cluster.nodes[1]
     load = Load(flow, count=200, gate=60)  # all enter at the first node
     flow.start()
 

@@ -61,33 +61,29 @@ def test_stop_and_start(flow):
 
 
 def test_full_back_pressure(flow):
-    threshold, batch = 10, 5
-    for name in flow.inputs:  # within a Run Duration, NiFi doesn't see what a task has made
-        flow.processors[name].configure({"Batch Size": str(batch)}, runDurationMillis=0)
+    threshold = 10
     for queue in flow.outputs.values():
         queue.update(backPressureObjectThreshold=threshold)
+
+    def has_trickled_out():
+        load.received += flow.drain()
+        return not any(flow.queued(flow.inputs).values())
+
     try:
-        load = started(flow, "In Process", gate=1_000)
-        wait_for(lambda: min(flow.queued(flow.outputs).values()) >= threshold, "full queues", 300)
+        load = started(flow, "In Process", count=20, gate=1_000)
+        wait_for(lambda: min(flow.queued(flow.outputs).values()) >= threshold, "full queues")
+        full = flow.queued(flow.outputs)
+        load.add(40)
         flow.stop()
-        for lane in LANES:
-            most = threshold + batch * len(lane.outputs("a.b.0"))
-            assert flow.outputs[lane.name].queued <= most, lane.name
+        assert flow.queued(flow.outputs) == full
+        assert min(flow.queued(flow.inputs).values()) >= 40
         flow.start()
-
-        def has_trickled_out():
-            load.received += flow.drain()
-            return not any(flow.queued(flow.inputs).values())
-
         wait_for(has_trickled_out, "the inputs to leave their queues", PATIENCE)
         load.finish()
-        assert load.account() == {}
     finally:
-        flow.stop()
-        for name in flow.inputs:
-            flow.processors[name].configure({"Batch Size": None}, runDurationMillis=25)
         for queue in flow.outputs.values():
             queue.update(backPressureObjectThreshold=0)
+    assert load.account() == {}
 
 
 def test_python_is_killed(flow, server):
@@ -102,7 +98,8 @@ def test_python_is_killed(flow, server):
 
 def test_the_content_repository_is_full(flow, server):
     """Here it is NiFi's commit that fails, after Python has done its part."""
-    run_on_a_full_disk(started(flow, "In Process"), server, server.work_dir / CONTENT, WRITERS)
+    load = started(flow, "In Process", count=250)  # more than fits in a block that is begun
+    run_on_a_full_disk(load, server, server.work_dir / CONTENT, WRITERS)
 
 
 @pytest.mark.parametrize("isolation", ["In Process", "Worker"])
@@ -123,7 +120,7 @@ def run_on_a_full_disk(load, server, disk, users):
         ids = " ".join(each.partition("\n")[0] for each in errors)
         unaware.difference_update([name for name in unaware if flow.processors[name].id in ids])
         queued = flow.queued(flow.inputs)
-        if any(not queued.get(name) for name in unaware):  # a lane found room for all it had
+        if any(queued.get(name) == 0 for name in unaware):  # a lane found room for all it had
             load.add(20)
         return not unaware
 
