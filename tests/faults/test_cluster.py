@@ -9,7 +9,7 @@ from nifiapi_shim.live.cluster import Cluster
 from tests.faults.flow import PATIENCE, Flow
 from tests.faults.lanes import LANES
 from tests.faults.load import Load
-from tests.faults.machine import processes_of
+from tests.faults.machine import hosts_of, processes_of
 from tests.faults.places import CLUSTER, EXTENSIONS, SETTINGS, SINGLE
 
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(1200)]
@@ -45,7 +45,7 @@ def test_a_node_restarts_under_load(cluster, flow, ending):
     flow.start()
 
     def numbers_called(node, lane):
-        pids = {each.pid for each in processes_of(node)}
+        pids = {each.pid for each in hosts_of(node)}
         return [call.number for call in load.calls(lane) if call.pid in pids]
 
     def each_lane_holds_a_call(node):
