@@ -16,7 +16,7 @@ PATIENCE = 180
 class Flow:
     """Each lane is a port, a queue, a processor and a queue. The last queues share one exit."""
 
-    def __init__(self, servers, control, lanes, **input_queues):
+    def __init__(self, servers, control, lanes):
         self.servers, self.control, self.lanes = servers, control, lanes
         self.scripts = shutil.copytree(SCRIPTS, control / "scripts")
         self.api = servers[0].api
@@ -26,12 +26,11 @@ class Flow:
         self.group = self.api.root.add_group("faults")
         self.exit = self.group.add_output_port("exit", remote=True)
         self.processors, self.entrances, self.inputs, self.outputs = {}, {}, {}, {}
+        self.balancers = {}
         self.isolation = "In Process"
         write_whole(control / "order", "nothing 0")
         for lane in lanes:
             self._add(lane)
-        for queue in self.inputs.values() if input_queues else ():
-            queue.update(**input_queues)
         for port in (*self.entrances.values(), self.exit):
             port.start()
 
@@ -106,11 +105,14 @@ class Flow:
         self.processors[name] = processor
         routes = processor.relationships - {"original"}
         self.outputs[name] = self.group.connect(processor, self.exit, *routes, max_count=0)
-        if lane.content:
-            self.entrances[name] = self.group.add_input_port(name, remote=True)
-            self.inputs[name] = self.group.connect(
-                self.entrances[name], processor, max_count=0, prioritizers=[FIFO]
-            )
+        if not lane.content:
+            return
+        feed = self.entrances[name] = self.group.add_input_port(name, remote=True)
+        if len(self.servers) > 1:  # not on the processor's own queue: see docs/running.md
+            feed = self.group.add_funnel()
+            self.balancers[name] = self.group.connect(self.entrances[name], feed)
+            self.balancers[name].update(loadBalanceStrategy="ROUND_ROBIN")
+        self.inputs[name] = self.group.connect(feed, processor, max_count=0, prioritizers=[FIFO])
 
 
 def write_whole(path, text):

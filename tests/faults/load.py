@@ -77,11 +77,14 @@ class Load:
     def finish(self):
         """Open the gates, and collect all that comes out."""
         self.let_through()
-        wait_for(self._is_through, "the inputs to leave their queues", PATIENCE)
-        self.received += self.flow.drain()
-        if SOURCE in self.flow.lanes:
-            last = self.key(SOURCE, self.count - 1)
-            wait_for(lambda: self._has_received(last), "the source's last message", PATIENCE)
+        expected = {self.key(lane, n) for lane in self.flow.lanes for n in range(self.count)}
+
+        def is_through():
+            is_empty = not any(self.flow.queued(self.flow.inputs).values())
+            self.received += self.flow.drain()
+            return is_empty and expected <= {each.attributes["key"] for each in self.received}
+
+        wait_for(is_through, "every input to come out", 2 * PATIENCE)
 
     def account(self, *, repeats=0):
         """Each input came out once: as its exact outputs, or unchanged on `failure`.
@@ -97,7 +100,6 @@ class Load:
         failed = defaultdict(list)
         for lane, number in itertools.product(self.flow.lanes, range(self.count)):
             key = self.key(lane, number)
-            assert key in by_key, f"{key} is lost"
             outputs = by_key.pop(key)
             if lane is SOURCE and repeats and len(outputs) == 2:
                 assert outputs.pop().content == outputs[0].content
@@ -133,14 +135,6 @@ class Load:
         settings = Settings({"Store Name": lane.name, "Store URL": url})
         with contextlib.closing(Stores(settings)) as stores, Visit(stores):
             return store.get(self.name, 0)
-
-    def _is_through(self):
-        return not any(self.flow.queued(self.flow.inputs).values())
-
-    def _has_received(self, key):
-        if not (found := any(each.attributes["key"] == key for each in self.received)):
-            self.received += self.flow.drain()
-        return found
 
     def _send(self, numbers):
         for lane in self.flow.lanes:

@@ -35,7 +35,7 @@ def cluster(control):
 @pytest.fixture(scope="module")
 def shared_flow(cluster, control):
     lanes = [lane for lane in LANES if lane.name in CHOSEN]
-    return Flow(cluster.nodes, control, lanes, loadBalanceStrategy="ROUND_ROBIN")
+    return Flow(cluster.nodes, control, lanes)
 
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])
@@ -52,6 +52,8 @@ def test_a_node_restarts_under_load(cluster, flow, ending):
         return all(max(numbers_called(node, lane), default=0) >= 60 for lane in flow.lanes)
 
     wait_for(lambda: all(map(each_lane_holds_a_call, cluster.nodes)), "held calls", PATIENCE)
+    # NiFi's own transfers are at least once, so none may be under way.
+    wait_for(lambda: not any(flow.queued(flow.balancers).values()), "the inputs to be spread")
     flow.await_saved()
     held = {lane.name: numbers_called(second, lane)[-1] for lane in flow.lanes}
     getattr(second, ending)()

@@ -65,10 +65,6 @@ def test_full_back_pressure(flow):
     for queue in flow.outputs.values():
         queue.update(backPressureObjectThreshold=threshold)
 
-    def has_trickled_out():
-        load.received += flow.drain()
-        return not any(flow.queued(flow.inputs).values())
-
     try:
         load = started(flow, "In Process", count=20, gate=1_000)
         wait_for(lambda: min(flow.queued(flow.outputs).values()) >= threshold, "full queues")
@@ -78,7 +74,6 @@ def test_full_back_pressure(flow):
         assert flow.queued(flow.outputs) == full
         assert min(flow.queued(flow.inputs).values()) >= 40
         flow.start()
-        wait_for(has_trickled_out, "the inputs to leave their queues", PATIENCE)
         load.finish()
     finally:
         for queue in flow.outputs.values():
