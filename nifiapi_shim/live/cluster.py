@@ -2,7 +2,6 @@
 
 import socket
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -34,6 +33,9 @@ class _NodeApi(Api):
 class Cluster:
     """Each node has a folder in `work_dir`, and begins with no flow. The first runs ZooKeeper.
 
+    Entering starts only that one. Build the flow there and then `complete` the cluster, since a
+    node that rejoins amid many changes can miss one.
+
     NiFi's cluster protocol has no login here, and listens on every interface whatever its
     settings say. So this needs a network namespace that has only loopback: see `unshare --net`.
     """
@@ -57,7 +59,7 @@ class Cluster:
                 work_dir / f"node-{number}",
                 folders,
                 fresh=True,
-                settings={**self._settings(number, size), **(settings or {})},
+                settings={**self._settings(number), **(settings or {})},
             )
             for number in range(size)
         ]
@@ -70,12 +72,8 @@ class Cluster:
             f"clientPortAddress={LOOPBACK}\nclientPort={ZOOKEEPER_PORT}\n"
             "dataDir=./repositories/zookeeper\ntickTime=2000\n"
         )
-        with ExitStack() as on_failure:
-            on_failure.push(self)
-            with ThreadPoolExecutor() as threads:  # each waits for the others' votes on the flow
-                list(threads.map(Server.start, self.nodes))
-            self.await_whole()
-            on_failure.pop_all()
+        self.nodes[0].start()
+        self._await_nodes(self.nodes[:1])
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -83,17 +81,22 @@ class Cluster:
             for node in self.nodes:
                 stack.callback(node.stop)
 
-    def await_whole(self) -> None:
-        def is_whole() -> bool:
+    def complete(self) -> None:
+        """Start the nodes that aren't running, and wait until they have joined."""
+        for node in self.nodes:
+            node.start()
+        self._await_nodes(self.nodes)
+
+    def _await_nodes(self, nodes: list[Server]) -> None:
+        def have_joined() -> bool:
             with suppress(NiFiError):  # while there is no coordinator
-                views = [node.api.get("flow/cluster/summary") for node in self.nodes]
-                counts = {view["clusterSummary"]["connectedNodeCount"] for view in views}
-                return counts == {len(self.nodes)}
+                views = [node.api.get("flow/cluster/summary")["clusterSummary"] for node in nodes]
+                return {view["connectedNodeCount"] for view in views} == {len(nodes)}
             return False
 
-        wait_for(is_whole, "every node to join the cluster", START_TIMEOUT)
+        wait_for(have_joined, "the nodes to join the cluster", START_TIMEOUT)
 
-    def _settings(self, number: int, size: int) -> dict[str, str]:
+    def _settings(self, number: int) -> dict[str, str]:
         """The namespace is ours alone, so these ports are free."""
         return {
             "nifi.sensitive.props.key": "the same on every node",
@@ -103,7 +106,7 @@ class Cluster:
             "nifi.cluster.node.read.timeout": "60 sec",
             "nifi.cluster.load.balance.host": LOOPBACK,
             "nifi.cluster.load.balance.port": str(6_342 + number),
-            "nifi.cluster.flow.election.max.candidates": str(size),
+            "nifi.cluster.flow.election.max.candidates": "1",
             "nifi.state.management.provider.cluster": "zookeeper",
             "nifi.state.management.embedded.zookeeper.start": str(not number).lower(),
             "nifi.state.management.embedded.zookeeper.properties": str(self._zookeeper),

@@ -10,7 +10,7 @@ from nifiapi_shim.live import FIFO, wait_for
 from nifiapi_shim.live.rest import REVISION
 
 SCRIPTS = Path(__file__).with_name("scripts")
-PATIENCE = 180
+PATIENCE = 300
 
 
 class Flow:

@@ -35,7 +35,9 @@ def cluster(control):
 @pytest.fixture(scope="module")
 def shared_flow(cluster, control):
     lanes = [lane for lane in LANES if lane.name in CHOSEN]
-    return Flow(cluster.nodes, control, lanes)
+    flow = Flow(cluster.nodes, control, lanes)
+    cluster.complete()
+    return flow
 
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])
@@ -60,8 +62,7 @@ def test_a_node_restarts_under_load(cluster, flow, ending):
     wait_for(lambda: not processes_of(second), "the node's processes to end")
     load.add(100)
     load.let_through()
-    second.start()
-    cluster.await_whole()
+    cluster.complete()
     load.finish()
     assert load.account() == {}
     for lane in flow.lanes:  # the input waited on its node, and was called again there
