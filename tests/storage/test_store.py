@@ -312,8 +312,12 @@ def test_writes_up_to_a_mark_can_be_made_final(stores):
 
 def test_a_call_that_outlives_its_run_changes_nothing(opener, url):
     old, new = opener(url), opener(url)
-    old.close()
-    call(new, "a", lambda: store.insert("key", "new"))
+
+    def linger():
+        store.insert("key", "first try")
+        old.close()
+        call(new, "a", lambda: store.insert("key", "second try"))
+
     with pytest.raises(Unavailable, match="has stopped"):
-        fail(old, "a", lambda: None)  # it would undo the write of the input's second try
-    assert call(new, "b", lambda: store.get("key")) == "new"
+        fail(old, "a", linger)  # which would undo the second try's write
+    assert call(new, "b", lambda: store.get("key")) == "second try"
