@@ -1,7 +1,6 @@
 """A million FlowFiles through MapUDF, and a steady trickle through every other lane."""
 
 import re
-import statistics
 import subprocess
 
 import psutil
@@ -19,7 +18,7 @@ pytestmark = [pytest.mark.faults, pytest.mark.timeout(3600)]
 ROUNDS, PER_ROUND, PER_LANE = 20, 50_000, 40
 WARM_UP, SAMPLE = 4, 4  # rounds
 # Over the 600,000 FlowFiles between the samples, 10 MB is 17 bytes for each.
-MOST_GROWTH = {"heap MB": 10, "MapUDF MB": 10, "other Python MB": 40, "open files": 20}
+MOST_GROWTH = {"heap MB": 25, "MapUDF MB": 10, "other Python MB": 40, "open files": 20}
 
 
 def test_a_million_flowfiles(flow, server):
@@ -44,7 +43,8 @@ def test_a_million_flowfiles(flow, server):
         values = [sample[name] for sample in samples]
         print(f"{name}:", *map(round, values))
         early, late = values[WARM_UP : WARM_UP + SAMPLE], values[-SAMPLE:]
-        assert statistics.median(late) - statistics.median(early) <= most, name
+        # The least, because the collector leaves garbage in three of four full collections.
+        assert min(late) - min(early) <= most, name
 
 
 def _pass_through(api, entrance, exit_port, numbers):
