@@ -60,6 +60,13 @@ class Flow:
         for file in self.servers[0].work_dir.glob("repositories/udf/stores/outbox-*"):
             file.unlink()
 
+    def limit_outputs(self, count):
+        self.exit.stop()
+        wait_for(lambda: self.exit.describe()["state"] == "STOPPED", "the exit to stop")
+        for queue in self.outputs.values():
+            queue.update(backPressureObjectThreshold=count)
+        self.exit.start()
+
     def await_saved(self):
         """NiFi writes its flow a moment after a change, such as a start."""
 

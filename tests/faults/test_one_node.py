@@ -62,8 +62,7 @@ def test_stop_and_start(flow):
 
 def test_full_back_pressure(flow):
     threshold = 10
-    for queue in flow.outputs.values():
-        queue.update(backPressureObjectThreshold=threshold)
+    flow.limit_outputs(threshold)
 
     try:
         load = started(flow, "In Process", count=20, gate=1_000)
@@ -76,8 +75,7 @@ def test_full_back_pressure(flow):
         flow.start()
         load.finish()
     finally:
-        for queue in flow.outputs.values():
-            queue.update(backPressureObjectThreshold=0)
+        flow.limit_outputs(0)
     assert load.account() == {}
 
 
