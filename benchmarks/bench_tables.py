@@ -92,7 +92,8 @@ def computed_column(server: Server, group: Group) -> Iterator[Figure]:
         ratio = seconds[peer] / seconds["TableUDF"]
         yield Figure(f"computed column: TableUDF / {peer}", ratio, at_least=target)
     peak = peak_megabytes(python)
-    growth = 10 * on_server(udf, 10 * MILLION)() / seconds["TableUDF"]
+    per_row = median_seconds({"1M": on_server(udf, MILLION), "10M": on_server(udf, 10 * MILLION)})
+    growth = 10 * per_row["10M"] / per_row["1M"]
     yield Figure("ten times the rows: time", growth, at_most=11)
     yield Figure("1M rows: Python's peak memory", peak, "MB")
     yield Figure("ten times the rows: peak memory", peak_megabytes(python) / peak, at_most=1.5)

@@ -1,5 +1,6 @@
 """Times one processor on a full queue, and holds figures against their targets."""
 
+import contextlib
 import itertools
 import re
 import statistics
@@ -18,6 +19,7 @@ from nifiapi_shim.live.log import LogTail
 
 ROUNDS = 3
 POLL_SECONDS = 0.02
+QUIET_SECONDS = 0.2
 TIMEOUT = 900
 
 
@@ -73,13 +75,7 @@ class Track:
         self._entrance.stop()
         for processor in reversed(self._processors):
             self._start(processor)
-        started = time.perf_counter()
-        while self._is_busy():
-            if time.perf_counter() > started + TIMEOUT:
-                raise TimeoutError(f"Not through after {TIMEOUT} seconds")
-            # Each poll takes CPU from what is timed, so they thin out: to 1% of the time so far.
-            time.sleep(max(POLL_SECONDS, (time.perf_counter() - started) / 100))
-        seconds = time.perf_counter() - started
+        seconds = self._seconds_until_through()
         for processor in self._processors:
             processor.stop()
         outputs: list[FlowFile] = []
@@ -100,8 +96,25 @@ class Track:
             require(time.perf_counter() < deadline, f"{processor} did not start")
             time.sleep(0.002)
 
-    def _is_busy(self) -> bool:
-        return any(queue.queued for queue in self._queues[:-1])
+    def _seconds_until_through(self) -> float:
+        """A question takes 6 ms of CPU from what is timed, so NiFi is asked only after commits."""
+        started, asked, earlier, latest = time.perf_counter(), 0.0, -1, -1
+        while (elapsed := time.perf_counter() - started) < TIMEOUT:
+            size = self._journal_size()
+            # Twice for each commit, and then now and again, as the queues lag the journal.
+            is_due = size != earlier or elapsed > asked + QUIET_SECONDS
+            asked = elapsed if is_due else asked
+            if is_due and not any(queue.queued for queue in self._queues[:-1]):
+                return time.perf_counter() - started
+            earlier, latest = latest, size
+            time.sleep(max(POLL_SECONDS, elapsed / 100) if is_due else POLL_SECONDS / 4)
+        raise TimeoutError(f"Not through after {TIMEOUT} seconds")
+
+    def _journal_size(self) -> int:
+        journals = self._group.rest.log_path.parents[1].glob("repositories/flowfile*/journals/*")
+        with contextlib.suppress(FileNotFoundError):  # a checkpoint has replaced it
+            return sum(journal.stat().st_size for journal in journals)
+        return 0
 
 
 def median_seconds(
