@@ -131,14 +131,6 @@ def test_a_column_that_parquet_cannot_hold_is_named():
         write(formats.PARQUET, read('{"tags": {}}', "a.json"))
 
 
-def test_a_second_pass_over_csv_parses_nothing(mocker):
-    table = Table(formats.CSV.read([FlowFile(CSV, {})], Options()))
-    table.schema(table.names)
-    parse = mocker.spy(csv_reading.arrow_csv, "read_csv")
-    assert pa.Table.from_batches(table.batches(["name", "id"])).to_pylist() == ROWS
-    assert parse.call_count == 0
-
-
 def test_spaces_after_the_separator_go_unless_they_are_quoted():
     rows = read('a, b, c\n x,  "  y, z ",   w\n x, , ""\n').to_pylist()
     assert rows == [{"a": " x", "b": "  y, z ", "c": "w"}, {"a": " x", "b": None, "c": ""}]

@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from nifi_udf.tables.casting import plain_type
 from nifi_udf.tables.columns import check_shape, find, resolve
-from nifi_udf.tables.kept import Kept
 from nifi_udf.tables.overlap import ahead
 from nifi_udf.tables.text import Guess, parse
 
@@ -41,7 +40,6 @@ class Table:
         self.index_cells = index_cells  # of the index to build, where there is none
         self._stored = stored
         self._fields = {field.name: field for field in stored.schema}  # by the function's spelling
-        self._kept: Kept | None = None
         self._guesses: dict[str, Guess] = {}
         self._types: dict[str, pa.DataType] = {}
         if types and self.names:
@@ -74,13 +72,12 @@ class Table:
 
     def schema(self, names: Sequence[str]) -> pa.Schema:
         """The first time, this costs a text format a pass."""
-        self._infer(names, lambda: self._keeping(names))
+        self._infer(names, self.raw)
         return pa.schema([(name, self._type(name)) for name in names])
 
     def raw(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """The columns as they are stored."""
-        own = [self._fields[name].name for name in names]
-        for batch in (self._kept if self._kept and self._kept.has(own) else self._stored).read(own):
+        for batch in self._stored.read([self._fields[name].name for name in names]):
             if batch.num_rows:
                 yield batch.rename_columns(list(names))
 
@@ -104,7 +101,7 @@ class Table:
     def load(self, names: Sequence[str]) -> pa.Table:
         """The columns in memory, in one pass."""
         batches = list(self.raw(names))
-        self._infer(names, lambda: batches)
+        self._infer(names, lambda _: batches)
         schema = self.schema(names)
         return pa.Table.from_batches([self.typed(batch, schema) for batch in batches], schema)
 
@@ -121,17 +118,15 @@ class Table:
             return self._types[field.name]
         return self._guesses[field.name].type if self.is_text else plain_type(field.type)
 
-    def _keeping(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        self._kept = Kept([self._fields[name].name for name in names])
-        return self._kept.recording(self.raw(names))
-
-    def _infer(self, names: Sequence[str], read: Callable[[], Iterable[pa.RecordBatch]]) -> None:
+    def _infer(
+        self, names: Sequence[str], read: Callable[[list[str]], Iterable[pa.RecordBatch]]
+    ) -> None:
         guesses = {
             name: Guess(self.date_format)
             for name in names
             if self.is_untyped(name) and self._fields[name].name not in self._guesses
         }
-        for batch in read() if guesses else ():
+        for batch in read(list(guesses)) if guesses else ():
             for name, guess in guesses.items():
                 guess.add(batch[name])
             if all(guess.settled for guess in guesses.values()):
