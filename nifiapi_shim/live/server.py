@@ -23,6 +23,8 @@ from nifiapi_shim.live.waiting import wait_for
 LOOPBACK = "127.0.0.1"
 START_TIMEOUT = 240
 STOP_TIMEOUT = 30
+# NiFi runs pip for each processor type. Most of what that would compile is never imported.
+QUICK_PIP = {"PIP_COMPILE": "false", "PIP_DISABLE_PIP_VERSION_CHECK": "true"}
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +59,7 @@ class Server:
         self.url = f"http://{LOOPBACK}:{self.port}"
         self.api = Api(self.url, self.log_path)
         # Fixed now, so that a restart in the middle of a test finds the same files.
-        self._environment = os.environ | {"TMPDIR": str(self.temp_dir)}
+        self._environment = QUICK_PIP | os.environ | {"TMPDIR": str(self.temp_dir)}
         self._fresh = fresh
         self._settings = dict(settings or {})
         self._process: subprocess.Popen[bytes] | None = None

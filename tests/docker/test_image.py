@@ -14,7 +14,7 @@ from nifiapi_shim.live import LiveRunner, Server
 from nifiapi_shim.live.assembly import nifi_home
 from nifiapi_shim.merging import merge
 
-pytestmark = pytest.mark.nifi
+pytestmark = [pytest.mark.nifi, pytest.mark.slow]
 
 ROOT = Path(__file__).parents[2]
 

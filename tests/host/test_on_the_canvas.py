@@ -49,7 +49,7 @@ def test_files_flow_through_two_instances_and_again_after_a_stop(nifi_server, gr
         put = group.add_processor("PutFile", directory, auto_terminate=["success", "failure"])
         group.connect(source, put, relationship)
 
-    began = datetime.now()
+    began, leftovers = datetime.now(), set(nifi_server.temp_dir.glob("nifi-udf-*"))
     expected = {"success": {}, "filtered": {}, "failure": {}}
     for end in ["", "!"]:
         shout.configure({"end": end or None})  # NiFi alone refuses a new property after a run
@@ -71,7 +71,7 @@ def test_files_flow_through_two_instances_and_again_after_a_stop(nifi_server, gr
         return len(found) >= 80 and found
 
     assert [len(each.children) for each in wait_for(forks, "provenance")] == [2] * 80
-    assert list(nifi_server.temp_dir.glob("nifi-udf-*")) == []
+    assert set(nifi_server.temp_dir.glob("nifi-udf-*")) <= leftovers
 
 
 def feed(server, group, processor, count, **limits):

@@ -146,6 +146,7 @@ def test_the_canvas_shows_names_tags_and_properties(air_gapped):
 
 
 @pytest.mark.nifi
+@pytest.mark.slow
 def test_the_folder_works_when_dropped_into_nifi(generated, tmp_path, monkeypatch):
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", QUICK_JVM)
     with Server(tmp_path, [generated]) as server, LiveRunner(server, "IsLarge") as runner:

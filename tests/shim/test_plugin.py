@@ -84,6 +84,7 @@ def test_a_breakpoint_stops_in_the_processor_and_a_failure_shows_the_run(tmp_pat
 
 
 @pytest.mark.nifi
+@pytest.mark.slow
 def test_the_option_runs_a_users_tests_on_a_real_server_too(tmp_path, monkeypatch):
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")  # starts sooner
     (tmp_path / "test_it.py").write_text(PORTABLE)

@@ -58,6 +58,7 @@ def test_a_taken_port_is_named(tmp_path):
             Server(tmp_path, port=port).start()
 
 
+@pytest.mark.slow
 def test_the_command_keeps_the_flow_for_the_next_server(nifi_server, tmp_path):
     """One test, because each start takes many seconds. It runs beside the session's server."""
     command = [sys.executable, "-m", "nifiapi_shim.live", "--work-dir", tmp_path]
