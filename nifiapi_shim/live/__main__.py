@@ -38,7 +38,7 @@ def main() -> None:
         server = Server(options.work_dir, extensions, port=options.port, fresh=options.fresh)
         serve(server, options.flows)
     except KeyboardInterrupt:
-        pass
+        print("NiFi has stopped.", file=sys.stderr)
     except NiFiError as error:
         sys.exit(str(error))
 
@@ -61,11 +61,10 @@ def load_once(server: Server, flows: Sequence[Path]) -> None:
         if not mark.exists():
             definition, (row, column) = json.loads(file.read_text()), divmod(number, 2)
             name = definition["flowContents"]["name"]
+            print(f"Loading {name!r}; a new type of processor installs packages.", flush=True)
             group = server.api.root.upload(definition, name, x=column * 420, y=row * 220)
             added += (each for each in group.processors().values() if not each.disabled)
             mark.touch()
-    if added:
-        print("Loading the flows. The first time, their processors install packages.", flush=True)
     # The canvas's Start would pass over a processor that is still loading.
     for processor in added:
         with suppress(NiFiError):  # someone is at work on the canvas already
