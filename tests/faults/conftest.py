@@ -25,7 +25,8 @@ def server(control):
     server = Server(SINGLE, EXTENSIONS, fresh=True, settings=SETTINGS)
     SINGLE.mkdir(parents=True, exist_ok=True)
     (SINGLE / "nifi.pid").touch()  # or the mount point would make it somebody else's folder
-    with own_disk(server.temp_dir, "64m"), own_disk(SINGLE / CONTENT, "256m"), server:
+    # At a first run, pip unpacks pyarrow and DuckDB in the temporary folder.
+    with own_disk(server.temp_dir, "768m"), own_disk(SINGLE / CONTENT, "256m"), server:
         yield server
 
 

@@ -40,7 +40,7 @@ class Flow:
             for processor in self.processors.values():
                 processor.configure({"Isolation": isolation})
         for processor in self.processors.values():
-            assert processor.obstacles() == []
+            assert not (problems := processor.obstacles()), problems
         self._schedule("RUNNING")
 
     def ask_to_stop(self):
