@@ -110,6 +110,8 @@ class Flow:
             lane.processor, properties | lane.properties, name=name
         )
         self.processors[name] = processor
+        if lane.transport == "Portable":  # a validation of the earlier settings may end last
+            wait_for(lambda: "packaged" in processor.relationships, f"{name} to offer packaged")
         routes = processor.relationships - {"original"}
         self.outputs[name] = self.group.connect(processor, self.exit, *routes, max_count=0)
         if not lane.content:
