@@ -77,8 +77,10 @@ class Rig:
             self._parameters = plain, sensitive
 
     def connect_relationships(self) -> None:
-        for name in self.processor.relationships - self._outputs.keys():
-            self._outputs[name] = self._connect(self.processor, self._exit(name), name)
+        """Connecting makes NiFi validate again, which can bring out those that were late."""
+        while names := self.processor.relationships - self._outputs.keys():
+            for name in names:
+                self._outputs[name] = self._connect(self.processor, self._exit(name), name)
 
     def feed(self, flowfiles: Sequence[FlowFile]) -> None:
         """Return once all of them wait in front of the processor."""
