@@ -90,11 +90,12 @@ def test_back_pressure_is_overshot_by_one_batch_at_most(nifi_server, group):
         "MapUDF", {"Script": "def f(data: bytes): return data", "Batch Size": "50"}
     )
     before, behind = feed(nifi_server, group, udf, 2000, max_count=100)
-    udf.configure({}, runDurationMillis=0)
+    udf.configure({}, runDurationMillis=2000)  # which the start takes back
     udf.start()
     wait_for(lambda: behind.queued >= 100, "back pressure")
     time.sleep(0.5)
     udf.stop()
+    assert udf.describe()["config"]["runDurationMillis"] == 0
     assert behind.queued < 150
     assert before.queued + behind.queued == 2000
 

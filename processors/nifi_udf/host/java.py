@@ -79,6 +79,17 @@ def terminate_if_unconnected(jvm: Any, java_context: Any, name: str) -> None:
         raise ScriptError(f"Connect the relationship {name!r}, or set it to terminate") from None
 
 
+def end_run_duration(jvm: Any, java_context: Any) -> None:
+    """Make each trigger commit by itself.
+
+    Within a Run Duration, NiFi buffers several triggers' content. If a full disk fails a later
+    one, it drops the buffer, and still commits the earlier ones' FlowFiles, with no content.
+    """
+    if _is_real(jvm):
+        with contextlib.suppress(protocol.Py4JError):  # Portable must run on any NiFi
+            _node(java_context).setRunDuration(0, jvm.java.util.concurrent.TimeUnit.NANOSECONDS)
+
+
 def slow_schedule(java_context: Any) -> str:
     """The processor's Run Schedule, if it is known and leaves a pause between triggers."""
     with contextlib.suppress(protocol.Py4JError):

@@ -24,6 +24,7 @@ from nifi_udf.host.direct import load_mover
 from nifi_udf.host.java import (
     allow_new_dynamic_properties,
     cause_of,
+    end_run_duration,
     exit_with_nifi,
     keep_inputs_if_python_dies,
     terminate_if_unconnected,
@@ -79,6 +80,7 @@ class ScriptedProcessor:
 
     def onScheduled(self, context: Any) -> None:
         self._stop()
+        end_run_duration(self._jvm, context.java_context)
         try:
             if FILTERED in self._offered:
                 terminate_if_unconnected(self._jvm, context.java_context, FILTERED)
