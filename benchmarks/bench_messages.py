@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.harness import Figure, Track, median_seconds, require
 from nifi_udf import store
 from nifi_udf.core.settings import Settings
-from nifi_udf.storage.stores import Stores, Visit
+from nifi_udf.storage.scope import Scope, Stores
 from nifiapi_shim import FlowFile
 from nifiapi_shim.live import Group, Server
 
@@ -53,7 +53,7 @@ def measure(server: Server) -> Iterator[Figure]:
             }
         )
         stores = Stores(Settings(shared))
-        with Visit(stores):
+        with Scope(stores):
             require(all(store.get(f"order {n}") == n for n in last_ids), "writes are missing")
         stores.close()
     for name, each in seconds.items():

@@ -22,11 +22,11 @@ from benchmarks.harness import (
     python_processes,
     require,
 )
+from nifi_udf.calling.batch import InProcess
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool
 from nifi_udf.core.udf import Input
-from nifi_udf.tables.kind import TABLE
-from nifi_udf.workers.in_process import InProcess
+from nifi_udf.kinds.tables.kind import TABLE
 from nifiapi_shim import FlowFile
 from nifiapi_shim.live import Group, Server
 

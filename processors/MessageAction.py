@@ -10,7 +10,7 @@ from nifiapi.documentation import use_case
 from nifiapi.properties import ExpressionLanguageScope, PropertyDependency, PropertyDescriptor
 
 from nifi_udf.host.processor import UdfProcessor
-from nifi_udf.messages.bricks import ACTION
+from nifi_udf.kinds.messages.transform import ACTION
 
 
 @use_case(
@@ -38,6 +38,7 @@ class MessageAction(UdfProcessor):
             "psutil>=5.9",
             "pydantic>=2.10,<3",
             "redis>=5,<8",
+            "tenacity>=9,<10",
             "tomli>=2; python_version < '3.11'",
         ]
 

@@ -10,7 +10,7 @@ from nifiapi.documentation import use_case
 from nifiapi.properties import ExpressionLanguageScope, PropertyDependency, PropertyDescriptor
 
 from nifi_udf.host.source import SourceProcessor
-from nifi_udf.messages.source import SOURCE
+from nifi_udf.kinds.messages.source import SOURCE
 
 
 @use_case(
@@ -38,6 +38,7 @@ class MessageSource(SourceProcessor):
             "psutil>=5.9",
             "pydantic>=2.10,<3",
             "redis>=5,<8",
+            "tenacity>=9,<10",
             "tomli>=2; python_version < '3.11'",
         ]
 

@@ -9,8 +9,8 @@ if (folder := str(Path(__file__).parent)) not in sys.path:
 from nifiapi.documentation import use_case
 from nifiapi.properties import ExpressionLanguageScope, PropertyDependency, PropertyDescriptor
 
-from nifi_udf.flow.jobs.post_flow import POST_FLOW
 from nifi_udf.host.processor import UdfProcessor
+from nifi_udf.kinds.jobs.post_flow import POST_FLOW
 
 
 @use_case(

@@ -10,7 +10,7 @@ from nifiapi.documentation import use_case
 from nifiapi.properties import ExpressionLanguageScope, PropertyDependency, PropertyDescriptor
 
 from nifi_udf.host.processor import UdfProcessor
-from nifi_udf.steps.group import STEP_GROUP
+from nifi_udf.kinds.steps.group import STEP_GROUP
 
 
 @use_case(

@@ -10,7 +10,7 @@ from nifiapi.documentation import use_case
 from nifiapi.properties import ExpressionLanguageScope, PropertyDependency, PropertyDescriptor
 
 from nifi_udf.host.processor import UdfProcessor
-from nifi_udf.tables.kind import TABLE
+from nifi_udf.kinds.tables.kind import TABLE
 
 
 @use_case(

@@ -11,15 +11,22 @@ from types import ModuleType
 from typing import Any
 
 import nifi_udf
-from nifi_udf.flow.clients.conversion import ConversionClient
-from nifi_udf.flow.clients.ibfile import IBFile
-from nifi_udf.flow.clients.tokens import TokenFrameworkRegistry
+from nifi_udf.compat.instabase.clients.conversion import ConversionClient
+from nifi_udf.compat.instabase.clients.ibfile import IBFile
+from nifi_udf.compat.instabase.clients.tokens import TokenFrameworkRegistry
 from nifi_udf.host.bundle import LIBRARY
+from nifi_udf.kinds.tables.source import Source
 from nifi_udf.scripts import dialects
-from nifi_udf.tables.source import Source
 
 OWN_MODULES = ("nifi_udf", "nifiapi_shim", "nifiapi_shim.chaining", "nifiapi_shim.merging")
 # A function is handed these, and never imports them.
+DIALECT_PACKAGES = (
+    "geneva",
+    "workflow",
+    "instabase/ocr",
+    "instabase/provenance",
+    "instabase/udf_utils",
+)
 HANDED = {
     "source": Source,
     "CLIENTS.ibfile": IBFile,
@@ -60,10 +67,11 @@ def of_handed_objects() -> list[Name]:
 
 def dialect_modules() -> list[str]:
     """Those of other products that scripts can import."""
-    faces = LIBRARY / "compat/faces"
+    faces = LIBRARY / "compat"
     return sorted(
         ".".join(file.relative_to(faces).with_suffix("").parts).removesuffix(".__init__")
-        for file in faces.rglob("*.py")
+        for package in DIALECT_PACKAGES
+        for file in (faces / package).rglob("*.py")
         if file.read_text() and not file.read_text().startswith("raise ImportError")
     )
 

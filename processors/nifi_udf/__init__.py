@@ -17,8 +17,8 @@ from nifi_udf.core.policy import (
     retry_transient,
     skip_on_error,
 )
-from nifi_udf.flow.map import map_udf
-from nifi_udf.steps.annotations import (
+from nifi_udf.kinds.map import map_udf
+from nifi_udf.kinds.steps.annotations import (
     StepParameter,
     branch_results,
     step_function,
@@ -26,41 +26,47 @@ from nifi_udf.steps.annotations import (
     step_parameters,
     step_results,
 )
-from nifi_udf.steps.context import PipelineContext, PipelineStepResponse
+from nifi_udf.kinds.steps.context import PipelineContext, PipelineStepResponse
 from nifi_udf.storage.store import store
 
 if TYPE_CHECKING:
     # Not in __all__: importing one of these makes it a candidate for the script's function.
-    from nifi_udf.flow.jobs.stock import job_files as job_files
-    from nifi_udf.flow.jobs.stock import job_results as job_results
-    from nifi_udf.flow.reduce import reduce_udf
-    from nifi_udf.messages.clients import Consumer, Producer
-    from nifi_udf.messages.message import (
+    from nifi_udf.kinds.jobs.stock import job_files as job_files
+    from nifi_udf.kinds.jobs.stock import job_results as job_results
+    from nifi_udf.kinds.messages.clients import Consumer, Producer
+    from nifi_udf.kinds.messages.message import (
         JsonDeserializer,
         JsonSerializer,
         Message,
         RawDeserializer,
         RawSerializer,
     )
-    from nifi_udf.messages.properties import NAME, RAVEN_URL, SUBSCRIPTION, TOPIC_IN, TOPIC_OUT
-    from nifi_udf.messages.topics import Reader
-    from nifi_udf.tables.decorators import batch_udtf, scalar_udtf, udtf
+    from nifi_udf.kinds.messages.properties import (
+        NAME,
+        RAVEN_URL,
+        SUBSCRIPTION,
+        TOPIC_IN,
+        TOPIC_OUT,
+    )
+    from nifi_udf.kinds.messages.topics import Reader
+    from nifi_udf.kinds.reduce.kind import reduce_udf
+    from nifi_udf.kinds.tables.decorators import batch_udtf, scalar_udtf, udtf
 
 # Imported at first use, so that each processor loads only its own kind.
 _LAZY = {
-    **dict.fromkeys(["Consumer", "Producer"], "messages.clients"),
+    **dict.fromkeys(["Consumer", "Producer"], "kinds.messages.clients"),
     **dict.fromkeys(
         ["JsonDeserializer", "JsonSerializer", "Message", "RawDeserializer", "RawSerializer"],
-        "messages.message",
+        "kinds.messages.message",
     ),
     **dict.fromkeys(
-        ["NAME", "RAVEN_URL", "SUBSCRIPTION", "TOPIC_IN", "TOPIC_OUT"], "messages.properties"
+        ["NAME", "RAVEN_URL", "SUBSCRIPTION", "TOPIC_IN", "TOPIC_OUT"], "kinds.messages.properties"
     ),
-    "Reader": "messages.topics",
-    "job_files": "flow.jobs.stock",
-    "job_results": "flow.jobs.stock",
-    "reduce_udf": "flow.reduce",
-    **dict.fromkeys(["batch_udtf", "scalar_udtf", "udtf"], "tables.decorators"),
+    "Reader": "kinds.messages.topics",
+    "job_files": "kinds.jobs.stock",
+    "job_results": "kinds.jobs.stock",
+    "reduce_udf": "kinds.reduce.kind",
+    **dict.fromkeys(["batch_udtf", "scalar_udtf", "udtf"], "kinds.tables.decorators"),
 }
 
 __all__ = [

@@ -68,8 +68,8 @@ def test_a_script_with_its_own_producer_never_runs_in_validation(new_runner, tmp
 
 
 def test_an_endless_source_is_paused_and_closed(tmp_path, monkeypatch):
-    monkeypatch.setattr("nifi_udf.messages.outbox.ROOM", 10)
-    monkeypatch.setattr("nifi_udf.messages.source.MOST_AFTER_STOP", 5)
+    monkeypatch.setattr("nifi_udf.kinds.messages.outbox.ROOM", 10)
+    monkeypatch.setattr("nifi_udf.kinds.messages.source.MOST_AFTER_STOP", 5)
     script = f"""
         import itertools, pathlib
         def process():
@@ -97,7 +97,7 @@ def test_poll_interval_and_an_async_function_with_a_property():
 
 @pytest.mark.parametrize("ending", ["time.sleep(0.3); 1 / 0", "time.sleep(2)"])
 def test_a_message_that_left_keeps_its_writes_and_no_later_ones(monkeypatch, ending):
-    monkeypatch.setattr("nifi_udf.messages.source.HOLD_SECONDS", 0.1)
+    monkeypatch.setattr("nifi_udf.kinds.messages.source.HOLD_SECONDS", 0.1)
     monkeypatch.setattr("nifi_udf.host.source.GRACE_SECONDS", 0.4)
     script = f"""
         import time

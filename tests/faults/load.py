@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from nifi_udf import store
 from nifi_udf.core.settings import Settings
-from nifi_udf.storage.stores import Stores, Visit
+from nifi_udf.storage.scope import Scope, Stores
 from nifiapi_shim.flowfile_stream import unpack
 from nifiapi_shim.live import wait_for
 from tests.faults.flow import PATIENCE, write_whole
@@ -133,7 +133,7 @@ class Load:
     def _stored_count(self, server, lane):
         url = f"sqlite://{server.work_dir}/repositories/udf/stores"
         settings = Settings({"Store Name": lane.name, "Store URL": url})
-        with contextlib.closing(Stores(settings)) as stores, Visit(stores):
+        with contextlib.closing(Stores(settings)) as stores, Scope(stores):
             return store.get(self.name, 0)
 
     def _send(self, numbers):

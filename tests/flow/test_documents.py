@@ -3,8 +3,8 @@ import json
 import pytest
 from instabase.ocr.client.libs.ibocr import ParsedIBOCRBuilder, RefinedPhrase
 
-from nifi_udf.flow.clients import Clients
-from nifi_udf.flow.clients.tokens import TokenFrameworkRegistry
+from nifi_udf.compat.instabase.clients import Clients
+from nifi_udf.compat.instabase.clients.tokens import TokenFrameworkRegistry
 from tests.flow.pdfs import pdf
 
 to_ibocr = Clients().conversion_client.to_ibocr

@@ -1,7 +1,7 @@
 import fsspec
 import pytest
 
-from nifi_udf.flow.clients import Clients
+from nifi_udf.compat.instabase.clients import Clients
 
 ibfile = Clients().ibfile
 

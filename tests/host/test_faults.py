@@ -84,7 +84,7 @@ def test_validation_does_not_wait_for_endless_top_level_code(monkeypatch, endles
 
 
 def test_a_function_that_turns_slow_commits_early(monkeypatch):
-    monkeypatch.setattr("nifi_udf.workers.in_process.BATCH_SECONDS", 0)
+    monkeypatch.setattr("nifi_udf.calling.batch.BATCH_SECONDS", 0)
     runner = Runner("MapUDF", {"Script": ECHO})
     for text in "abcdef":
         runner.enqueue(text)

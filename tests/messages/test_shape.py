@@ -4,7 +4,7 @@ import pytest
 
 from nifi_udf.core.settings import Settings
 from nifi_udf.host.inference import infer_processor
-from nifi_udf.messages.shape import consumes, produces
+from nifi_udf.kinds.messages.shape import consumes, produces
 
 CONNECT = "from workflow import Consumer\nc = Consumer.connect()\n"
 PRODUCER = "from workflow import Producer\np = Producer.connect()\n"

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nifi_udf.host.bundle import details_of
-from nifi_udf.host.packaging.blueprints import Blueprint, Descriptor
-from nifi_udf.host.packaging.rendering import render
+from nifi_udf.packaging.blueprints import Blueprint, Descriptor
+from nifi_udf.packaging.rendering import render
 from nifiapi_shim import Runner
 
 MAP = "from nifi_udf import map_udf\n@map_udf\ndef {}(text: str): ...\n"

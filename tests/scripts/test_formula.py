@@ -4,7 +4,7 @@ from nifi_udf import FlowFile
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input
-from nifi_udf.flow.map import MAP
+from nifi_udf.kinds.map import MAP
 
 SCRIPT = "def echo(value, times=1): return value if times == 1 else [value] * times"
 

@@ -7,7 +7,7 @@ from nifi_udf import FlowFile
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input
-from nifi_udf.flow.map import MAP
+from nifi_udf.kinds.map import MAP
 from nifi_udf.scripts.metadata import declared_requirements
 from nifiapi_shim import Runner
 
@@ -74,7 +74,7 @@ def test_a_test_can_patch_the_script_that_it_imported(write, monkeypatch, mocker
 
 def test_a_real_package_wins_over_our_face_of_it(write, monkeypatch):
     monkeypatch.delitem(sys.modules, "instabase", raising=False)
-    assert "faces" in importlib.util.find_spec("instabase").origin
+    assert "compat" in importlib.util.find_spec("instabase").origin
     real = write("instabase/__init__.py", "")
     monkeypatch.syspath_prepend(real.parents[1])
     assert importlib.util.find_spec("instabase").origin == str(real)

@@ -10,8 +10,8 @@ from nifi_udf import ContentError, FlowFile
 from nifi_udf.core.errors import LimitError, PropertyError, ResultError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input
-from nifi_udf.steps import group
-from nifi_udf.steps.engine import ForkError
+from nifi_udf.kinds.steps import group
+from nifi_udf.kinds.steps.engine import ForkError
 
 STEPS = """
     import threading

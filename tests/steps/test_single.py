@@ -7,7 +7,7 @@ from nifi_udf.core.errors import ResultError
 from nifi_udf.core.flowfile_stream import member_header
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input
-from nifi_udf.steps import single
+from nifi_udf.kinds.steps import single
 
 STEPS = """
     @step_object

@@ -6,8 +6,8 @@ from typer.testing import CliRunner
 
 from nifi_udf import step_object
 from nifi_udf.cli import app
-from nifi_udf.host.packaging.extraction import templates
-from nifi_udf.steps.library import Library
+from nifi_udf.kinds.steps.library import Library
+from nifi_udf.packaging.extraction import templates
 
 
 def steps_command(script):

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from nifi_udf import Reader, UdfError, store
 from nifi_udf.core.errors import LimitError, ScriptError, Unavailable
 from nifi_udf.core.settings import Settings
-from nifi_udf.messages.message import Message
-from nifi_udf.messages.topics import record_of
-from nifi_udf.storage import stores as module
-from nifi_udf.storage.stores import VISITS, Stores, Visit
+from nifi_udf.kinds.messages.message import Message
+from nifi_udf.kinds.messages.topics import record_of
+from nifi_udf.storage import scope as module
+from nifi_udf.storage.scope import VISITS, Scope, Stores
 
 
 @pytest.fixture(params=["sqlite", "redis"])
@@ -43,7 +43,7 @@ def stores(opener, url):
 
 
 def call(stores, uuid, function, **attributes):
-    with Visit(stores, {"uuid": uuid, **attributes}):
+    with Scope(stores, {"uuid": uuid, **attributes}):
         return function()
 
 
@@ -53,13 +53,13 @@ def fail(stores, uuid, function):
 
 
 def value(stores, key):
-    with Visit(stores):
+    with Scope(stores):
         return store.get(key)
 
 
 def test_values_come_back_as_they_went_in(stores):
     values = ["", "é\0\U0001f600", b"\xff\0", b"", 0, 2**70, 1.5, False, None, [1, {"a": None}]]
-    with Visit(stores):
+    with Scope(stores):
         for each in values:
             store.insert("é\0 key", each)
             found = store.get("é\0 key", "absent")
@@ -89,7 +89,7 @@ def test_wrong_use_is_refused(use, error, words):
 
 
 def test_expiry(stores):
-    with Visit(stores):
+    with Scope(stores):
         store.insert("gone", 1, ttl=0.3)
         store.insert("kept", 1, ttl=0.3)
         store.insert("kept", 2)
@@ -219,7 +219,7 @@ def test_notes_are_dropped_only_when_old_and_far_behind(stores, monkeypatch):
 
 def test_validation_reads_but_never_writes(opener, url, stores):
     call(stores, "1", lambda: store.increment("starts"))
-    with Visit(opener(url, dry=True)):
+    with Scope(opener(url, dry=True)):
         assert (store.increment("starts"), store.get("starts")) == (2, 2)
     assert value(stores, "starts") == 1
 
@@ -235,7 +235,7 @@ def test_the_reader(stores):
 
     retain(range(6), 0.5)
     retain([6, 6], 100)
-    with Visit(stores), Reader.connect(topic="t", timeout=0.1) as reader:
+    with Scope(stores), Reader.connect(topic="t", timeout=0.1) as reader:
         assert [message.attributes for message in reader] == [{"n": n} for n in "34566"]
         assert [batch(2, 0), batch(2, 1), batch(-3, 0), batch(-9, 3), batch(0), batch(1, 5)] == [
             *([3, 4], [4, 5], [6, 6, 5], [4, 3]),
@@ -248,7 +248,7 @@ def test_the_reader(stores):
 
 
 def test_a_thread_without_the_context_is_told_how_to_get_it(stores):
-    with Visit(stores), ThreadPoolExecutor() as pool, pytest.raises(UdfError, match="copy_context"):
+    with Scope(stores), ThreadPoolExecutor() as pool, pytest.raises(UdfError, match="copy_context"):
         pool.submit(store.get, "k").result()
 
 
@@ -300,7 +300,7 @@ def test_another_format_is_refused(opener, tmp_path, redis_server):
 
 def test_writes_up_to_a_mark_can_be_made_final(stores):
     def work():
-        transaction = module.visit().transaction
+        transaction = module.current_scope().transaction
         store.insert("early", store.increment("n"))
         transaction.mark()
         store.insert("late", store.increment("n"))

@@ -4,13 +4,13 @@ import textwrap
 
 import pytest
 
+from nifi_udf.calling.results import Results
 from nifi_udf.core.flowfile import FlowFile
-from nifi_udf.core.results import Results
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool
 from nifi_udf.core.udf import Input
-from nifi_udf.tables.kind import TABLE
-from nifi_udf.tables.properties import PROPERTIES
+from nifi_udf.kinds.tables.kind import TABLE
+from nifi_udf.kinds.tables.properties import PROPERTIES
 
 PRELUDE = "import pyarrow as pa, pyarrow.compute as pc; from nifi_udf import *\n"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from nifi_udf.core.errors import Relayed, ScriptError
-from nifi_udf.tables.cache import Cache
+from nifi_udf.kinds.tables.parallel.cache import Cache
 
 SCRIPT = """
     @udtf(output_schema=pa.schema({"n": "int64"}), partition_by="key", version="1")

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nifi_udf import ContentError, FlowFile
-from nifi_udf.tables import formats, spellings
-from nifi_udf.tables.formats import csv_blocks
-from nifi_udf.tables.formats.common import Options
-from nifi_udf.tables.table import Table
-from nifi_udf.tables.text import Guess
+from nifi_udf import ContentError, FlowFile, formats
+from nifi_udf.formats import csv_blocks
+from nifi_udf.formats.arrays import spellings
+from nifi_udf.formats.arrays.text import Guess
+from nifi_udf.formats.common import Options
+from nifi_udf.formats.table import Table
 
 USUAL = ["7", "-1.5", "true", "2024-01-31", "2024-01-31 10:00", "2024-01-31T10:00:00Z"]
 ODD = [

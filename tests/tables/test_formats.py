@@ -12,14 +12,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nifi_udf import ContentError, FlowFile
+from nifi_udf import ContentError, FlowFile, formats
 from nifi_udf.core.errors import LimitError, ResultError
 from nifi_udf.core.flowfile_stream import member_header
-from nifi_udf.tables import formats
-from nifi_udf.tables.formats import csv_blocks
-from nifi_udf.tables.formats import json as json_format
-from nifi_udf.tables.formats.common import Options
-from nifi_udf.tables.table import Table
+from nifi_udf.formats import csv_blocks
+from nifi_udf.formats import json as json_format
+from nifi_udf.formats.common import Options
+from nifi_udf.formats.table import Table
 
 ROWS = [{"id": 1, "name": "a, b"}, {"id": 2, "name": "c"}]
 CSV = 'id,name\n1,"a, b"\n2,c\n'

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from nifi_udf import Retry, Skip, batch_udtf, scalar_udtf, udtf
 from nifi_udf.core.errors import ResultError
-from nifi_udf.tables import expansion
+from nifi_udf.kinds.tables import rows as expansion
 
 N = pa.schema({"n": pa.int64()})
 ONE = pa.table({"x": [1]})
@@ -195,7 +195,7 @@ class Place(pydantic.BaseModel):
 
 
 @dataclasses.dataclass
-class Visit:
+class Scope:
     price: Decimal
     place: Place | None
 
@@ -212,9 +212,9 @@ class Named(TypedDict):
 
 def test_the_schema_follows_from_nested_annotations():
     @scalar_udtf
-    def visits(x) -> Generator[Visit, None, None]:
-        yield Visit(Decimal("1.5"), Place(day=date(2024, 1, 1), tags=["a"]))
-        yield Visit(2, None)
+    def visits(x) -> Generator[Scope, None, None]:
+        yield Scope(Decimal("1.5"), Place(day=date(2024, 1, 1), tags=["a"]))
+        yield Scope(2, None)
 
     assert [row[3:] for row in rows(visits(ONE))] == [
         (Decimal("1.5"), {"day": date(2024, 1, 1), "tags": ["a"]}),

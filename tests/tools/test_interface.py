@@ -11,11 +11,11 @@ BREAKS = [
     ("__init__.py", '    "fail_fast",\n', "", "python nifi_udf.fail_fast"),
     ("core/policy.py", "max_attempts", "tries", "python nifi_udf.Retry(max_attempts)"),
     ("storage/store.py", "def delete(", "def remove(", "python nifi_udf.store.delete"),
-    ("compat/faces/workflow.py", '    "Reader",\n', "", "python workflow.Reader"),
+    ("compat/workflow/__init__.py", '    "Reader",\n', "", "python workflow.Reader"),
     ("host/properties.py", '"Batch Size"', '"Batch"', "processor MapUDF: property Batch Size"),
     ("host/properties.py", '"Direct"', '"Fast"', "processor MapUDF: property Transport = Direct"),
     ("core/udf.py", '"filtered"', '"dropped"', "processor MapUDF: relationship filtered"),
-    ("flow/reduce.py", '"reduce.key"', '"reduce.by"', "attribute reduce.key"),
+    ("kinds/reduce/kind.py", '"reduce.key"', '"reduce.by"', "attribute reduce.key"),
     ("cli/__init__.py", "app.command()(check)", "", "command check"),
     ("cli/run.py", '"--show"', '"--print"', "command run --show"),
 ]

@@ -5,7 +5,7 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
-from nifi_udf.host.packaging.rendering import FILE, assignments, literal_line
+from nifi_udf.packaging.rendering import FILE, assignments, literal_line
 from nifiapi_shim import api_finder
 from tools.generate.project import REQUIREMENTS, ROOT, VERSION, parse_toml
 

@@ -41,7 +41,7 @@ def generate(
     requirements: Requirements = None,
 ) -> None:
     """Write a named processor for each step, and each map, reduce and table function."""
-    from nifi_udf.host.packaging import generation
+    from nifi_udf.packaging import generation
 
     try:
         plan = generation.generate(script, out, version, requirements or [])

@@ -48,7 +48,7 @@ def nar(
 ) -> None:
     """Build a NAR with the dependencies inside, for a NiFi that can install nothing."""
     from nifi_udf.host import bundle
-    from nifi_udf.host.packaging.nar import Nar, processor_files
+    from nifi_udf.packaging.nar import Nar, processor_files
 
     if not re.fullmatch(r"3\.1[0-2](\.\d+)?", python_version):
         refuse(f"NiFi runs Python 3.10 to 3.12, not {python_version}; set --python-version")

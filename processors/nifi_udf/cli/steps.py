@@ -16,8 +16,8 @@ ScriptArgument = Annotated[
 
 def steps(script: ScriptArgument) -> None:
     """Print the templates of a script's steps, as JSON in Metalus's layout."""
-    from nifi_udf.host.packaging.extraction import extract, templates
-    from nifi_udf.steps.templates import objections
+    from nifi_udf.kinds.steps.templates import objections
+    from nifi_udf.packaging.extraction import extract, templates
 
     try:
         document = extract(script, templates)

@@ -7,7 +7,7 @@ import pytest
 
 from nifi_udf.core.state import STATE_VARIABLE
 from nifi_udf.scripts import dialects
-from nifi_udf.storage.stores import empty_memory
+from nifi_udf.storage.scope import empty_memory
 
 dialects.install()  # on import, which is before any conftest.py
 

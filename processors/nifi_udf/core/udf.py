@@ -63,8 +63,8 @@ class Profile(NamedTuple):
     spreads: bool = False
 
 
-Sources = dict[str, bytes]  # a script's code, by file
-Load = Callable[[Sources], AbstractContextManager[Udf]]  # reads into Sources what that lacks
+CodeByFile = dict[str, bytes]  # a script's code, by file
+Load = Callable[[CodeByFile], AbstractContextManager[Udf]]  # reads into CodeByFile what that lacks
 
 
 @dataclass(slots=True)

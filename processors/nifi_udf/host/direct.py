@@ -38,12 +38,12 @@ def load_mover(jvm: Any) -> Any:
 
 
 class Direct:
-    def __init__(self, jvm: Any, settings: Settings, overlap: int) -> None:
+    def __init__(self, jvm: Any, settings: Settings, concurrent_calls: int) -> None:
         self._mover = load_mover(jvm)
         self._mover.closeFilesWhenEnded(os.getpid())
         self._evaluated = settings.per_input
         self._most = settings[BATCH_SIZE]
-        self._least = self._count = min(overlap, self._most)
+        self._least = self._count = min(concurrent_calls, self._most)
 
     def exchange(self, context: Any, flowfile: Any, run: Run) -> Any:
         # After a fault the next batch is small, so that one input can't hold the others back.

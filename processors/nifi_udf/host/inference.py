@@ -4,15 +4,15 @@ import contextlib
 import functools
 
 from nifi_udf.core.settings import Settings
-from nifi_udf.flow.map import MapSpec
-from nifi_udf.flow.reduce import ReduceSpec
 from nifi_udf.host.properties import placement_of
-from nifi_udf.messages.process import MessageSpec
-from nifi_udf.messages.shape import is_message_script
+from nifi_udf.kinds.map import MapSpec
+from nifi_udf.kinds.messages.process import MessageSpec
+from nifi_udf.kinds.messages.shape import is_message_script
+from nifi_udf.kinds.reduce.kind import ReduceSpec
+from nifi_udf.kinds.steps.annotations import StepSpec
 from nifi_udf.scripts.catalog import Catalog
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import FUNCTION, script_source
-from nifi_udf.steps.annotations import StepSpec
 from nifi_udf.workers.trial import Trial
 
 

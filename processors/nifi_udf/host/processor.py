@@ -30,7 +30,7 @@ from nifi_udf.host.node import (
 )
 from nifi_udf.host.running import Running
 from nifi_udf.host.validation import Validator
-from nifi_udf.scripts.kind import Kind
+from nifi_udf.kinds.kind import Kind
 from nifi_udf.scripts.properties import fetch_script
 
 

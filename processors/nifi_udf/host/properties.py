@@ -3,18 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
+from nifi_udf.calling.properties import CONCURRENT_CALLS, MAX_OUTPUTS
 from nifi_udf.core.settings import Need, Property, Settings, positive_integer
 from nifi_udf.core.udf import FILTERED, PACKAGED, SUCCESS
-from nifi_udf.scripts.kind import Kind
+from nifi_udf.kinds.kind import Kind
 from nifi_udf.scripts.metadata import declared_requirements
 from nifi_udf.scripts.properties import CODE, script_source
 from nifi_udf.storage.properties import STORE_PROPERTIES
 from nifi_udf.workers.placement import Placement
 from nifi_udf.workers.properties import (
-    CONCURRENT_CALLS,
     ISOLATION,
     ISOLATION_OR_RAY,
-    MAX_OUTPUTS,
     NEED_A_WORKER,
     RAY_ADDRESS,
     WHEEL_FOLDERS,

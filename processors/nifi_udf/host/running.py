@@ -14,8 +14,8 @@ from nifi_udf.host.portable import Portable
 from nifi_udf.host.properties import DIRECT, TRANSPORT, placement_of
 from nifi_udf.host.routing import Router
 from nifi_udf.host.transport import Transport
-from nifi_udf.scripts.kind import Kind
-from nifi_udf.storage.stores import Stores
+from nifi_udf.kinds.kind import Kind
+from nifi_udf.storage.scope import Stores
 
 
 class Running:
@@ -37,7 +37,7 @@ class Running:
             self.profile = self._executor.profile
             self._router = Router(self.profile, settings, logger)
             self._transport: Transport = (
-                Direct(jvm, settings, self._executor.overlap)
+                Direct(jvm, settings, self._executor.concurrent_calls)
                 if settings[TRANSPORT] == DIRECT
                 else Portable(jvm, settings, self._router, logger)
             )

@@ -10,6 +10,7 @@ from typing import Any
 
 from nifiapi.flowfilesource import FlowFileSource, FlowFileSourceResult
 
+from nifi_udf.calling.properties import CONCURRENT_CALLS, MAX_OUTPUTS
 from nifi_udf.core.errors import UdfError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Property, Settings
@@ -20,11 +21,11 @@ from nifi_udf.host.portable import evaluate
 from nifi_udf.host.processor import ScriptedProcessor
 from nifi_udf.host.properties import BATCH_SIZE, TRANSPORT, placement_of
 from nifi_udf.host.session_failures import SessionFailures
-from nifi_udf.messages.outbox import Outbox, Outgoing
-from nifi_udf.messages.properties import POLL_INTERVAL
-from nifi_udf.messages.source import RUN
-from nifi_udf.scripts.kind import Kind
-from nifi_udf.workers.properties import CONCURRENT_CALLS, MAX_OUTPUTS, WORKERS
+from nifi_udf.kinds.kind import Kind
+from nifi_udf.kinds.messages.outbox import Outbox, Outgoing
+from nifi_udf.kinds.messages.properties import POLL_INTERVAL
+from nifi_udf.kinds.messages.source import RUN
+from nifi_udf.workers.properties import WORKERS
 
 FIRST_WAIT, LATER_WAIT = 5.0, 2.0  # a trigger's wait for a message; a stop waits for the trigger
 GRACE_SECONDS = 3.0  # at a stop, for the poll to finish

@@ -1,4 +1,4 @@
-"""Finds out whether a script loads, without risking NiFi's Python process or its patience."""
+"""Finds out whether a script loads, without risking NiFi's Python process or its time."""
 
 import contextlib
 import functools
@@ -10,13 +10,13 @@ from pathlib import Path
 
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
-from nifi_udf.core.udf import Sources
+from nifi_udf.core.udf import CodeByFile
 from nifi_udf.host.properties import placement_of
+from nifi_udf.kinds.kind import Kind
 from nifi_udf.scripts.imports import already_imported
-from nifi_udf.scripts.kind import Kind
 from nifi_udf.scripts.properties import fetch_script, script_source
 from nifi_udf.workers.environment import Environment
-from nifi_udf.workers.trial import StillLoading, Trial, patience
+from nifi_udf.workers.trial import StillLoading, Trial, load_seconds
 
 RECHECK_SECONDS = 60.0  # a failed load may mend with no edit, as when a package gets installed
 
@@ -93,7 +93,7 @@ class Validator:
 
 def try_loading(kind: Kind, settings: Settings, roots: Iterable[Path]) -> Verdict:
     before = _stamps(roots)
-    sources: Sources = {}
+    sources: CodeByFile = {}
     try:
         with kind.load(settings, sources, trial=True) as udf:
             problem, relationships = "", udf.relationships
@@ -109,7 +109,7 @@ def _builds_in_time(environment: Environment) -> bool:
 
     thread = threading.Thread(target=build, daemon=True)
     thread.start()
-    thread.join(patience())
+    thread.join(load_seconds())
     return environment.is_built
 
 

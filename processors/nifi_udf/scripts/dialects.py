@@ -6,7 +6,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 
-_FACES = Path(__file__).resolve().parents[1] / "compat" / "faces"
+_COMPAT = Path(__file__).resolve().parents[1] / "compat"
 
 
 class _Finder:
@@ -14,7 +14,8 @@ class _Finder:
     def find_spec(
         name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        return None if path else PathFinder.find_spec(name, [str(_FACES)])
+        is_ours = not path and (_COMPAT / name / "__init__.py").is_file()
+        return PathFinder.find_spec(name, [str(_COMPAT)]) if is_ours else None
 
 
 def install() -> None:

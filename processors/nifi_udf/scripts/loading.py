@@ -14,7 +14,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from nifi_udf.core.errors import Failure, ScriptError, location
-from nifi_udf.core.udf import Sources
+from nifi_udf.core.udf import CodeByFile
 from nifi_udf.scripts import dialects
 from nifi_udf.scripts.imports import PRIVATE_PREFIX, already_imported, redirect_imports
 from nifi_udf.storage.store import store
@@ -25,7 +25,7 @@ _numbers = itertools.count(1)
 class Script:
     """Inline text, a file or a folder. Each load reads the files anew, past any bytecode."""
 
-    def __init__(self, source: str | Path, sources: Sources | None = None) -> None:
+    def __init__(self, source: str | Path, sources: CodeByFile | None = None) -> None:
         self._sources = {} if sources is None else sources
         self.source = source
         self.modules: list[ModuleType] = []
@@ -35,7 +35,7 @@ class Script:
         self._package = f"{PRIVATE_PREFIX}{next(_numbers)}"
 
     @property
-    def sources(self) -> Sources:
+    def sources(self) -> CodeByFile:
         return self._sources
 
     @property

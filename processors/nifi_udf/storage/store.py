@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from nifi_udf.storage.entries import Entry, decode, encode, key_text, plus
-from nifi_udf.storage.stores import visit
+from nifi_udf.storage.scope import current_scope
 
 Key = str | int
 Ttl = float | timedelta | None
@@ -24,25 +24,25 @@ class Store:
     """
 
     def get(self, key: Key, default: Any = None) -> Any:
-        entry = visit().transaction.read(key_text(key))
+        entry = current_scope().transaction.read(key_text(key))
         return decode(entry.value) if entry else default
 
     def insert(self, key: Key, value: Any, ttl: Ttl = None) -> None:
         """Set the key, in place of any value and expiry that it had."""
         new = Entry.new(encode(value), _expiry(ttl))
-        visit().transaction.change(key_text(key), lambda old: new)
+        current_scope().transaction.change(key_text(key), lambda old: new)
 
     def insert_if_absent(self, key: Key, value: Any = True, ttl: Ttl = None) -> bool:
         """Set the key unless it has a value. Gives whether it did."""
         new = Entry.new(encode(value), _expiry(ttl))
-        return visit().transaction.change(key_text(key), lambda old: old or new)[0] is None
+        return current_scope().transaction.change(key_text(key), lambda old: old or new)[0] is None
 
     def increment(self, key: Key, amount: int = 1, ttl: Ttl = None) -> int:
         """Add to a counter and give its new value. `ttl` applies when this creates it."""
         if type(amount) is not int:
             raise TypeError(f"amount must be a whole number, not {type(amount).__name__}")
         expires = _expiry(ttl)
-        _, new = visit().transaction.change(
+        _, new = current_scope().transaction.change(
             key_text(key), lambda old: plus(old, amount, expires), counted=True
         )
         assert new
@@ -50,10 +50,10 @@ class Store:
 
     def delete(self, key: Key) -> bool:
         """Gives whether the key had a value."""
-        return visit().transaction.change(key_text(key), lambda old: None)[0] is not None
+        return current_scope().transaction.change(key_text(key), lambda old: None)[0] is not None
 
     def __contains__(self, key: Key) -> bool:
-        return visit().transaction.read(key_text(key)) is not None
+        return current_scope().transaction.read(key_text(key)) is not None
 
 
 def _expiry(ttl: Ttl) -> float | None:

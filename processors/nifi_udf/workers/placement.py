@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+from nifi_udf.calling.batch import InProcess
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
@@ -15,13 +16,12 @@ from nifi_udf.storage.properties import local_folder
 from nifi_udf.workers import properties
 from nifi_udf.workers.child import Sandbox
 from nifi_udf.workers.environment import Environment
-from nifi_udf.workers.in_process import InProcess
 from nifi_udf.workers.pool import Pool
 
 
 class Executor(Protocol):
     profile: Profile
-    overlap: int  # how many calls it can have in progress
+    concurrent_calls: int
 
     def run(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
         """Outcomes by index, in order: the first input's at least, and usually everyone's."""

@@ -10,13 +10,14 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from nifi_udf.calling.batch import BATCH_SECONDS
+from nifi_udf.calling.properties import CONCURRENT_CALLS
 from nifi_udf.core.errors import Unavailable
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool, chunks
-from nifi_udf.core.udf import Input, Load, Outcome, Sources
+from nifi_udf.core.udf import CodeByFile, Input, Load, Outcome
 from nifi_udf.workers.child import Sandbox
-from nifi_udf.workers.in_process import BATCH_SECONDS
-from nifi_udf.workers.properties import CONCURRENT_CALLS, WORKERS
+from nifi_udf.workers.properties import WORKERS
 from nifi_udf.workers.worker import Worker, WorkerLost
 
 LOSSES_PER_SHARE = 3  # after these, the batch commits what it has
@@ -26,7 +27,7 @@ SHARE_SECONDS = 0.02  # a smaller share isn't worth the millisecond that it take
 class Pool:
     def __init__(self, load: Load, settings: Settings, sandbox: Sandbox) -> None:
         self._size = settings[WORKERS]
-        self._sources: Sources = {}  # the first worker's, so that a replacement ignores edits
+        self._sources: CodeByFile = {}  # the first worker's, so that a replacement ignores edits
         self._spawn = functools.partial(Worker, load, self._sources, settings, sandbox)
         self._lock = threading.Lock()
         self._idle = [self._spawn() for _ in range(self._size)]
@@ -40,11 +41,13 @@ class Pool:
             self.close()
             raise
         self.profile = self._idle[0].profile
-        self.overlap = self._size * (settings[CONCURRENT_CALLS] if self.profile.is_async else 1)
+        self.concurrent_calls = self._size * (
+            settings[CONCURRENT_CALLS] if self.profile.is_async else 1
+        )
 
     def run(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
         lanes, started = min(self._size, len(inputs)), time.monotonic()
-        least = max(self.overlap // self._size, round(self._rate * SHARE_SECONDS))
+        least = max(self.concurrent_calls // self._size, round(self._rate * SHARE_SECONDS))
         shares = iter(shares_of(len(inputs), lanes, least))
         outcomes: dict[int, Outcome] = {}
 

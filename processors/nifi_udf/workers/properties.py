@@ -88,18 +88,5 @@ WRITABLE_FOLDERS = Property(
     f"temporary folder. Needs Linux with Landlock. {_MOVES}",
     _folders,
 )
-MAX_OUTPUTS = Property(
-    "Max Outputs",
-    "An input that gives more outputs than this goes to failure. NiFi holds the attributes of all "
-    "of them in its heap until they commit.",
-    positive_integer,
-    default="100000",
-)
-CONCURRENT_CALLS = Property(
-    "Concurrent Calls",
-    "How many calls of an async function overlap within one batch.",
-    positive_integer,
-    default="32",
-)
 
 NEED_A_WORKER = WORKERS, TIMEOUT, MEMORY_LIMIT, WRITABLE_FOLDERS, REQUIREMENTS

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from nifi_udf.core.errors import ScriptError
-from nifi_udf.core.udf import Load, Sources, Udf
+from nifi_udf.core.udf import CodeByFile, Load, Udf
 from nifi_udf.workers.properties import LOCAL
 
 _HOME = "NIFI_UDF_HOME"  # the real HOME, for the tasks of a local Ray
@@ -37,7 +37,7 @@ def scratch_folder() -> "tempfile.TemporaryDirectory[str]":
 
 
 @contextlib.contextmanager
-def on_ray(load: Load, address: str, scratch: Path, sources: Sources) -> Iterator[Udf]:
+def on_ray(load: Load, address: str, scratch: Path, sources: CodeByFile) -> Iterator[Udf]:
     """`load`, in a worker, with Ray ready. Ray reads its variables when it is imported."""
     require_ray()
     # With statistics off, Ray still reports that they are off, unless it has no address for that.

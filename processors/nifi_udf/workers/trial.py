@@ -12,7 +12,7 @@ from nifi_udf.workers.child import Child, Ended, Sandbox
 
 T = TypeVar("T")
 
-PATIENCE_VARIABLE = "NIFI_UDF_LOAD_SECONDS"
+LOAD_SECONDS_VARIABLE = "NIFI_UDF_LOAD_SECONDS"
 OVERTIME = 300  # seconds for which loading may go on once validation has stopped waiting
 
 
@@ -25,7 +25,7 @@ class Trial(Generic[T]):
 
     def __init__(self, job: Callable[[], T], sandbox: Sandbox) -> None:
         self._child = Child(functools.partial(_answer, job), sandbox, quiet=True)
-        self._deadline = time.monotonic() + patience()
+        self._deadline = time.monotonic() + load_seconds()
         self.close = self._child.kill
 
     def answer(self) -> T:
@@ -39,15 +39,15 @@ class Trial(Generic[T]):
         return answer
 
 
-def patience() -> float:
-    return float(os.environ.get(PATIENCE_VARIABLE, 15))
+def load_seconds() -> float:
+    return float(os.environ.get(LOAD_SECONDS_VARIABLE, 15))
 
 
 def await_loading(child: Child, timeout: float) -> Any:
     if not child.has_news(timeout):
         raise StillLoading(
-            f"{_subject(child)} is still running after {patience():g} seconds. Move endless work "
-            f"into the function. If it is only slow, wait, or raise {PATIENCE_VARIABLE}"
+            f"{_subject(child)} is still running after {load_seconds():g} seconds. Move endless "
+            f"work into the function. If it is only slow, wait, or raise {LOAD_SECONDS_VARIABLE}"
         )
     try:
         return child.receive()

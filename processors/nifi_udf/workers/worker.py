@@ -16,15 +16,15 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
 from typing import IO, Any
 
+from nifi_udf.calling.batch import InProcess
 from nifi_udf.core.errors import Failure, ScriptError, Unavailable, location
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool
-from nifi_udf.core.udf import Emission, Input, Load, Outcome, Profile, Sources
+from nifi_udf.core.udf import CodeByFile, Emission, Input, Load, Outcome, Profile
 from nifi_udf.workers.child import Child, Ended, Sandbox
-from nifi_udf.workers.in_process import InProcess
 from nifi_udf.workers.properties import MEMORY_LIMIT, TIMEOUT
-from nifi_udf.workers.trial import OVERTIME, await_loading, patience
+from nifi_udf.workers.trial import OVERTIME, await_loading, load_seconds
 
 
 class WorkerLost(Exception):
@@ -40,7 +40,9 @@ class WorkerLost(Exception):
 class Worker:
     profile: Profile
 
-    def __init__(self, load: Load, sources: Sources, settings: Settings, sandbox: Sandbox) -> None:
+    def __init__(
+        self, load: Load, sources: CodeByFile, settings: Settings, sandbox: Sandbox
+    ) -> None:
         self._child = Child(functools.partial(_serve, load, sources, settings), sandbox)
         self._settings = settings
         self._timeout = settings[TIMEOUT]
@@ -48,9 +50,9 @@ class Worker:
         self._is_fresh = True
         self.kill, self.close = self._child.kill, self._child.close
 
-    def await_ready(self) -> Sources:
+    def await_ready(self) -> CodeByFile:
         """Gives the code that it has loaded."""
-        answer = await_loading(self._child, patience() + OVERTIME)
+        answer = await_loading(self._child, load_seconds() + OVERTIME)
         if isinstance(answer, ScriptError):
             raise answer
         if self.is_over_its_memory():
@@ -130,7 +132,7 @@ def _board(file: IO[bytes], calls: int) -> Iterator[Any]:
         yield board
 
 
-def _serve(load: Load, sources: Sources, settings: Settings, connection: Connection) -> None:
+def _serve(load: Load, sources: CodeByFile, settings: Settings, connection: Connection) -> None:
     with contextlib.ExitStack() as stack:
         try:
             udf = stack.enter_context(load(sources))

@@ -159,7 +159,7 @@ def test_results(probe, outcomes, agree):
     seen = {}
     for codes in RESULTS + ROLLBACKS[:2], ROLLBACKS[2:]:
         with probe("Scripted") as runner:
-            runner.patience = 3
+            runner.load_seconds = 3
             for code in codes:
                 runner.enqueue("old", {"filename": code, "code": code, "a": "kept"})
             result = runner.run()

@@ -37,7 +37,7 @@ def run(probe, reader, writer, inputs):
         "ScriptedRecords",
         {k: ControllerService(v) if isinstance(v, str) else v for k, v in services.items()},
     )
-    runner.patience = 3  # NiFi pauses for a second after each rollback
+    runner.load_seconds = 3  # NiFi pauses for a second after each rollback
     for name, (content, code) in inputs.items():
         runner.enqueue(content, {"filename": name, "code": code})
     with runner:

@@ -1,4 +1,0 @@
-from nifi_udf.tables.decorators import batch_udtf, scalar_udtf, udtf
-from nifi_udf.tables.functions import UDTF, ScalarUDTF
-
-__all__ = ["UDTF", "ScalarUDTF", "batch_udtf", "scalar_udtf", "udtf"]

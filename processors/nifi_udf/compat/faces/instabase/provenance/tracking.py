@@ -1,3 +1,0 @@
-from nifi_udf.scripts.tracking import Value
-
-__all__ = ["Value"]

@@ -1,0 +1,3 @@
+from nifi_udf.compat.instabase.value import Value
+
+__all__ = ["Value"]

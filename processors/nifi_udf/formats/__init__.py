@@ -1,0 +1,118 @@
+"""The formats: how each is recognised, read and written."""
+
+import importlib
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from nifi_udf.core.errors import ContentError
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.members import is_merged, members
+from nifi_udf.formats.common import Options
+from nifi_udf.formats.table import Stored, gathered
+
+_WRITE_BYTES = 1 << 20
+_MARKER = re.compile(r"_SUCCESS|\..*\.crc")  # what Spark leaves beside a table's parts
+
+
+class Format(NamedTuple):
+    """Its module has `read` and `write`, and is imported when needed. First spellings are ours."""
+
+    name: str
+    module: str
+    mime_types: tuple[str, ...]
+    suffixes: tuple[str, ...]
+
+    def read(self, files: list[FlowFile], options: Options) -> Stored:
+        stored: Stored = self._code.read(files, options)
+        return stored
+
+    def write(
+        self, schema: pa.Schema, batches: Iterable[pa.RecordBatch], options: Options
+    ) -> Iterator[bytes]:
+        write = self._code.write_lines if self is JSON_LINES else self._code.write
+        chunks: Iterator[bytes] = write(schema, gathered(batches, _WRITE_BYTES), options)
+        return chunks
+
+    def renamed(self, filename: str) -> str:
+        """`filename`, unless its suffix would lie about the content."""
+        suffix = PurePosixPath(filename).suffix
+        known = [".zip", ".tar", ".pkg", *(s for each in FORMATS.values() for s in each.suffixes)]
+        if suffix.lower() in known and suffix.lower() not in self.suffixes:
+            return filename.removesuffix(suffix) + self.suffixes[0]
+        return filename
+
+    @property
+    def _code(self) -> Any:
+        return importlib.import_module(f"{__name__}.{self.module}")
+
+
+CSV = Format(
+    "CSV", "csv", ("text/csv", "application/csv", "text/tab-separated-values"), (".csv", ".tsv")
+)
+JSON = Format("JSON", "json", ("application/json", "text/json"), (".json",))
+JSON_LINES = Format(
+    "JSON Lines",
+    "json",
+    ("application/x-ndjson", "application/jsonl", "application/x-jsonlines"),
+    (".jsonl", ".ndjson"),
+)
+PARQUET = Format(
+    "Parquet",
+    "parquet",
+    ("application/parquet", "application/vnd.apache.parquet", "application/x-parquet"),
+    (".parquet", ".pq"),
+)
+ARROW = Format(
+    "Arrow",
+    "arrow",
+    ("application/vnd.apache.arrow.file", "application/vnd.apache.arrow.stream"),
+    (".arrow", ".arrows", ".feather"),
+)
+AVRO = Format(
+    "Avro", "avro", ("application/avro-binary", "application/avro", "avro/binary"), (".avro",)
+)
+EXCEL = Format(
+    "Excel",
+    "excel",
+    ("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",),
+    (".xlsx", ".xlsm"),
+)
+LANCE = Format("Lance", "lance", (), (".lance",))
+FORMATS = {each.name: each for each in (CSV, JSON, JSON_LINES, PARQUET, ARROW, AVRO, EXCEL, LANCE)}
+
+
+def format_of(flowfile: FlowFile) -> Format:
+    mime_type = flowfile.attributes.get("mime.type", "").partition(";")[0].strip().lower()
+    suffix = PurePosixPath(flowfile.filename).suffix.lower()
+    by_type = [each for each in FORMATS.values() if mime_type in each.mime_types]
+    by_name = [each for each in FORMATS.values() if suffix in each.suffixes]
+    if found := by_type + by_name:
+        return found[0]
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise ContentError(f"A {suffix} workbook can't be read; save it as .xlsx or CSV")
+    if suffix in (".gz", ".bz2", ".xz", ".zst"):
+        raise ContentError("The table is compressed; put CompressContent before this processor")
+    raise ContentError(
+        f"Neither the mime.type {mime_type!r} nor the filename {flowfile.filename!r} tells the "
+        f"table's format; set Input Format to one of {', '.join(FORMATS)}"
+    )
+
+
+def table_files(flowfile: FlowFile, chosen: Format | None) -> tuple[Format, list[FlowFile]]:
+    """The files that make up the input's table, and the format that they share."""
+    files = [flowfile]
+    if is_merged(flowfile):
+        files = [each for each in members(flowfile) if not _MARKER.fullmatch(each.filename)]
+        if any(each.filename == "[Content_Types].xml" for each in files):  # a workbook is a zip
+            return chosen or EXCEL, [flowfile]
+        if any(each.attributes.get("path", "").rstrip("/").endswith("_versions") for each in files):
+            return chosen or LANCE, files
+    found = {chosen} if chosen else set(map(format_of, files)) or {CSV}
+    if len({each.module for each in found}) > 1:
+        names = " and ".join(sorted(each.name for each in found))
+        raise ContentError(f"The merged FlowFile mixes {names}; merge tables of one format")
+    return max(found), files

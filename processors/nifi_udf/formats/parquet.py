@@ -1,0 +1,62 @@
+"""Parquet."""
+
+import io
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nifi_udf.core.errors import ResultError
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.spool import CHUNK
+from nifi_udf.formats.common import (
+    Options,
+    concatenated,
+    contains,
+    reading,
+    united,
+    written,
+)
+from nifi_udf.formats.table import BATCH_ROWS, Stored, gathered
+
+_ROW_GROUP_BYTES = 16 << 20
+_SEAM = rb"(?s)\x00PAR1.{0,16}PAR1\x15"  # a footer's end, a demarcator, and a first page
+
+
+def read(files: list[FlowFile], options: Options) -> Stored:
+    return united(files, _schema, _batches)
+
+
+def write(
+    schema: pa.Schema, batches: Iterable[pa.RecordBatch], options: Options
+) -> Iterator[bytes]:
+    def open_writer(sink: io.BytesIO) -> pq.ParquetWriter:
+        try:
+            return pq.ParquetWriter(sink, schema)
+        except pa.ArrowException as error:
+            raise ResultError(
+                f"Parquet can't hold a column: {error} Drop it, or choose another Output Format"
+            ) from None
+
+    return written(open_writer, gathered(batches, _ROW_GROUP_BYTES))
+
+
+def _schema(file: FlowFile) -> pa.Schema:
+    with reading("Parquet", file), file.open() as stream:
+        parquet = pq.ParquetFile(stream)
+        # Arrow would read the first file's pages by the last file's footer. The footer doesn't
+        # account for the earlier files' bytes, so the first seam lies within that many.
+        footer = parquet.metadata
+        groups = map(footer.row_group, range(footer.num_row_groups))
+        pages = sum(g.column(i).total_compressed_size for g in groups for i in range(g.num_columns))
+        if contains(file, _SEAM, file.size - pages - footer.serialized_size):
+            raise concatenated("Parquet")
+        return parquet.schema_arrow
+
+
+def _batches(file: FlowFile, names: list[str]) -> Iterator[pa.RecordBatch]:
+    with reading("Parquet", file), file.open() as stream:
+        parquet = pq.ParquetFile(
+            stream, buffer_size=CHUNK, pre_buffer=False, page_checksum_verification=True
+        )
+        yield from parquet.iter_batches(BATCH_ROWS, columns=names, use_threads=False)

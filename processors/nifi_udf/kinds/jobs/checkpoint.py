@@ -1,0 +1,69 @@
+"""A function judges each record."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from nifi_udf.calling.properties import MAX_OUTPUTS
+from nifi_udf.core.errors import MAX_MESSAGE, ResultError, masked
+from nifi_udf.core.output import Output
+from nifi_udf.core.settings import Settings
+from nifi_udf.core.udf import Input, Udf
+from nifi_udf.kinds.jobs.hook import Hook
+from nifi_udf.kinds.kind import Kind
+from nifi_udf.kinds.map import content_source
+from nifi_udf.kinds.status import REASONS
+from nifi_udf.kinds.variables import FOLDERS, flow_binder, record_variable
+from nifi_udf.scripts.catalog import Spec
+from nifi_udf.scripts.loading import Script
+
+HELD = "held"
+NAME = "checkpoint.name"
+MAX_REASONS = 20
+
+
+@dataclass(frozen=True)
+class CheckpointSpec(Spec):
+    processor: ClassVar[str] = "CheckpointUDF"
+
+
+def build(script: Script, settings: Settings) -> Udf:
+    binder = flow_binder(settings, record_variable(settings))
+    hook = Hook(script, settings, binder, CheckpointSpec(), content_source)
+
+    def route(item: Input, verdict: Any) -> Output:
+        if not (reasons := _reasons(verdict)):
+            earlier = item.flowfile.attributes.keys() & {REASONS, NAME}
+            return Output(attributes=dict.fromkeys(earlier))
+        secrets = settings.secrets(item.evaluated)
+        shown = [masked(each, secrets)[:MAX_MESSAGE] for each in reasons[:MAX_REASONS]]
+        if len(reasons) > MAX_REASONS:
+            shown.append(f"and {len(reasons) - MAX_REASONS} more")
+        return Output(attributes={REASONS: shown, NAME: settings.processor_name}, relationship=HELD)
+
+    return hook.as_udf(lambda item: hook.call(item, lambda verdict: route(item, verdict)), HELD)
+
+
+def _reasons(verdict: Any) -> list[str]:
+    if verdict is None:
+        return []
+    if type(verdict).__name__ in ("bool", "bool_"):  # NumPy's too, as pandas comparisons give
+        return [] if verdict else ["The function returned False"]
+    many = isinstance(verdict, list | tuple | Iterator)
+    reasons = list(verdict) if many else [verdict]
+    for reason in reasons:
+        if not isinstance(reason, str):
+            raise ResultError(
+                "A checkpoint gives None or True to pass, and False, a reason or a list of reasons "
+                f"as text to hold; it gave the type {type(reason).__name__}"
+                + (" among its reasons" if many else "")
+            )
+    return [reason for reason in reasons if reason]
+
+
+CHECKPOINT = Kind(
+    build,
+    FOLDERS,
+    {HELD: f"Records that didn't pass, unchanged, with {REASONS}."},
+    without=(MAX_OUTPUTS,),
+)

@@ -1,0 +1,74 @@
+"""Map functions that bring a job's files into its process group, and count them out again."""
+
+import itertools
+import posixpath
+import random
+from collections.abc import Iterator, Mapping
+
+from nifi_udf.core.errors import ERROR_ATTRIBUTES, ContentError
+from nifi_udf.core.files import Location
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.output import Output
+from nifi_udf.core.udf import FILTERED_MARK
+from nifi_udf.kinds.jobs.folder import JobFolder
+from nifi_udf.kinds.map import map_udf
+from nifi_udf.kinds.status import HELD, JOB_FILE
+from nifi_udf.kinds.variables import JOB_COUNT, JOB_INPUT, JOB_OUTPUT, JOB_RUN, is_resumed
+
+RELEASED = "released"
+
+# MergeContent wants a whole's indices to differ and to fit a Java int, but they may have gaps.
+# The random start keeps processes apart, as when one restarts in the middle of a job.
+_INDEX_RANGE = 1 << 31
+_INDICES = itertools.count(random.SystemRandom().randrange(_INDEX_RANGE))
+
+
+@map_udf(relationships=[RELEASED])
+def job_files(trigger: FlowFile) -> Iterator[Output]:
+    """The files in a job's input folder or, when it resumes, its held records on `released`."""
+    if is_resumed(trigger.attributes):
+        job = JobFolder(_required(trigger.attributes, JOB_OUTPUT))
+        for source, record in job.records():
+            if record["status"] == HELD and (file := job.file_of(record)).exists():
+                attributes = record["attributes"] | {JOB_FILE: source}
+                yield Output(file.open(), attributes, relationship=RELEASED)
+        return
+    folder = Location(_required(trigger.attributes, JOB_INPUT))
+    for name in folder.walk():
+        file = folder / name
+        parent, filename = posixpath.split(name)
+        attributes = {
+            JOB_FILE: name,
+            "path": f"{parent or '.'}/",
+            "absolute.path": file.name.removesuffix(filename),
+        }
+        stale = trigger.attributes.keys() & {"mime.type", "record.count"}
+        yield Output(file.open(), attributes | dict.fromkeys(stale), filename=filename)
+
+
+@map_udf
+def job_results(flowfile: FlowFile) -> Output:
+    """Makes all that a process group released together into the fragments of one whole."""
+    attributes = flowfile.attributes
+    ports = [name for name in attributes if name.startswith("batch.output.") and attributes[name]]
+    if not ports:
+        raise ContentError(
+            "There is no attribute batch.output.*; job_results must follow a process group with "
+            "Single FlowFile Per Node and Batch Output"
+        )
+    count = sum(int(attributes[name]) for name in ports)
+    fragment = {
+        "fragment.identifier": _required(attributes, JOB_RUN),
+        "fragment.index": next(_INDICES) % _INDEX_RANGE,
+        "fragment.count": count,
+        JOB_COUNT: count,
+    }
+    # A processor drops an earlier one's verdict, unless the function sets it again.
+    verdict = {n: attributes[n] for n in (*ERROR_ATTRIBUTES, FILTERED_MARK) if n in attributes}
+    return Output(attributes=fragment | verdict | dict.fromkeys(ports, ""))
+
+
+def _required(attributes: Mapping[str, str], name: str) -> str:
+    if not attributes.get(name):
+        raise ContentError(f"There is no attribute {name}; start the job with PreFlowUDF")
+    return attributes[name]

@@ -1,0 +1,174 @@
+"""MessageSource. One call is one poll, which puts its messages into the outbox as they come."""
+
+import contextlib
+import inspect
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from nifi_udf.core.attributes import as_attributes
+from nifi_udf.core.errors import LimitError, Unavailable
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.settings import Settings
+from nifi_udf.core.udf import Input, Udf
+from nifi_udf.kinds.kind import Kind
+from nifi_udf.kinds.messages import shape
+from nifi_udf.kinds.messages.clients import Port, Stopped, port
+from nifi_udf.kinds.messages.message import TIMESTAMP, Message, Serializer, as_message, as_output
+from nifi_udf.kinds.messages.outbox import Outbox
+from nifi_udf.kinds.messages.process import bind_process, predefine, whole_script, yielded
+from nifi_udf.kinds.messages.properties import MESSAGE_PROPERTIES, PAYLOAD_FORMAT, POLL_INTERVAL
+from nifi_udf.kinds.messages.topics import Topic, record_of
+from nifi_udf.scripts.loading import Script
+from nifi_udf.scripts.properties import FUNCTION
+from nifi_udf.storage.scope import current_scope
+
+RUN = "run"  # the attribute in which a poll's input names the run that it belongs to
+
+HOLD_SECONDS = 1.0  # a poll that ends within this time of its first message is all or nothing
+MOST_AFTER_STOP = 10_000
+MAX_BYTES = 64 << 20  # a message crosses to Java as one base64 line
+PAUSE_SECONDS = 0.05
+
+
+class _Poll(Port):
+    def __init__(self, outbox: Outbox, tick: FlowFile) -> None:
+        self._outbox = outbox
+        self._tick = tick
+        self._visit = current_scope()
+        self._transaction = self._visit.transaction
+        self._topic = Topic.of(self._visit.stores)
+        self._records: list[bytes] = []
+        self._due = 0.0
+        self._after_stop = 0
+        self._is_held = True
+        self._hold = threading.Timer(HOLD_SECONDS, self._end_hold)
+        self._hold.daemon = True
+        self._lock = threading.RLock()
+
+    def produce(self, result: Any, serialize: Serializer) -> None:
+        message = as_message(result)
+        output = as_output(message, serialize, self._tick)
+        if len(output.content) > MAX_BYTES:
+            raise LimitError(f"A source's message can't be larger than {MAX_BYTES:,} bytes")
+        attributes = as_attributes({**(output.attributes or {}), TIMESTAMP: message.timestamp})
+        with self._lock:
+            if not self._due:
+                self._due = time.time() + HOLD_SECONDS
+                self._hold.start()
+            self._outbox.put(attributes, output.content, self._due)
+            self._transaction.mark()
+            if self._topic:
+                self._records.append(record_of(message, output.content))
+        self._await_room()
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        self._transaction.rollback()  # of a poll that a crash has cut short
+        try:
+            yield
+        except Stopped:
+            self._visit.warning = (
+                "The script was still producing well after the stop, so it was cut short"
+            )
+        except BaseException:
+            with self._lock:
+                if self._due and self._is_held and not self._outbox.withdraw(self._due):
+                    self._end_hold()
+                self._is_held = False
+            raise
+        finally:
+            self._hold.cancel()
+        self._commit()
+        self._outbox.release(self._due)
+
+    def _end_hold(self) -> None:
+        """The messages leave while the script is busy, and it may never yield again."""
+        # The transaction keeps a fault, and the records wait for the next commit.
+        with self._lock, contextlib.suppress(Unavailable):
+            if self._is_held:
+                self._is_held = False
+                self._transaction.forget_to_mark()
+                self._retain()
+
+    def _commit(self) -> None:
+        """The messages are in the outbox, so the writes that led to them can stand."""
+        with self._lock:
+            self._retain()
+            self._transaction.forget()
+            self._is_held = False
+
+    def _retain(self) -> None:
+        if self._topic:
+            self._topic.retain(self._records)
+            self._records.clear()
+
+    def _await_room(self) -> None:
+        while True:
+            if not self._is_held or time.time() >= self._due:
+                self._commit()
+            run, is_stopping, has_room = self._outbox.status()
+            self._after_stop += is_stopping
+            if run != self._tick.attributes[RUN] or self._after_stop > MOST_AFTER_STOP:
+                raise Stopped
+            if has_room:
+                return
+            time.sleep(PAUSE_SECONDS)
+
+
+def build(script: Script, settings: Settings) -> Udf:
+    predefine(script, settings)
+    outbox = script.on_close.enter_context(contextlib.closing(Outbox(settings)))
+    serialize = settings[PAYLOAD_FORMAT][1]
+
+    def run_script(item: Input) -> None:
+        poll = _Poll(outbox, item.flowfile)
+        token = port.set(poll)
+        try:
+            with poll.running():
+                _run_to_its_end(script)
+        finally:
+            port.reset(token)
+
+    if shape.produces(script.parse(), settings[FUNCTION] or shape.PROCESS):
+        return whole_script(script, run_script)
+    udf = bind_process(script, settings, lambda item: Message(), optional=True)
+
+    def call(item: Input) -> None:
+        poll = _Poll(outbox, item.flowfile)
+        with poll.running():
+            _produce(poll, udf.call(item), serialize)
+
+    async def call_async(item: Input) -> None:
+        poll = _Poll(outbox, item.flowfile)
+        with poll.running():
+            if not inspect.isasyncgen(result := udf.call(item)):
+                _produce(poll, await result, serialize)
+                return
+            async with contextlib.aclosing(result):
+                async for each in result:
+                    _produce(poll, each, serialize)
+
+    return replace(udf, call=call_async if udf.is_async else call)
+
+
+def _produce(poll: _Poll, result: Any, serialize: Serializer) -> None:
+    if hasattr(result, "__next__"):
+        with contextlib.closing(yielded(result)) as messages:
+            for each in messages:
+                poll.produce(each, serialize)
+    elif result is not None:
+        poll.produce(result, serialize)
+
+
+def _run_to_its_end(script: Script) -> None:
+    try:
+        script.load(as_main=True)
+    except SystemExit as end:
+        if end.code:
+            raise
+
+
+SOURCE = Kind(build, (POLL_INTERVAL, *MESSAGE_PROPERTIES), loads_script=True)

@@ -1,0 +1,239 @@
+"""A function over all members of a merged FlowFile."""
+
+import collections
+import contextlib
+import functools
+import inspect
+import logging
+import typing
+from collections.abc import AsyncIterator, Callable, Generator, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, TypeVar, overload
+
+from nifi_udf.calling.conversion import content_reader
+from nifi_udf.calling.parameters import Argument
+from nifi_udf.calling.results import all_yielded, is_many
+from nifi_udf.core.errors import ContentError, ScriptError
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.output import Output
+from nifi_udf.core.policy import ErrorPolicy, OnError
+from nifi_udf.core.settings import Property, Settings
+from nifi_udf.core.udf import Input, Udf, declared_relationships
+from nifi_udf.kinds.kind import Kind, choose_and_bind, version_of
+from nifi_udf.kinds.merged import LIMITS, members_within_limits
+from nifi_udf.kinds.reduce.groups import Groups
+from nifi_udf.kinds.status import ERROR, OK, REASONS, is_trigger, status_of
+from nifi_udf.kinds.variables import FOLDERS, flow_binder, input_folder, input_record
+from nifi_udf.scripts.catalog import Spec
+from nifi_udf.scripts.loading import Script
+
+F = TypeVar("F", bound=Callable[..., Any])
+Key = str | Callable[[Any], Hashable] | None
+
+FAILED_MEMBERS = Property(
+    "Failed Members",
+    "What to do when a member comes from an earlier processor's failure: leave it out with a "
+    "warning, or send the merged FlowFile to failure.",
+    str,
+    default="Skip",
+    choices=("Skip", "Fail"),
+)
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ReduceSpec(Spec):
+    processor: ClassVar[str] = "ReduceUDF"
+
+    key: Key = None
+    relationships: tuple[str, ...] = ()
+    policy: ErrorPolicy = field(default_factory=ErrorPolicy)
+    version: str = ""
+
+
+@overload
+def reduce_udf(function: F, /) -> F: ...
+@overload
+def reduce_udf(
+    *,
+    key: Key = None,
+    relationships: Iterable[str] = (),
+    on_error: OnError = None,
+    version: str = "",
+) -> Callable[[F], F]: ...
+def reduce_udf(
+    function: F | None = None,
+    /,
+    *,
+    key: Key = None,
+    relationships: Iterable[str] = (),
+    on_error: OnError = None,
+    version: str = "",
+) -> F | Callable[[F], F]:
+    """Mark a function for ReduceUDF. The other options are those of `map_udf`.
+
+    >>> @reduce_udf
+    ... def total(numbers: Iterator[int]):
+    ...     return {"total": sum(numbers)}
+    >>> total(iter([1, 2]))
+    {'total': 3}
+
+    Args:
+        key: An attribute's name, or a function of a member as the iterator gives it. There is
+            then one call for each value, which a parameter named `key` receives.
+    """
+    if not (key is None or isinstance(key, str) or callable(key)):
+        raise TypeError(f"key takes an attribute's name or a function, not {key!r}")
+    names = declared_relationships(relationships)
+    spec = ReduceSpec(key, names, ErrorPolicy.of(on_error), str(version))
+    return spec.attach if function is None else spec.attach(function)
+
+
+@dataclass(slots=True)
+class _Group(Input):
+    """The input of one call."""
+
+    members: Callable[[], Iterable[FlowFile]] = tuple
+    key: Hashable = None
+
+
+class _Members:
+    """The members that the function is to see, from the start at each call."""
+
+    def __init__(self, merged: FlowFile, settings: Settings) -> None:
+        self._merged = merged
+        self._settings = settings
+        self._seen_whole = False
+
+    def __call__(self) -> Iterator[FlowFile]:
+        failed = 0
+        for member in members_within_limits(self._merged, self._settings):
+            status = status_of(member.attributes)
+            if status == OK and not is_trigger(member):
+                yield member
+            elif status == ERROR:
+                failed += 1
+                if self._settings[FAILED_MEMBERS] == "Fail":
+                    cause = member.attributes.get("udf.error.message")
+                    raise ContentError(f"The member {member.filename!r} had failed: {cause}")
+        if failed and not self._seen_whole:
+            logger.warning("Left out of %r: %d that had failed", self._merged.filename, failed)
+        self._seen_whole = True
+
+    def verify(self) -> None:
+        """A function that stops early, or catches the error, must not hide a damaged archive."""
+        if not self._seen_whole:
+            collections.deque(self(), maxlen=0)
+
+
+class _Reducer:
+    def __init__(self, script: Script, settings: Settings) -> None:
+        self._settings = settings
+        self._convert: Callable[[FlowFile], Any] | None = None
+        variables: dict[str, Any] = {"INPUT_RECORDS": self._records, "KEY": lambda group: group.key}
+        binder = flow_binder(settings, variables)
+        self.function, self.spec, self._call = choose_and_bind(
+            script, settings, binder, ReduceSpec(), self._subject
+        )
+
+    def __call__(self, item: Input) -> Any:
+        members = _Members(item.flowfile, self._settings)
+        if self.spec.key is not None:
+            per_key = self._per_key_async if self.function.is_async else self._per_key
+            return per_key(item, members)
+        if self.function.is_async:
+            members.verify()
+        result = self._call(_Group(item.flowfile, item.evaluated, members=members))
+        if is_many(result):
+            return _verified(result, members)
+        members.verify()
+        return result
+
+    def _per_key(self, item: Input, members: _Members) -> Iterator[Any]:
+        for group in self._groups(item, members):
+            result = self._call(group)
+            for each in all_yielded(result) if is_many(result) else [result]:
+                yield _with_key(each, group.key)
+
+    async def _per_key_async(self, item: Input, members: _Members) -> AsyncIterator[Any]:
+        for group in self._groups(item, members):
+            if inspect.isawaitable(result := self._call(group)):
+                yield _with_key(await result, group.key)
+            else:
+                async for each in result:
+                    yield _with_key(each, group.key)
+
+    def _groups(self, item: Input, members: _Members) -> Iterator[_Group]:
+        with contextlib.closing(Groups()) as groups:
+            groups.fill(members(), functools.partial(self._key_of, item))
+            for key in groups.offsets:
+                own = functools.partial(groups.members, key)
+                yield _Group(item.flowfile, item.evaluated, members=own, key=key)
+
+    def _key_of(self, item: Input, member: FlowFile) -> Hashable:
+        if callable(key := self.spec.key):
+            if self._convert:
+                return key(self._convert(member))
+            return key(input_record(member, input_folder(self._settings, item)))
+        if key is None or key not in member.attributes:
+            raise ContentError(
+                f"The member {member.filename!r} has no attribute {key!r} to group by; "
+                "only the Merge Format 'FlowFile Stream, v3' keeps attributes"
+            )
+        return member.attributes[key]
+
+    def _records(self, group: _Group) -> Iterator[dict[str, Any]]:
+        folder = input_folder(self._settings, group)
+        return (input_record(member, folder) for member in group.members())
+
+    def _subject(self, annotation: Any) -> Argument:
+        origin = typing.get_origin(annotation) or annotation
+        if origin not in (inspect.Parameter.empty, Any, Iterator, Iterable, Generator, list):
+            raise ScriptError("its first parameter gets the members, so make it Iterator[...]")
+        read = content_reader((*typing.get_args(annotation), Any)[0])
+
+        def convert(member: FlowFile) -> Any:
+            try:
+                return read(member)
+            except ContentError as error:
+                raise ContentError(f"In the member {member.filename!r}: {error}") from None
+
+        def source(group: Any) -> Any:
+            converted = map(convert, group.members())
+            return list(converted) if origin is list else converted
+
+        self._convert = convert
+        return source
+
+
+def _verified(results: Any, members: _Members) -> Iterator[Any]:
+    yield from all_yielded(results)
+    members.verify()
+
+
+def _with_key(result: Any, key: Hashable) -> Any:
+    if result is None or (isinstance(result, dict) and "out_files" in result):
+        return result
+    if not isinstance(result, Output):
+        result = Output(result, result.attributes if isinstance(result, FlowFile) else None)
+    return replace(result, attributes={"reduce.key": key, **(result.attributes or {})})
+
+
+def build(script: Script, settings: Settings) -> Udf:
+    reducer = _Reducer(script, settings)
+    function, spec = reducer.function, reducer.spec
+    return Udf(
+        name=function.name,
+        version=spec.version or version_of(script, function.name),
+        call=reducer,
+        location=function.location,
+        files=script.files,
+        relationships=spec.relationships,
+        policy=spec.policy,
+        is_async=function.is_async,
+        stale=("mime.type", "record.count", REASONS),
+    )
+
+
+REDUCE = Kind(build, (*FOLDERS, FAILED_MEMBERS, *LIMITS))

@@ -1,0 +1,214 @@
+"""Runs a compiled pipeline over one input."""
+
+import contextvars
+from collections.abc import Callable, Container, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+from nifi_udf.core.errors import Failure, LimitError, PropertyError, UdfError, Unavailable
+from nifi_udf.kinds.steps.context import PipelineStepResponse
+from nifi_udf.kinds.steps.mapping import Fixed, Resolver, is_empty
+from nifi_udf.kinds.steps.responses import branch_taken, fork_items, listed
+from nifi_udf.kinds.steps.state import State
+
+MAX_DEPTH = 32
+FAILURES_SHOWN = 10
+
+FATAL = (LimitError, Unavailable)  # neither retried nor handled
+ONE, INLINE = Fixed(1), Fixed("")
+
+Call = Callable[[State], PipelineStepResponse]
+
+
+class ForkError(UdfError):
+    """Some of a fork's items failed."""
+
+
+@dataclass(eq=False)
+class Node:
+    """An ordinary step, and the base of the others."""
+
+    id: str
+    call: Call
+    shortcut: Resolver | None = None
+    next: "Node | None" = None
+    on_error: "Node | None" = None
+
+    def __post_init__(self) -> None:
+        self.attempt = self.run
+
+    def retry(self, limit: int) -> None:
+        import tenacity  # most pipelines never need it
+
+        self.attempt = tenacity.retry(
+            retry=tenacity.retry_if_exception(
+                lambda error: isinstance(error, Exception) and not isinstance(error, FATAL)
+            ),
+            stop=tenacity.stop_after_attempt(limit + 1),
+            wait=tenacity.wait_incrementing(start=0, increment=1),
+            reraise=True,
+        )(self.run)
+
+    def run(self, state: State) -> "Node | None":
+        """Do the step, and say which is next."""
+        response = self.respond(state) if self.shortcut else self.call(state)
+        state.record(self.id, response)
+        if response.primary_return is not None:
+            state.content = response.primary_return
+        return self.next
+
+    def respond(self, state: State) -> PipelineStepResponse:
+        if self.shortcut and not is_empty(value := self.shortcut(state)):
+            return PipelineStepResponse(value)
+        return self.call(state)
+
+    def successors(self) -> list["Node | None"]:
+        return [self.next, self.on_error]
+
+
+@dataclass(eq=False)
+class Branch(Node):
+    routes: dict[str, Node | None] = field(default_factory=dict)
+
+    def run(self, state: State) -> Node | None:
+        response = self.respond(state)
+        taken = branch_taken(response.primary_return, self.routes)
+        state.record(self.id, response)
+        return self.routes[taken]
+
+    def successors(self) -> list[Node | None]:
+        return [*self.routes.values(), self.on_error]
+
+
+class Join(Node):
+    pass
+
+
+@dataclass(eq=False)
+class Fork(Node):
+    threads: Resolver = ONE
+    files: Container[str] = ()
+    join: Join | None = None
+    members: tuple[str, ...] = ()  # the steps up to the join
+
+    def run(self, state: State) -> Node | None:
+        response = self.respond(state)
+        items = listed(fork_items(response.primary_return))
+        state.record(self.id, PipelineStepResponse(items, response.named_returns))
+        if (threads := min(self.threads(state), len(items))) > 1:
+            caller = contextvars.copy_context()  # it says which store is the call's
+            with ThreadPoolExecutor(threads) as pool:
+                lanes = list(
+                    pool.map(lambda item: caller.copy().run(self._lane, state, item), items)
+                )
+        else:
+            lanes = [self._lane(state, item) for item in items]
+        finished = [lane for lane in lanes if not isinstance(lane, Exception)]
+        if len(finished) < len(lanes):
+            raise self._failure(lanes)
+        for index, step_id in enumerate(self.members):
+            state.context.results[step_id] = _gathered([each[index] for _, each in finished])
+        state.content = [content for content, _ in finished]
+        state.last = PipelineStepResponse(state.content)
+        return self.join
+
+    def _lane(
+        self, outer: State, item: Any
+    ) -> tuple[Any, list[PipelineStepResponse | None]] | Exception:
+        """One item's final content and its members' responses, or its error."""
+        earlier = {k: v for k, v in outer.context.results.items() if k not in self.members}
+        state = outer.nested(dict(outer.context.globals), earlier)
+        response = item if isinstance(item, PipelineStepResponse) else PipelineStepResponse(item)
+        try:
+            state.record(self.id, response)
+            state.content = response.primary_return
+            arrived = walk(self.next, state, self.join)
+        except FATAL:
+            raise
+        except Exception as error:
+            return error
+        return state.content if arrived else None, list(map(earlier.get, self.members))
+
+    def _failure(self, lanes: list[Any]) -> ForkError:
+        errors = [(index, each) for index, each in enumerate(lanes) if isinstance(each, Exception)]
+        shown = "; ".join(
+            f"[{index}] {Failure.of(error, self.files, self.id)}"
+            for index, error in errors[:FAILURES_SHOWN]
+        )
+        message = f"{len(errors)} of the {len(lanes)} items of {self.id!r} failed: {shown}"
+        return ForkError(message).with_traceback(errors[0][1].__traceback__)
+
+
+@dataclass
+class Pipeline:
+    first: Node
+    result: Resolver | None
+
+
+@dataclass(eq=False)
+class Group(Node):
+    """Its `call` gives the child's globals."""
+
+    pipelines: Mapping[str, Pipeline] = field(default_factory=dict)
+    child: Resolver = INLINE
+    result: Resolver | None = None
+
+    def run(self, state: State) -> Node | None:
+        if self.shortcut and not is_empty(value := self.shortcut(state)):
+            state.record(self.id, PipelineStepResponse(value))
+            state.content = value
+            return self.next
+        name = str(self.child(state))
+        if name not in self.pipelines:
+            raise PropertyError(f"The step {self.id!r} was given no known pipeline's id")
+        pipeline = self.pipelines[name]
+        inner = state.nested(self.call(state).primary_return, {})
+        walk(pipeline.first, inner)
+        response, content = PipelineStepResponse(inner.context.results), inner.content
+        if result := self.result or pipeline.result:
+            response = PipelineStepResponse(result(inner), inner.context.results)
+            content = state.content if response.primary_return is None else response.primary_return
+        state.context.results[self.id] = response
+        state.last = PipelineStepResponse(response.primary_return)
+        state.content = content
+        state.attributes |= inner.attributes
+        state.new_globals |= inner.new_globals
+        state.context.globals |= inner.new_globals
+        return self.next
+
+
+def walk(node: Node | None, state: State, end: Node | None = None) -> bool:
+    """Run from `node`, and say whether that led to `end`."""
+    if state.depth > MAX_DEPTH:
+        raise LimitError(
+            f"Step-groups and forks are nested more than {MAX_DEPTH} deep; does a group run itself?"
+        )
+    steps = 0
+    while node is not None and node is not end:
+        if (steps := steps + 1) > state.max_steps:
+            raise LimitError(
+                f"The pipeline had run {state.max_steps:,} steps when it came to {node.id!r}; "
+                "end its loop sooner, or raise Max Steps"
+            )
+        try:
+            node = node.attempt(state)
+        except FATAL:
+            raise
+        except Exception as error:
+            assert node
+            if not node.on_error:
+                raise
+            state.record(node.id, PipelineStepResponse(error))
+            node = node.on_error
+    return node is end
+
+
+def _gathered(responses: list[PipelineStepResponse | None]) -> PipelineStepResponse:
+    """One step's responses as lists, with None where an item didn't pass through it."""
+    named = [(each and each.named_returns) or {} for each in responses]
+    names = dict.fromkeys(name for each in named for name in each)
+    return PipelineStepResponse(
+        [each and each.primary_return for each in responses],
+        {name: [each.get(name) for each in named] for name in names},
+    )

@@ -1,0 +1,168 @@
+"""One step as a whole processor."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from nifi_udf.calling.conversion import content_reader
+from nifi_udf.calling.parameters import Argument, Binder, unshared
+from nifi_udf.calling.properties import CONCURRENT_CALLS
+from nifi_udf.core.errors import ContentError, ScriptError
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.members import members
+from nifi_udf.core.output import Output
+from nifi_udf.core.settings import Settings
+from nifi_udf.core.udf import FILTERED_MARK, Input, Udf, declared_relationships
+from nifi_udf.kinds.kind import Kind, version_of
+from nifi_udf.kinds.steps.context import PipelineContext
+from nifi_udf.kinds.steps.library import BRANCH, FORK, JOIN, Library, Step
+from nifi_udf.kinds.steps.parameters import EMPTY, Hint, Parameter
+from nifi_udf.kinds.steps.responses import (
+    attributes_of,
+    branch_taken,
+    fork_items,
+    output_of,
+    response_of,
+)
+from nifi_udf.scripts.catalog import Function
+from nifi_udf.scripts.loading import Script
+from nifi_udf.scripts.properties import CONFIG, FUNCTION
+
+
+def build(script: Script, settings: Settings) -> Udf:
+    library = Library(script)
+    library.require_steps()
+    step = library.find(settings[FUNCTION])
+    require_results(step)
+    binder = Binder(settings, {})
+    function = Function(step.function.name, library.callable(step))
+    call = binder.bind(function, keywords=_arguments(step, settings, binder))
+
+    def plain(item: Input) -> Output:
+        response = response_of(call(item))
+        return output_of(response.primary_return, attributes_of(response.named_returns))
+
+    def branch(item: Input) -> Output:
+        response = response_of(call(item))
+        taken = branch_taken(response.primary_return, step.results)
+        return Output(None, attributes_of(response.named_returns), relationship=taken)
+
+    def fork(item: Input) -> Iterator[Output]:
+        response = response_of(call(item), lazy=True)
+        shared = attributes_of(response.named_returns)
+        for each in map(response_of, fork_items(response.primary_return)):
+            yield _retyped(each.primary_return, shared | attributes_of(each.named_returns))
+
+    def join(item: Input) -> Output:
+        response = response_of(call(item))
+        if (primary := response.primary_return) is None:
+            primary = _joined(item.flowfile, _by_mime_type)
+        return _retyped(primary, attributes_of(response.named_returns))
+
+    calls: dict[str, Argument] = {BRANCH: branch, FORK: fork, JOIN: join}
+    return Udf(
+        name=function.name,
+        version=version_of(script, step.qualified_name),
+        call=calls.get(step.type, plain),
+        location=function.location,
+        files=script.files,
+        relationships=declared_relationships(step.results),
+        stale=("record.count",) if step.type in (FORK, JOIN) else (),
+    )
+
+
+def require_results(step: Step) -> None:
+    if step.type == BRANCH and not step.results:
+        raise ScriptError(
+            f"{step.function.location}: {step.function.name}: a branch needs results to route by; "
+            "add @branch_results(...), or a return type of bool, Literal or an enum"
+        )
+
+
+def new_context(item: Input, binder: Binder) -> PipelineContext:
+    return PipelineContext(item.flowfile, {**item.flowfile.attributes, **binder.config(item)})
+
+
+def _arguments(step: Step, settings: Settings, binder: Binder) -> dict[str, Argument]:
+    """Those that the Binder can't find by itself."""
+    injections: dict[type, Argument] = {
+        PipelineContext: lambda item: new_context(item, binder),
+        FlowFile: lambda item: item.flowfile,
+    }
+    arguments = {name: injections[wanted] for name, wanted in step.injected.items()}
+    configured = {*settings.dynamic, *settings[CONFIG]}
+    for parameter in step.parameters:
+        name, override = parameter.name, parameter.override
+        if override.content:
+            arguments[name] = (_results if step.type == JOIN else _content)(parameter)
+        elif parameter.is_script and name in settings.per_input:
+            raise ScriptError(f"{name!r} is a script, so it can't hold Expression Language")
+        elif name not in configured and (
+            override.default_value is not None or not parameter.required
+        ):
+            arguments[name] = unshared(functools.partial(parameter.convert, override.default_value))
+    return arguments
+
+
+def read_content(parameter: Parameter) -> Callable[[FlowFile], Any]:
+    if parameter.hint.type not in (str, bytes):
+        return content_reader(parameter.annotation)
+    read = content_reader(parameter.hint.type)
+    return read if parameter.unchecked_type else lambda flowfile: parameter.convert(read(flowfile))
+
+
+def _content(parameter: Parameter) -> Argument:
+    read = read_content(parameter)
+    return lambda item: read(item.flowfile)
+
+
+def _results(parameter: Parameter) -> Argument:
+    wanted = Hint.of(parameter.hint.item).type
+    read = _by_mime_type if wanted in (EMPTY, Any) else content_reader(wanted)
+    return lambda item: _joined(item.flowfile, read)
+
+
+def _joined(merged: FlowFile, read: Callable[[FlowFile], Any]) -> list[Any]:
+    """A member that was filtered or failed still holds its input, which is no result."""
+    results: list[Any] = []
+    for index, member in enumerate(_in_order(merged)):
+        if member.attributes.get(FILTERED_MARK):
+            results.append(None)
+        elif cause := member.attributes.get("udf.error.message"):
+            raise ContentError(f"The fork's item {index} had failed: {cause}")
+        else:
+            results.append(read(member))
+    return results
+
+
+def _in_order(merged: FlowFile) -> list[FlowFile]:
+    found = list(members(merged))
+    if len({each.attributes.get("fragment.identifier") for each in found}) > 1:
+        raise ContentError(
+            "The members come from more than one fork; set MergeContent's Merge Strategy to "
+            "Defragment"
+        )
+    try:
+        return sorted(found, key=lambda each: int(each.attributes.get("fragment.index", 0)))
+    except ValueError:
+        raise ContentError("A member's fragment.index is not a whole number") from None
+
+
+def _by_mime_type(member: FlowFile) -> Any:
+    return (
+        member.json() if member.attributes.get("mime.type") == "application/json" else member.text
+    )
+
+
+def _retyped(primary: Any, attributes: dict[str, Any]) -> Output:
+    """A part is not of its whole's mime.type, nor a whole of its package's."""
+    if primary is None:
+        return Output("null", {"mime.type": "application/json"} | attributes)
+    output = output_of(primary, attributes)
+    if isinstance(output.content, str | bytes):
+        mime_type = "text/plain" if isinstance(output.content, str) else "application/octet-stream"
+        output.attributes = {"mime.type": mime_type, **(output.attributes or {})}
+    return output
+
+
+STEP = Kind(build, without=(CONCURRENT_CALLS,))

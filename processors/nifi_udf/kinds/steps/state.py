@@ -1,0 +1,37 @@
+"""Where one input stands in a pipeline."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from nifi_udf.kinds.steps.context import PipelineContext, PipelineStepResponse
+from nifi_udf.kinds.steps.responses import GLOBALS, attribute_name
+
+_SCALARS = (str, int, float, type(None))
+
+
+@dataclass(slots=True, repr=False)
+class State:
+    context: PipelineContext
+    credentials: Mapping[str, str]
+    max_steps: int
+    content: Any  # what the FlowFile would hold on the canvas; at first the input itself
+    last: PipelineStepResponse | None = None
+    depth: int = 0
+    attributes: dict[str, Any] = field(default_factory=dict)
+    new_globals: dict[str, Any] = field(default_factory=dict)
+
+    def record(self, step_id: str, response: PipelineStepResponse) -> None:
+        if response.named_returns:
+            for name, value in response.named_returns.items():
+                attribute = attribute_name(name)
+                if attribute is not name and name.startswith(GLOBALS):
+                    self.context.globals[attribute] = self.new_globals[attribute] = value
+                if isinstance(value, _SCALARS):
+                    self.attributes[attribute] = value
+        self.context.results[step_id] = self.last = response
+
+    def nested(self, globals: dict[str, Any], results: dict[str, PipelineStepResponse]) -> "State":
+        """For a fork's item or a step-group."""
+        context = replace(self.context, globals=globals, results=results)
+        return State(context, self.credentials, self.max_steps, self.content, None, self.depth + 1)

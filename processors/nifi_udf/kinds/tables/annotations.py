@@ -1,0 +1,104 @@
+"""Arrow types from a function's annotations."""
+
+import collections.abc
+import dataclasses
+import datetime
+import typing
+from decimal import Decimal
+from types import UnionType
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from pyarrow.types import is_floating, is_integer
+
+from nifi_udf.formats.arrays.casting import is_text
+from nifi_udf.formats.arrays.columns import MAX_NESTING
+
+_FLAT = {
+    bool: pa.bool_(),
+    int: pa.int64(),
+    float: pa.float64(),
+    str: pa.string(),
+    bytes: pa.binary(),
+    datetime.date: pa.date32(),
+    datetime.datetime: pa.timestamp("us"),
+    datetime.time: pa.time64("us"),
+    datetime.timedelta: pa.duration("us"),
+    Decimal: pa.decimal128(38, 18),
+}
+_SERIES = (
+    list,
+    collections.abc.Iterator,
+    collections.abc.Iterable,
+    collections.abc.Generator,
+    collections.abc.Sequence,
+)
+
+
+class ColumnParameter(NamedTuple):
+    """A parameter of a scalar function that takes a column."""
+
+    column: str
+    type: pa.DataType | None = None  # from its annotation
+    optional: bool = False
+
+    def wanted_type(self, given: pa.DataType) -> pa.DataType | None:
+        """The type to convert to. Text is parsed, but only integers are spelled."""
+        if self.type == _FLAT[Decimal] and (is_integer(given) or is_floating(given)):
+            return self.type
+        if self.type == _FLAT[int] and is_floating(given):
+            return self.type
+        if self.type is None or is_text(given) == is_text(self.type):
+            return None
+        return self.type if is_text(given) or is_integer(given) else None
+
+
+def flat_type(annotation: Any) -> pa.DataType | None:
+    annotation = _required(annotation)
+    return _FLAT.get(annotation) if isinstance(annotation, type) else None
+
+
+def schema_of_rows(annotation: Any) -> pa.Schema:
+    """The schema that a return annotation such as `Iterator[Clip]` describes."""
+    row = typing.get_args(annotation)[:1] if typing.get_origin(annotation) in _SERIES else ()
+    if not row or not pa.types.is_struct(record := _arrow_type(row[0], 0)):
+        raise TypeError(
+            "Give output_schema, or annotate the result as Iterator[Row], where Row is a "
+            "NamedTuple, dataclass, TypedDict or pydantic model"
+        )
+    return pa.schema(list(record))
+
+
+def _required(annotation: Any) -> Any:
+    if typing.get_origin(annotation) in (typing.Union, UnionType):
+        members = [each for each in typing.get_args(annotation) if each is not type(None)]
+        return members[0] if len(members) == 1 else annotation
+    return annotation
+
+
+def _arrow_type(annotation: Any, depth: int) -> pa.DataType:
+    if depth > MAX_NESTING:
+        raise TypeError(f"{annotation} contains itself, which a table's type can't")
+    annotation = _required(annotation)
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if (flat := flat_type(annotation)) is not None:
+        return flat
+    if origin in _SERIES and arguments:
+        return pa.list_(_arrow_type(arguments[0], depth + 1))
+    if origin is dict and arguments:
+        return pa.map_(*(_arrow_type(each, depth + 1) for each in arguments))
+    if origin is typing.Literal:
+        return pa.array(arguments).type
+    if fields := _fields(annotation):
+        return pa.struct({name: _arrow_type(each, depth + 1) for name, each in fields.items()})
+    raise TypeError(f"No Arrow type follows from {annotation!r}; give output_schema")
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    if hasattr(record, "model_fields"):
+        return {name: field.annotation for name, field in record.model_fields.items()}
+    if dataclasses.is_dataclass(record):
+        hints = typing.get_type_hints(record)
+        return {field.name: hints[field.name] for field in dataclasses.fields(record)}
+    is_record = hasattr(record, "_fields") or hasattr(record, "__required_keys__")
+    return typing.get_type_hints(record) if is_record else {}

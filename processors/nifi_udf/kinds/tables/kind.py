@@ -1,0 +1,100 @@
+"""TableUDF: finds a script's table function, and fills its parameters from the properties."""
+
+import functools
+import inspect
+
+from nifi_udf.calling.parameters import CONTEXT_KEY, Argument, Binder, Constant
+from nifi_udf.calling.properties import CONCURRENT_CALLS
+from nifi_udf.core.errors import PropertyError, ScriptError
+from nifi_udf.core.settings import Settings
+from nifi_udf.core.udf import Udf
+from nifi_udf.kinds.kind import Kind, version_of
+from nifi_udf.kinds.tables.functions import ScalarUDTF, TableFunction
+from nifi_udf.kinds.tables.outputs import SKIPPED, Transform
+from nifi_udf.kinds.tables.parallel.scheduling import Plan
+from nifi_udf.kinds.tables.properties import OUTPUT_FLOWFILES, PER_PARTITION, PROPERTIES
+from nifi_udf.kinds.tables.versions import fingerprint
+from nifi_udf.scripts.catalog import Catalog, Function
+from nifi_udf.scripts.loading import Script
+from nifi_udf.scripts.properties import CONFIG, FUNCTION
+
+
+def build(script: Script, settings: Settings) -> Udf:
+    function = _choose(script, settings[FUNCTION])
+    udtf = function.spec
+    try:
+        if not isinstance(udtf, TableFunction):
+            raise ScriptError(
+                f"it is for the processor {udtf.processor}, not TableUDF"
+                if udtf
+                else "decorate it with @udtf(output_schema=...) or @scalar_udtf"
+            )
+        if settings[OUTPUT_FLOWFILES] == PER_PARTITION and not udtf.is_partitioned:
+            raise ScriptError(f"it has no partition_by, which {PER_PARTITION!r} needs")
+        arguments = _arguments(udtf, settings)
+    except (ScriptError, PropertyError) as error:
+        raise ScriptError(f"{function.location}: {function.name}: {error}") from None
+    public = {
+        name: source.value if isinstance(source, Constant) else settings.values.get(name)
+        for name, source in arguments.items()
+        if name not in settings.sensitive
+    }
+    hashed = version_of(script, udtf.version, fingerprint(public))
+    plan = Plan.of(build, script, settings, udtf, function.name, function.location)
+    return Udf(
+        name=function.name,
+        version=udtf.version if udtf.has_own_version else hashed,
+        call=Transform(udtf, arguments, settings, script.files, function.location, plan),
+        location=function.location,
+        files=script.files,
+        relationships=(SKIPPED,),
+        spreads=plan.tasks is not None,
+    )
+
+
+def _choose(script: Script, name: str) -> Function:
+    if "(" in name:
+        raise ScriptError("TableUDF takes no formula; give arguments as dynamic properties")
+    catalog = Catalog(script)
+    if not name:  # given `dedupe = Dedupe(threshold=4)`, the class itself is not meant
+        specs = [each.spec for each in catalog.functions if isinstance(each.spec, TableFunction)]
+        made = {id(spec.func) for spec in specs if spec.is_configured}
+        factories = [spec for spec in specs if id(spec.func) in made and not spec.is_configured]
+        catalog.functions = [
+            f for f in catalog.functions if all(f.spec is not s for s in factories)
+        ]
+    return catalog.choose(name, TableFunction.processor)
+
+
+def _arguments(udtf: TableFunction, settings: Settings) -> dict[str, Argument]:
+    """The sources of the parameters that properties fill. The table fills the others."""
+    binder, given = Binder(settings, {}), {*settings.dynamic, *settings[CONFIG]}
+    if not isinstance(udtf, ScalarUDTF):
+        from_table = list(udtf.call_parameters)[:1]
+    elif udtf.input_columns is None:
+        from_table = [name for name in udtf.call_parameters if name not in given]
+    else:
+        from_table = [*udtf.parameters, udtf.id_parameter or ""]
+
+    def bound(call: inspect.Signature, taken: list[str]) -> dict[str, Argument]:
+        # The binder looks at a callable's signature, and resolves annotations where its code is.
+        stand_in = functools.partial(udtf.func)
+        rest = [each for name, each in call.parameters.items() if name not in taken]
+        vars(stand_in)["__signature__"] = inspect.Signature(rest)
+        _, sources = binder.arguments(Function("", stand_in), [], {}, None)
+        sources.pop(CONTEXT_KEY, None)
+        return {n: s for n, s in sources.items() if n in given or not isinstance(s, Constant)}
+
+    arguments = bound(inspect.Signature(list(udtf.call_parameters.values())), from_table)
+    if udtf.is_class:
+        arguments |= bound(inspect.signature(udtf.constructor), [])
+    return arguments
+
+
+TABLE = Kind(
+    build,
+    PROPERTIES,
+    {SKIPPED: "The source rows that on_error skipped, with their errors."},
+    spreads=True,
+    without=(CONCURRENT_CALLS,),
+)

@@ -1,0 +1,215 @@
+"""Gets the results of a table's parts, in order: from the cache, other processes, or Ray."""
+
+import functools
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import pyarrow as pa
+
+from nifi_udf.core.errors import Relayed, ScriptError, Unavailable
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.policy import SkipRule
+from nifi_udf.core.settings import Settings
+from nifi_udf.core.udf import Input, Udf
+from nifi_udf.formats.table import Partition, Table
+from nifi_udf.kinds.tables import properties
+from nifi_udf.kinds.tables.functions import TableFunction
+from nifi_udf.kinds.tables.hints import Hints
+from nifi_udf.kinds.tables.parallel.cache import Cache, digest
+from nifi_udf.kinds.tables.parallel.code import Code
+from nifi_udf.kinds.tables.parallel.tasks import Answer, Job, Part, Program, packed, unpacked
+from nifi_udf.kinds.tables.rows import ROWS_PER_STEP, Children
+from nifi_udf.scripts.loading import Script
+from nifi_udf.scripts.properties import CONFIG
+from nifi_udf.workers.properties import ISOLATION, RAY, REQUIREMENTS, WORKER, WORKERS
+from nifi_udf.workers.ray_session import require_ray
+from nifi_udf.workers.ray_tasks import RayTasks
+from nifi_udf.workers.resources import Resources, this_machine
+from nifi_udf.workers.tasks import Processes, Tasks
+
+T = TypeVar("T")
+
+AHEAD = 4  # parts in hand for each slot, so that a slow one doesn't idle the others
+_GROWTH = 16  # a step has this fraction of the rows before it
+
+
+class Plan(NamedTuple):
+    """How one processor computes parts. With neither `tasks` nor `cache`, as a plain call."""
+
+    tasks: Tasks | None
+    cache: Cache | None
+    needs: Resources | None  # to check against this machine
+    identity: bytes  # of the function, for the cache
+
+    @classmethod
+    def of(
+        cls,
+        build: Callable[[Script, Settings], Udf],
+        script: Script,
+        settings: Settings,
+        udtf: TableFunction,
+        name: str,
+        location: str,
+    ) -> "Plan":
+        needs = Resources(udtf.num_cpus or 0, udtf.num_gpus or 0, udtf.memory or 0)
+        on_ray, folder = settings[ISOLATION] == RAY, settings[properties.CACHE_FOLDER]
+        is_shared = settings[WORKERS] > 1 and udtf.has_parts
+        in_worker = settings[ISOLATION] == WORKER or settings.values.get(WORKERS.name)
+        local_needs = needs if in_worker and not on_ray else None
+        if not (on_ray or is_shared or folder):
+            return cls(None, None, local_needs, b"")
+        code = Code.of(script)
+        program = Program(build, code, settings, is_far=on_ray)
+        tasks: Tasks | None = None
+        if on_ray:
+            require_ray()
+            tasks = RayTasks(program, needs, location)
+        elif is_shared:
+            tasks = Processes(program, needs, settings, script.files, location)
+        if folder and folder.is_file():
+            raise ScriptError(f"Result Cache Folder {folder} is a file; name a folder")
+        cache = Cache(folder, settings[properties.CACHE_SIZE] or 0) if folder else None
+        text = code.source if isinstance(code.source, str) else sorted(code.files.values())
+        given = [settings.values.get(each.name) for each in (CONFIG, REQUIREMENTS)]
+        return cls(tasks, cache, local_needs, repr((text, name, udtf.version, given)).encode())
+
+    def check(self) -> None:
+        if self.needs:
+            self.needs.slots([this_machine()], 1)
+
+
+class _Here:
+    """Tasks that run in this thread, each when its result is wanted."""
+
+    def __init__(self, compute: Callable[[Part], Answer]) -> None:
+        self.result = compute
+
+    def slots(self) -> int:
+        return 0
+
+    def submit(self, task: Part) -> Part:
+        return task
+
+    def cancel(self, tickets: Iterable[Any]) -> None:
+        pass
+
+
+class _Pending(NamedTuple):
+    context: Any
+    keys: tuple[str, ...]  # in the cache: without the rows' ids, and with them
+    cached: bytes | None
+    ticket: Any
+
+
+@dataclass
+class Spread:
+    """A plan, applied to one input."""
+
+    plan: Plan
+    compute: Callable[[Part], Answer]
+    settings: Settings
+    item: Input
+    arguments: Mapping[str, Any]
+    table: Table
+
+    def partitions(
+        self, parts: Iterable[Partition]
+    ) -> Iterator[tuple[Partition, list[pa.RecordBatch] | tuple[SkipRule, Exception]]]:
+        """Each one's result, or why it is skipped."""
+        for part, answer in self._answers((p, _one_batch(p.rows), p.row_ids) for p in parts):
+            if answer.skip and answer.failure:
+                yield part, (answer.skip, Relayed(answer.failure))
+            else:
+                yield part, unpacked(answer.rows)
+
+    def children(
+        self, steps: Iterable[tuple[T, pa.RecordBatch, int]]
+    ) -> Iterator[tuple[T, Children]]:
+        """Each step is a context, the parents, and the first one's id."""
+        parts = ((context, parents, pa.array([first])) for context, parents, first in steps)
+        for context, answer in self._answers(parts):
+            skipped: Any = [(rule, Relayed(failure), at) for rule, failure, at in answer.skipped]
+            yield context, Children(unpacked(answer.rows)[0], skipped)
+
+    @staticmethod
+    def steps(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Small at first, so that a few slow rows are spread too."""
+        seen = 0
+        for batch in batches:
+            while batch.num_rows:
+                step = batch[: min(ROWS_PER_STEP, 1 + seen // _GROWTH)]
+                yield step
+                seen, batch = seen + step.num_rows, batch[step.num_rows :]
+
+    def _answers(
+        self, parts: Iterator[tuple[T, pa.RecordBatch, pa.Array]]
+    ) -> Iterator[tuple[T, Answer]]:
+        tasks: Any = self.plan.tasks or _Here(self.compute)
+        ahead = AHEAD * tasks.slots()
+        pending: deque[_Pending] = deque()
+        unreadable = None
+        try:
+            while True:
+                while not unreadable and len(pending) <= ahead:
+                    try:
+                        part = next(parts, None)
+                    except Exception as error:  # the errors of earlier parts come first
+                        part, unreadable = None, error
+                    if not part:
+                        break
+                    pending.append(self._begin(tasks, *part))
+                if not pending:
+                    break
+                answer = self._finish(tasks, pending[0])
+                yield pending.popleft().context, answer
+        finally:
+            tasks.cancel(each.ticket for each in pending if each.cached is None)
+        if unreadable:
+            raise unreadable
+
+    def _begin(self, tasks: Tasks, context: Any, rows: pa.RecordBatch, ids: pa.Array) -> _Pending:
+        numbers = pa.record_batch({"id": ids})
+        if self.plan.cache and rows.num_columns:  # a slice's padding holds its neighbours' bytes
+            rows, numbers = (each.take(pa.arange(0, len(each))) for each in (rows, numbers))
+        part = Part(self._job, packed(rows.schema, [rows]), packed(numbers.schema, [numbers]))
+        keys: tuple[str, ...] = ()
+        if cache := self.plan.cache:
+            content = digest(self._identity, part.rows)
+            keys = content, digest(content.encode(), part.row_ids)
+            if cached := cache.get(keys[0]) or cache.get(keys[1]):
+                return _Pending(context, keys, cached, None)
+        return _Pending(context, keys, None, tasks.submit(part))
+
+    def _finish(self, tasks: Tasks, pending: _Pending) -> Answer:
+        if pending.cached:
+            return Answer(pending.cached)
+        answer: Answer = tasks.result(pending.ticket)
+        if answer.unavailable:
+            raise Unavailable(answer.unavailable)
+        if answer.failure and not answer.skip:
+            raise Relayed(answer.failure)
+        if self.plan.cache and not (answer.failure or answer.skipped):
+            self.plan.cache.put(pending.keys[answer.uses_row_ids], answer.rows)
+        return answer
+
+    @functools.cached_property
+    def _job(self) -> Job:
+        flowfile = FlowFile()
+        if any(isinstance(each, FlowFile) for each in self.arguments.values()):
+            flowfile = FlowFile(self.item.flowfile.content, self.item.flowfile.attributes)
+        item = Input(flowfile, dict(self.item.evaluated))
+        return Job(uuid.uuid4().hex, item, Hints.of(self.table), self.table.date_format)
+
+    @functools.cached_property
+    def _identity(self) -> bytes:
+        item = self._job.item
+        given = [(name, self.settings.text(name, item.evaluated)) for name in self.settings.dynamic]
+        rest = repr((sorted(given), self.table.date_format, item.flowfile.attributes))
+        return digest(self.plan.identity, rest.encode(), item.flowfile.content).encode()
+
+
+def _one_batch(rows: pa.Table) -> pa.RecordBatch:
+    return pa.record_batch([each.combine_chunks() for each in rows.columns], schema=rows.schema)

@@ -1,0 +1,258 @@
+"""Runs a scalar function over a table: each row gives any number of children."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nifi_udf.core.errors import ContentError, ResultError
+from nifi_udf.core.policy import SkipRule
+from nifi_udf.formats.arrays import casting
+from nifi_udf.formats.arrays.columns import CHILD_INDEX, SOURCE_ROW_ID, find
+from nifi_udf.formats.arrays.text import python_values
+from nifi_udf.formats.table import Table, rebatched
+from nifi_udf.kinds.tables.skips import Skips
+
+if TYPE_CHECKING:
+    from nifi_udf.kinds.tables.functions import ScalarUDTF
+    from nifi_udf.kinds.tables.parallel.scheduling import Spread
+
+ROWS_PER_STEP = 2048  # in row mode, whose children are Python objects until the step ends
+# More live records than about this many set off the garbage collector, which doubles the time.
+_HELD_CHILDREN = 256
+_ID, _INDEX = pa.field(SOURCE_ROW_ID, pa.int64()), pa.field(CHILD_INDEX, pa.int32())
+
+
+class Children(NamedTuple):
+    """What one batch of parents gave."""
+
+    rows: pa.RecordBatch  # the parent's id, the child's index, and the declared columns
+    skipped: list[tuple[SkipRule, Exception, int]]
+
+
+class Expander:
+    """Computes batches of parents. It needs nothing of the input, so it can run anywhere."""
+
+    def __init__(self, udtf: "ScalarUDTF", arguments: Mapping[str, Any], date_format: str) -> None:
+        self._udtf = udtf
+        self._function = udtf.instantiate(arguments)
+        self._date_format = date_format
+        self._declared = udtf.declared
+        self._schema = pa.schema([_ID, _INDEX, *self._declared])
+
+    def compute(self, parents: pa.RecordBatch, first_id: int) -> Children:
+        """`parents` has a column for each parameter that takes one, under the parameter's name."""
+        if not self._udtf.batch:
+            return self._by_row(parents, first_id)
+        skipped: list[tuple[SkipRule, Exception, int]] = []
+        batches = list(self._by_halves(parents, first_id, skipped, retry=True))
+        if len(batches) == 1:
+            return Children(batches[0], skipped)
+        return Children(pa.concat_batches([_empty(self._schema), *batches]), skipped)
+
+    def _by_row(self, parents: pa.RecordBatch, first_id: int) -> Children:
+        ids = range(first_id, first_id + parents.num_rows)
+        unreadable: dict[int, Exception] = {}
+        columns: dict[str, Any] = {
+            name: self._values(name, parents[name], unreadable) for name in parents.schema.names
+        }
+        if self._udtf.id_parameter:
+            columns[self._udtf.id_parameter] = ids
+        call = self._row_caller(list(columns))
+        children: list[Any] = []
+        collected, count = casting.Rows(self._declared), 0
+        offsets, skipped = [0], []
+        rows = zip(*columns.values(), strict=True) if columns else itertools.repeat((), len(ids))
+        for index, row in enumerate(rows):
+            try:
+                if index in unreadable:
+                    raise unreadable[index]
+                children += call(*row)
+            except Exception as error:
+                if not (rule := self._udtf.policy.skip_rule(error)):
+                    raise
+                skipped.append((rule, error, ids[index]))
+            offsets.append(count + len(children))
+            if len(children) > _HELD_CHILDREN:
+                collected.add(children)
+                count, children = offsets[-1], []
+        collected.add(children)
+        declared = collected.to_batch()
+        starts = pa.array(offsets, pa.int64())
+        positions, indices = _places(starts)
+        arrays = [pc.add(positions, first_id), indices, *declared.columns]
+        return Children(pa.record_batch(arrays, schema=self._schema), skipped)
+
+    def _row_caller(self, names: list[str]) -> Callable[..., list[Any]]:
+        function, by_position = self._function, self._udtf.takes_by_position(names)
+
+        def call(*row: Any) -> list[Any]:
+            result = (
+                function(*row) if by_position else function(**dict(zip(names, row, strict=True)))
+            )
+            if result is None:
+                return []
+            if isinstance(result, dict | str) or hasattr(result, "_fields"):
+                raise ResultError("A scalar function yields its rows, or returns a list of them")
+            return list(result)
+
+        retried: Callable[..., list[Any]] = self._udtf.policy.retrying(call)
+        return retried
+
+    def _values(self, name: str, column: pa.Array, unreadable: dict[int, Exception]) -> list[Any]:
+        """A column as the parameter's annotation asks. A bad value fails only its own row."""
+        parameter = self._udtf.parameters[name]
+        target = parameter.wanted_type(column.type)
+        if target is None:
+            return list(column.to_pylist(maps_as_pydicts="lossy"))
+        try:
+            return python_values(parameter.column, column, target, self._date_format)
+        except ContentError as error:
+            if len(column) == 1:
+                unreadable.setdefault(0, error)
+                return [None]
+        middle = len(column) // 2
+        later: dict[int, Exception] = {}
+        values = self._values(name, column[:middle], unreadable)
+        values += self._values(name, column[middle:], later)
+        for index, problem in later.items():
+            unreadable.setdefault(middle + index, problem)
+        return values
+
+    def _by_halves(
+        self, parents: pa.RecordBatch, first_id: int, skipped: list[Any], *, retry: bool
+    ) -> Iterator[pa.RecordBatch]:
+        """Halves a batch that may be skipped, until only the rows at fault are."""
+        policy, count = self._udtf.policy, parents.num_rows
+        call = policy.retrying(self._vectorised) if retry or count == 1 else self._vectorised
+        try:
+            batch = call(parents, first_id)
+        except Exception as error:
+            if not (rule := policy.skip_rule(error)):
+                if retry or count == 1:
+                    raise
+                yield from self._by_halves(parents, first_id, skipped, retry=True)
+            elif count == 1:
+                skipped.append((rule, error, first_id))
+            else:
+                middle = count // 2
+                yield from self._by_halves(parents[:middle], first_id, skipped, retry=False)
+                yield from self._by_halves(
+                    parents[middle:], first_id + middle, skipped, retry=False
+                )
+        else:
+            yield batch
+
+    def _vectorised(self, parents: pa.RecordBatch, first_id: int) -> pa.RecordBatch:
+        ids = pa.arange(first_id, first_id + parents.num_rows)
+        arrays = dict(zip(parents.schema.names, parents.columns, strict=True))
+        if self._udtf.id_parameter:
+            arrays[self._udtf.id_parameter] = ids
+        pieces = list(casting.pieces_of(self._function(**arrays)))
+        if not pieces:
+            return _empty(self._schema)
+        indexed = CHILD_INDEX in pieces[0].schema.names
+        head = [_ID.with_nullable(False), *([_INDEX.with_nullable(False)] if indexed else [])]
+        schema = pa.schema([*head, *self._declared])
+        batch = pa.concat_batches([casting.conform(piece, schema) for piece in pieces])
+        if batch[0].equals(ids):
+            indices = pa.repeat(pa.scalar(0, pa.int32()), len(ids))
+        else:
+            if not pc.all(pc.is_in(batch[0], ids), min_count=0).as_py():
+                raise ResultError(f"The result's {SOURCE_ROW_ID!r} has an id that was not given")
+            batch = batch.sort_by(SOURCE_ROW_ID)
+            ends = pc.run_end_encode(batch[0], run_end_type=pa.int64()).run_ends
+            _, indices = _places(pa.concat_arrays([pa.array([0]), ends]))
+        columns = batch.columns if indexed else [batch[0], indices, *batch.columns[1:]]
+        return pa.record_batch(columns, schema=self._schema)
+
+
+class Expanded:
+    """One run of a `scalar_udtf` over one table. `as_text` leaves inherited text unparsed."""
+
+    def __init__(
+        self,
+        udtf: "ScalarUDTF",
+        arguments: Mapping[str, Any],
+        table: Table,
+        skips: Skips,
+        as_text: bool = False,
+        spread: "Spread | None" = None,
+    ) -> None:
+        self._spread = spread
+        self._udtf, self._arguments, self._table, self._skips = udtf, arguments, table, skips
+        self._bound = {
+            name: parameter
+            for name, parameter in udtf.parameters.items()
+            if table.names
+            and name not in arguments
+            and (not parameter.optional or find(parameter.column, table.names))
+        }
+        inputs = [parameter.column for parameter in self._bound.values()]
+        table.require(inputs)
+        dropped = {SOURCE_ROW_ID, CHILD_INDEX, *udtf.declared.names}
+        dropped.update(() if udtf.inherit_input_columns else inputs)
+        inherited = [name for name in table.names if name not in dropped]
+        verbatim = [name for name in inherited if as_text and table.is_untyped(name)]
+        # An annotation says how to read text, which spares the pass that would infer it.
+        self._annotated = {
+            name
+            for name, parameter in self._bound.items()
+            if parameter.type is not None and table.is_untyped(parameter.column)
+        }
+        typed = [each.column for name, each in self._bound.items() if name not in self._annotated]
+        typed += [name for name in inherited if name not in verbatim]
+        self._typed = table.schema(list(dict.fromkeys(typed)))
+        fields = [(n, pa.string()) if n in verbatim else self._typed.field(n) for n in inherited]
+        self._inherited = pa.schema(fields)
+        self._verbatim = set(verbatim)
+        self._read = list(dict.fromkeys(inputs + inherited)) or table.names[:1]
+        self.schema = pa.schema([_ID, _INDEX, *self._inherited, *udtf.declared])
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        if not self._read:
+            return
+        for (raw, typed), children in self._computed():
+            first_id = self._skips.calls
+            self._skips.calls += raw.num_rows
+            for rule, error, row_id in children.skipped:
+                self._skips.add(rule, error, [row_id])
+            ids, indices, *declared = children.rows.columns
+            inherited = [(raw if n in self._verbatim else typed)[n] for n in self._inherited.names]
+            if not ids.equals(pa.arange(first_id, first_id + raw.num_rows)):
+                positions = pc.subtract(ids, first_id)
+                inherited = [column.take(positions) for column in inherited]
+            yield pa.record_batch([ids, indices, *inherited, *declared], schema=self.schema)
+
+    def _computed(self) -> Iterator[tuple[Any, Children]]:
+        if self._spread:
+            return self._spread.children(self._steps())
+        expander = Expander(self._udtf, self._arguments, self._table.date_format)
+        return ((read, expander.compute(rows, first)) for read, rows, first in self._steps())
+
+    def _steps(self) -> Iterator[tuple[Any, pa.RecordBatch, int]]:
+        """The rows as read and as typed, the function's columns, and the first row's id."""
+        batches, first_id = self._table.raw(self._read), 0
+        if not self._udtf.batch:
+            batches = rebatched(batches, ROWS_PER_STEP)
+            batches = self._spread.steps(batches) if self._spread else batches
+        for raw in batches:
+            typed, parents = self._table.typed(raw, self._typed), raw.select([])
+            for name, parameter in self._bound.items():
+                values = (raw if name in self._annotated else typed)[parameter.column]
+                parents = parents.append_column(name, values)
+            yield (raw, typed), parents, first_id
+            first_id += raw.num_rows
+
+
+def _places(offsets: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Given where each parent's children start: each child's parent, and its index there."""
+    count = offsets[-1].as_py()
+    parents = pa.LargeListArray.from_arrays(offsets, pa.nulls(count)).value_parent_indices()
+    return parents, pc.subtract(pa.arange(0, count), offsets.take(parents)).cast(pa.int32())
+
+
+def _empty(schema: pa.Schema) -> pa.RecordBatch:
+    return pa.RecordBatch.from_pylist([], schema)

@@ -1,0 +1,188 @@
+"""What the processor of each of a script's functions is to declare, as plain data."""
+
+import importlib
+import keyword
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nifi_udf.calling.parameters import SURVEY
+from nifi_udf.core.errors import ScriptError
+from nifi_udf.core.settings import Settings
+from nifi_udf.core.udf import FILTERED, PACKAGED, SUCCESS
+from nifi_udf.host import bundle
+from nifi_udf.host.properties import properties_of
+from nifi_udf.kinds.kind import Kind
+from nifi_udf.kinds.steps.docstrings import Descriptions
+from nifi_udf.kinds.steps.library import BRANCH, FORK, Library, Step
+from nifi_udf.kinds.steps.parameters import Parameter, as_text
+from nifi_udf.kinds.steps.single import require_results
+from nifi_udf.kinds.steps.templates import Templates
+from nifi_udf.scripts.catalog import Catalog, Function
+from nifi_udf.scripts.loading import Script
+from nifi_udf.scripts.properties import FUNCTION
+
+# By the bundled processor that runs such a function. Only those in use are imported.
+KINDS = {
+    "MapUDF": ("nifi_udf.kinds.map", "MAP"),
+    "ReduceUDF": ("nifi_udf.kinds.reduce.kind", "REDUCE"),
+    "TableUDF": ("nifi_udf.kinds.tables.kind", "TABLE"),
+    "StepGroup": ("nifi_udf.kinds.steps.single", "STEP"),
+}
+_VALIDATORS = (int, "LONG_VALIDATOR"), (float, "NUMBER_VALIDATOR")
+
+
+class Descriptor(NamedTuple):
+    name: str
+    description: str
+    required: bool
+    sensitive: bool
+    default: str | None
+    choices: list[str]
+    validator: str | None
+    expressions: bool
+
+
+@dataclass
+class Blueprint:
+    name: str
+    processor: str
+    function: str
+    description: str
+    tags: list[str]
+    descriptors: list[Descriptor]
+    relationships: list[str] = field(default_factory=list)
+    unused_relationships: list[str] = field(default_factory=list)
+
+
+class Plan(NamedTuple):
+    blueprints: list[Blueprint]
+    warnings: list[str]
+
+
+class _Unfit(Exception):
+    """The function is sound, but no processor can call it."""
+
+
+def plan(script: Script) -> Plan:
+    steps = Library(script).steps
+    subjects: list[tuple[Function, Step | None]] = [(step.function, step) for step in steps]
+    subjects += [(function, None) for function in _udfs(script)]
+    taken = {file.stem.lower(): "a bundled processor" for file in bundle.processor_files()}
+    found, problems = Plan([], []), []
+    for function, step in subjects:
+        subject = f"{function.location}: {function.name}"
+        try:
+            blueprint = _of_step(script, step) if step else _of_udf(script, function)
+        except _Unfit as reason:
+            found.warnings.append(f"{subject} gets no processor: {reason}")
+            continue
+        except ScriptError as error:
+            problems.append(str(error))
+            continue
+        name = blueprint.name
+        reserved = {each.name for each in properties_of(_kind(blueprint.processor))}
+        if not (name.isidentifier() and name.isascii()) or keyword.iskeyword(name):
+            problems.append(f"{subject}: {name!r} can't name a processor; rename the function")
+        elif (holder := taken.setdefault(name.lower(), subject)) is not subject:
+            problems.append(f"{subject}: the name {name} is taken by {holder}; rename the function")
+        for clash in sorted(reserved & {each.name for each in blueprint.descriptors}):
+            problems.append(f"{subject}: every processor has the property {clash}; rename yours")
+        found.blueprints.append(blueprint)
+    if problems:
+        raise ScriptError("\n".join(problems))
+    if not found.blueprints:
+        advice = (
+            f"{script.name} has nothing to generate; mark a function with @map_udf, @reduce_udf "
+            "or @udtf, or with @step_function in a @step_object class"
+        )
+        raise ScriptError("\n".join(found.warnings) or advice)
+    return found
+
+
+def camel_case(name: str) -> str:
+    return "".join(word[:1].upper() + word[1:] for word in re.split(r"[\W_]+", name))
+
+
+def _udfs(script: Script) -> Iterable[Function]:
+    # Of a class and its instance, or of two names for one function, the later stands.
+    return {
+        (camel_case(each.name), each.body): each
+        for each in Catalog(script).functions
+        if each.spec and each.spec.processor in KINDS.keys() - {"StepGroup"}
+        if not each.name.startswith("_")
+    }.values()
+
+
+def _of_step(script: Script, step: Step) -> Blueprint:
+    require_results(step)
+    template = Templates(Path(script.source)).template(step)
+    parameters = (each for each in step.parameters if not each.override.content)
+    unused = [] if step.type == FORK else [FILTERED, PACKAGED]
+    if step.type == BRANCH and SUCCESS not in step.results:
+        unused.append(SUCCESS)
+    return Blueprint(
+        name=camel_case(step.function.name),
+        processor="StepGroup",
+        function=step.qualified_name,
+        description=template["description"] or template["displayName"],
+        tags=[template["category"], template["displayName"], step.type, "step", "python"],
+        descriptors=list(_descriptors(parameters, Descriptions(step.function.call))),
+        relationships=[name for name in step.results if name != SUCCESS],
+        unused_relationships=unused,
+    )
+
+
+def _of_udf(script: Script, function: Function) -> Blueprint:
+    assert function.spec
+    processor, survey = function.spec.processor, list[tuple[Function, Any]]()
+    token = SURVEY.set(survey)
+    try:
+        udf = _kind(processor).build(script, Settings({FUNCTION.name: function.name}))
+    finally:
+        SURVEY.reset(token)
+    descriptions = Descriptions(function.call)
+    parameters = {each.name: Parameter.of(owner, each, {}) for owner, each in survey}
+    return Blueprint(
+        name=camel_case(function.name),
+        processor=processor,
+        function=function.name,
+        description=descriptions.of_function or f"Calls the Python function {function.name}.",
+        tags=[processor.removesuffix("UDF").lower(), "udf", "python"],
+        descriptors=list(_descriptors(parameters.values(), descriptions)),
+        relationships=list(udf.relationships),
+    )
+
+
+def _kind(processor: str) -> Kind:
+    module, name = KINDS[processor]
+    kind: Kind = getattr(importlib.import_module(module), name)
+    return kind
+
+
+def _descriptors(
+    parameters: Iterable[Parameter], descriptions: Descriptions
+) -> Iterator[Descriptor]:
+    for parameter in parameters:
+        if not parameter.converter:
+            if parameter.required:
+                raise _Unfit(f"its parameter {parameter.name!r} can't be written as text or JSON")
+            continue
+        default, secret = parameter.default_text, parameter.is_secret
+        if parameter.override.default_value is None and "${" in (default or ""):
+            default = None  # NiFi would evaluate it. Unset, the signature's default applies.
+        choices = [as_text(each) for each in parameter.hint.choices]
+        validator = next((name for kind, name in _VALIDATORS if parameter.hint.type is kind), None)
+        yield Descriptor(
+            name=parameter.name,
+            description=descriptions.of(parameter) or f"The parameter {parameter.name}.",
+            required=parameter.required,
+            sensitive=secret,
+            default=default,
+            choices=choices,
+            validator=validator or ("NON_EMPTY_VALIDATOR" if parameter.required else None),
+            # NiFi allows no expression beside allowable values, and a secret is taken as typed.
+            expressions=not (choices or secret or parameter.is_script),
+        )

@@ -1,0 +1,120 @@
+"""Writes a folder of named processors that NiFi can load as it is."""
+
+import ast
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from nifi_udf.host import bundle
+from nifi_udf.packaging.blueprints import Plan, plan
+from nifi_udf.packaging.extraction import extract
+from nifi_udf.packaging.rendering import MARK, heading, render
+from nifi_udf.scripts.metadata import declared_requirements
+
+# NiFi would load a script beside the processors by itself, as a top-level module.
+SCRIPTS = "udf_scripts"
+
+_PEP_723 = re.compile(rb"(?m)^(\xef\xbb\xbf)?# /// script(?=\r?$)")
+
+
+def generate(source: Path, out: Path, version: str, requirements: Sequence[str]) -> Plan:
+    """Replaces what an earlier run made of this script, and leaves the rest of `out` alone."""
+    found = extract(source, plan, requirements)
+    # Each processor loads the whole script, so it needs what any of the script's kinds does.
+    kinds = {bundle.processor_folder() / f"{each.processor}.py" for each in found.blueprints}
+    bundled = [each for file in kinds for each in bundle.details_of(file)["dependencies"]]
+    dependencies = sorted({*declared_requirements(source), *requirements, *bundled})
+    home = f"{SCRIPTS}/{source.stem}"
+    _check_target(out, source, [f"{each.name}.py" for each in found.blueprints])
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".nifi-udf.", dir=out) as scratch:
+        draft = Path(scratch)
+        bundle.copy_library(draft)
+        _copy_script(source, draft / home, out)
+        (draft / "__init__.py").write_text(f"{MARK}. NiFi looks only into a package.\n")
+        for blueprint in found.blueprints:
+            text = render(blueprint, f"{home}/{source.name}", version, dependencies)
+            (draft / f"{blueprint.name}.py").write_text(text)
+        for file in out.glob("*.py"):
+            if _starts_with(file, heading(source.name)):
+                file.unlink()
+        (out / SCRIPTS).mkdir(exist_ok=True)
+        for name in ("nifi_udf", home, *(file.name for file in draft.glob("*.py"))):
+            shutil.rmtree(out / name, ignore_errors=True)
+            (draft / name).replace(out / name)
+    for file in sorted(out.glob("*.py")):
+        if not _starts_with(file, MARK):
+            found.warnings.append(f"NiFi will run {file} too, when it loads these processors")
+    return found
+
+
+def is_generated(folder: Path) -> bool:
+    return _starts_with(folder / "__init__.py", MARK)
+
+
+def _check_target(out: Path, source: Path, files: Sequence[str]) -> None:
+    if source == out or source.is_relative_to(out / SCRIPTS):
+        raise FileExistsError(
+            f"Generating into {out} would replace the script; name another folder"
+        )
+    strangers = [name for name in files if not _starts_with(out / name, heading(source.name))]
+    if not is_generated(out):
+        strangers += ["__init__.py", "nifi_udf", SCRIPTS]
+    for name in strangers:
+        if (out / name).exists():
+            raise FileExistsError(
+                f"{out / name} was not generated from {source.name}; name another folder"
+            )
+
+
+def _starts_with(file: Path, text: str) -> bool:
+    return file.is_file() and file.read_bytes().startswith(text.encode())
+
+
+def _copy_script(source: Path, home: Path, out: Path) -> None:
+    def unwanted(folder: str, names: list[str]) -> Iterator[str]:
+        for name in names:
+            path = Path(folder, name)
+            is_private = name.startswith(".") or name == "__pycache__" or name.endswith(".nar")
+            is_built = (path / "pyvenv.cfg").exists() or path == out or is_generated(path)
+            if is_private or is_built:
+                yield name
+
+    home.mkdir(parents=True)
+    for path in [source] if source.is_dir() else _with_imported_siblings(source):
+        if path.is_dir():
+            shutil.copytree(
+                path,
+                home / path.name,
+                ignore=lambda *listing: set(unwanted(*listing)),
+                copy_function=shutil.copyfile,
+            )
+        else:
+            shutil.copyfile(path, home / path.name)
+    # The block's packages are the processor's own now. Left in, it would install them again.
+    copy = home / source.name
+    for file in copy.glob("*.py") if copy.is_dir() else [copy]:
+        file.write_bytes(_PEP_723.sub(b"# Installed with the processor:", file.read_bytes()))
+
+
+def _with_imported_siblings(script: Path) -> list[Path]:
+    """Also those that only a function's body imports."""
+    found = [script]
+    for path in found:
+        for file in path.rglob("*.py") if path.is_dir() else [path]:
+            for name in _imported_names(file):
+                for sibling in (script.with_name(f"{name}.py"), script.with_name(name)):
+                    is_module = sibling.suffix or (sibling / "__init__.py").is_file()
+                    if is_module and sibling.exists() and sibling not in found:
+                        found.append(sibling)
+    return found
+
+
+def _imported_names(file: Path) -> Iterator[str]:
+    for node in ast.walk(ast.parse(file.read_bytes(), file)):
+        if isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module.partition(".")[0]
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            yield from (alias.name.partition(".")[0] for alias in node.names if alias.name != "*")
