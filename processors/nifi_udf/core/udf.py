@@ -39,14 +39,14 @@ class Udf:
     relationships: tuple[str, ...] = ()  # besides success
     policy: ErrorPolicy = field(default_factory=ErrorPolicy)
     is_async: bool = False
-    spreads: bool = False  # it shares each input among processes of its own
+    splits_inputs: bool = False  # it shares each input among workers of its own, or Ray's
     stale: tuple[str, ...] = ()  # attributes of the input that don't hold for new content
     stores: Any = None  # what `store` means in its calls; `Kind.load` sets it
 
     @property
     def profile(self) -> "Profile":
         described = self.name, self.version, self.location, frozenset(self.files)
-        traits = self.policy.log_skips, self.is_async, self.spreads
+        traits = self.policy.log_skips, self.is_async, self.splits_inputs
         return Profile(*described, self.relationships, *traits)
 
 
@@ -60,7 +60,7 @@ class Profile(NamedTuple):
     relationships: tuple[str, ...]
     log_skips: bool
     is_async: bool
-    spreads: bool = False
+    splits_inputs: bool = False
 
 
 CodeByFile = dict[str, bytes]  # a script's code, by file

@@ -50,7 +50,7 @@ PORTABLE_RELATIONSHIPS = {
 
 def properties_of(kind: Kind) -> tuple[Property[Any], ...]:
     calls = replace(CONCURRENT_CALLS, needs=BATCH_SIZE.needs)  # Portable takes one input at a time
-    isolation = (ISOLATION_OR_RAY, RAY_ADDRESS) if kind.spreads else (ISOLATION,)
+    isolation = (ISOLATION_OR_RAY, RAY_ADDRESS) if kind.supports_ray else (ISOLATION,)
     every: list[Property[Any]] = [*CODE, *kind.properties, TRANSPORT, BATCH_SIZE, MAX_OUTPUTS]
     every += [calls, *isolation, *NEED_A_WORKER, WHEEL_FOLDERS, *STORE_PROPERTIES]
     unused = {each.name for each in kind.without}

@@ -26,7 +26,7 @@ class Kind:
     properties: tuple[Property[Any], ...] = ()
     relationships: Mapping[str, str] = field(default_factory=dict)  # name to description
     loads_script: bool = False  # `build` gets the script before its top-level code has run
-    spreads: bool = False  # it can share one input among workers, or on Ray
+    supports_ray: bool = False  # whether Isolation offers Ray
     without: tuple[Property[Any], ...] = ()  # those of the common properties that don't apply
 
     @contextlib.contextmanager

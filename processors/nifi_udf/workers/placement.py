@@ -73,7 +73,7 @@ class Placement:
         if self._may_spread and self._settings[properties.WORKERS] > 1:
             values = {**self._settings.values, properties.WORKERS.name: "1"}
             leader = Pool(load, replace(self._settings, values=values), self.sandbox)
-            if leader.profile.spreads:
+            if leader.profile.splits_inputs:
                 return leader
             leader.close()
         return Pool(load, self._settings, self.sandbox)

@@ -26,7 +26,7 @@ from nifi_udf.kinds.tables.versions import fingerprint
 from nifi_udf.scripts.catalog import Function, Spec
 
 if TYPE_CHECKING:
-    from nifi_udf.kinds.tables.parallel.scheduling import Spread
+    from nifi_udf.kinds.tables.parallel.scheduling import TableTasks
 
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
@@ -139,7 +139,7 @@ class TableFunction(Spec):
         table: Table,
         skips: Skips,
         as_text: bool = False,
-        spread: "Spread | None" = None,
+        tasks: "TableTasks | None" = None,
     ) -> Partitioned | Expanded:
         raise NotImplementedError
 
@@ -196,9 +196,9 @@ class UDTF(TableFunction):
         table: Table,
         skips: Skips,
         as_text: bool = False,
-        spread: "Spread | None" = None,
+        tasks: "TableTasks | None" = None,
     ) -> Partitioned:
-        return Partitioned(self, arguments, table, skips, spread)
+        return Partitioned(self, arguments, table, skips, tasks)
 
     def _complete(self) -> None:
         if self.keys and self.partition_by_indexed_column is not None:
@@ -274,9 +274,9 @@ class ScalarUDTF(TableFunction):
         table: Table,
         skips: Skips,
         as_text: bool = False,
-        spread: "Spread | None" = None,
+        tasks: "TableTasks | None" = None,
     ) -> Expanded:
-        return Expanded(self, arguments, table, skips, as_text, spread)
+        return Expanded(self, arguments, table, skips, as_text, tasks)
 
     def _complete(self) -> None:
         if self.output_schema is None:

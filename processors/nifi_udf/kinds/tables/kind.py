@@ -11,7 +11,7 @@ from nifi_udf.core.udf import Udf
 from nifi_udf.kinds.kind import Kind, version_of
 from nifi_udf.kinds.tables.functions import ScalarUDTF, TableFunction
 from nifi_udf.kinds.tables.outputs import SKIPPED, Transform
-from nifi_udf.kinds.tables.parallel.scheduling import Plan
+from nifi_udf.kinds.tables.parallel.scheduling import Scheduler
 from nifi_udf.kinds.tables.properties import OUTPUT_FLOWFILES, PER_PARTITION, PROPERTIES
 from nifi_udf.kinds.tables.versions import fingerprint
 from nifi_udf.scripts.catalog import Catalog, Function
@@ -40,15 +40,15 @@ def build(script: Script, settings: Settings) -> Udf:
         if name not in settings.sensitive
     }
     hashed = version_of(script, udtf.version, fingerprint(public))
-    plan = Plan.of(build, script, settings, udtf, function.name, function.location)
+    scheduler = Scheduler.of(build, script, settings, udtf, function.name, function.location)
     return Udf(
         name=function.name,
         version=udtf.version if udtf.has_own_version else hashed,
-        call=Transform(udtf, arguments, settings, script.files, function.location, plan),
+        call=Transform(udtf, arguments, settings, script.files, function.location, scheduler),
         location=function.location,
         files=script.files,
         relationships=(SKIPPED,),
-        spreads=plan.tasks is not None,
+        splits_inputs=scheduler.pool is not None,
     )
 
 
@@ -95,6 +95,6 @@ TABLE = Kind(
     build,
     PROPERTIES,
     {SKIPPED: "The source rows that on_error skipped, with their errors."},
-    spreads=True,
+    supports_ray=True,
     without=(CONCURRENT_CALLS,),
 )

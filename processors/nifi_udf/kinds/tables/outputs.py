@@ -20,8 +20,8 @@ from nifi_udf.formats.table import Table
 from nifi_udf.kinds.tables import properties
 from nifi_udf.kinds.tables.functions import TableFunction
 from nifi_udf.kinds.tables.hints import Hints
-from nifi_udf.kinds.tables.parallel.scheduling import Plan, Spread
-from nifi_udf.kinds.tables.parallel.tasks import Computer
+from nifi_udf.kinds.tables.parallel.scheduling import Scheduler, TableTasks
+from nifi_udf.kinds.tables.parallel.tasks import TaskRunner
 from nifi_udf.kinds.tables.partitions import Partitioned
 from nifi_udf.kinds.tables.skips import Skips
 
@@ -67,14 +67,14 @@ class Transform:
     settings: Settings
     files: Container[str]
     location: str
-    plan: Plan
+    scheduler: Scheduler
 
     def __call__(self, item: Input) -> Whole:
         counts: dict[str, Any] = {}
         return Whole(self._outputs(item, counts), self._per_partition, counts)
 
-    def computer(self) -> Computer:
-        return Computer(self.udtf, self.arguments, self._describe)
+    def task_runner(self) -> TaskRunner:
+        return TaskRunner(self.udtf, self.arguments, self._describe)
 
     def _describe(self, error: BaseException) -> Failure:
         return Failure.of(error, self.files, self.location)
@@ -84,16 +84,18 @@ class Transform:
         return self.settings[properties.OUTPUT_FLOWFILES] == properties.PER_PARTITION
 
     def _outputs(self, item: Input, counts: dict[str, Any]) -> Iterator[Output]:
-        self.plan.check()
+        self.scheduler.check()
         table, writer = self._open(item)
         secrets = self.settings.secrets(item.evaluated)
         skips = Skips(lambda e: self._describe(e).fit_to_show(secrets))
         as_text = writer.format is formats.CSV
         arguments = {name: source(item) for name, source in self.arguments.items()}
-        spread = None
-        if self.plan.tasks or self.plan.cache:
-            spread = Spread(self.plan, self.computer(), self.settings, item, arguments, table)
-        run = self.udtf.run(arguments, table, skips, as_text, spread)
+        tasks = None
+        if self.scheduler.pool or self.scheduler.cache:
+            tasks = TableTasks(
+                self.scheduler, self.task_runner(), self.settings, item, arguments, table
+            )
+        run = self.udtf.run(arguments, table, skips, as_text, tasks)
         if isinstance(run, Partitioned) and self._per_partition:
             yield from _by_partition(run, table, writer)
         else:

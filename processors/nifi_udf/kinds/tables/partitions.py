@@ -19,7 +19,7 @@ from nifi_udf.kinds.tables.source import Source
 
 if TYPE_CHECKING:
     from nifi_udf.kinds.tables.functions import UDTF
-    from nifi_udf.kinds.tables.parallel.scheduling import Spread
+    from nifi_udf.kinds.tables.parallel.scheduling import TableTasks
 
 # A word among numbers, such as NA; a number or a time in another spelling; a month's name.
 _NOT_A_CODE = re.compile(r"\D+|[\d\s.,/:+TZ-]+|\d\d?[-/. ]\w+[-/. ]\d{2,4}\b.*")
@@ -61,12 +61,12 @@ class Partitioned:
         arguments: Mapping[str, Any],
         table: Table,
         skips: Skips,
-        spread: "Spread | None" = None,
+        tasks: "TableTasks | None" = None,
     ) -> None:
         self.schema = udtf.output_schema
         self.keys: pa.Table = None  # a row for each partition, once `results` has begun
         self._udtf, self._arguments, self._table, self._skips = udtf, arguments, table, skips
-        self._spread, self._indexed = spread, udtf.partition_by_indexed_column
+        self._tasks, self._indexed = tasks, udtf.partition_by_indexed_column
         if table.names:
             table.require(filter(None, [*self._needed(udtf.input_columns or []), self._indexed]))
         for field in self.schema:
@@ -75,7 +75,7 @@ class Partitioned:
         self._columns = udtf.input_columns or table.names
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        if self._udtf.is_partitioned or self._udtf.order or self._spread:
+        if self._udtf.is_partitioned or self._udtf.order or self._tasks:
             for _, batches in self.results():
                 yield from batches
         elif not self._table.is_empty():
@@ -101,7 +101,7 @@ class Partitioned:
         self.keys, parts = split(rows, keys, udtf.order, columns)
         del rows
         self._skips.calls = self.keys.num_rows if keys else 1
-        computed = self._spread.partitions(parts) if self._spread else self._computed(parts)
+        computed = self._tasks.partitions(parts) if self._tasks else self._computed(parts)
         for index, (part, result) in enumerate(computed):
             if isinstance(result, list):
                 yield index, result

@@ -17,7 +17,7 @@ from nifi_udf.kinds.tables.skips import Skips
 
 if TYPE_CHECKING:
     from nifi_udf.kinds.tables.functions import ScalarUDTF
-    from nifi_udf.kinds.tables.parallel.scheduling import Spread
+    from nifi_udf.kinds.tables.parallel.scheduling import TableTasks
 
 ROWS_PER_STEP = 2048  # in row mode, whose children are Python objects until the step ends
 # More live records than about this many set off the garbage collector, which doubles the time.
@@ -179,9 +179,9 @@ class Expanded:
         table: Table,
         skips: Skips,
         as_text: bool = False,
-        spread: "Spread | None" = None,
+        tasks: "TableTasks | None" = None,
     ) -> None:
-        self._spread = spread
+        self._tasks = tasks
         self._udtf, self._arguments, self._table, self._skips = udtf, arguments, table, skips
         self._bound = {
             name: parameter
@@ -227,8 +227,8 @@ class Expanded:
             yield pa.record_batch([ids, indices, *inherited, *declared], schema=self.schema)
 
     def _computed(self) -> Iterator[tuple[Any, Children]]:
-        if self._spread:
-            return self._spread.children(self._steps())
+        if self._tasks:
+            return self._tasks.children(self._steps())
         expander = Expander(self._udtf, self._arguments, self._table.date_format)
         return ((read, expander.compute(rows, first)) for read, rows, first in self._steps())
 
@@ -237,7 +237,7 @@ class Expanded:
         batches, first_id = self._table.raw(self._read), 0
         if not self._udtf.batch:
             batches = rebatched(batches, ROWS_PER_STEP)
-            batches = self._spread.steps(batches) if self._spread else batches
+            batches = self._tasks.steps(batches) if self._tasks else batches
         for raw in batches:
             typed, parents = self._table.typed(raw, self._typed), raw.select([])
             for name, parameter in self._bound.items():

@@ -20,7 +20,14 @@ from nifi_udf.kinds.tables.functions import TableFunction
 from nifi_udf.kinds.tables.hints import Hints
 from nifi_udf.kinds.tables.parallel.cache import Cache, digest
 from nifi_udf.kinds.tables.parallel.code import Code
-from nifi_udf.kinds.tables.parallel.tasks import Answer, Job, Part, Program, packed, unpacked
+from nifi_udf.kinds.tables.parallel.tasks import (
+    RemoteTaskRunner,
+    Task,
+    TaskContext,
+    TaskResult,
+    packed,
+    unpacked,
+)
 from nifi_udf.kinds.tables.rows import ROWS_PER_STEP, Children
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import CONFIG
@@ -36,10 +43,10 @@ AHEAD = 4  # parts in hand for each slot, so that a slow one doesn't idle the ot
 _GROWTH = 16  # a step has this fraction of the rows before it
 
 
-class Plan(NamedTuple):
+class Scheduler(NamedTuple):
     """How one processor computes parts. With neither `tasks` nor `cache`, as a plain call."""
 
-    tasks: Tasks | None
+    pool: Tasks | None
     cache: Cache | None
     needs: Resources | None  # to check against this machine
     identity: bytes  # of the function, for the cache
@@ -53,7 +60,7 @@ class Plan(NamedTuple):
         udtf: TableFunction,
         name: str,
         location: str,
-    ) -> "Plan":
+    ) -> "Scheduler":
         needs = Resources(udtf.num_cpus or 0, udtf.num_gpus or 0, udtf.memory or 0)
         on_ray, folder = settings[ISOLATION] == RAY, settings[properties.CACHE_FOLDER]
         is_shared = settings[WORKERS] > 1 and udtf.has_parts
@@ -62,7 +69,7 @@ class Plan(NamedTuple):
         if not (on_ray or is_shared or folder):
             return cls(None, None, local_needs, b"")
         code = Code.of(script)
-        program = Program(build, code, settings, is_far=on_ray)
+        program = RemoteTaskRunner(build, code, settings, is_far=on_ray)
         tasks: Tasks | None = None
         if on_ray:
             require_ray()
@@ -84,13 +91,13 @@ class Plan(NamedTuple):
 class _Here:
     """Tasks that run in this thread, each when its result is wanted."""
 
-    def __init__(self, compute: Callable[[Part], Answer]) -> None:
+    def __init__(self, compute: Callable[[Task], TaskResult]) -> None:
         self.result = compute
 
     def slots(self) -> int:
         return 0
 
-    def submit(self, task: Part) -> Part:
+    def submit(self, task: Task) -> Task:
         return task
 
     def cancel(self, tickets: Iterable[Any]) -> None:
@@ -105,11 +112,11 @@ class _Pending(NamedTuple):
 
 
 @dataclass
-class Spread:
-    """A plan, applied to one input."""
+class TableTasks:
+    """A scheduler, applied to one input."""
 
-    plan: Plan
-    compute: Callable[[Part], Answer]
+    scheduler: Scheduler
+    compute: Callable[[Task], TaskResult]
     settings: Settings
     item: Input
     arguments: Mapping[str, Any]
@@ -136,7 +143,7 @@ class Spread:
 
     @staticmethod
     def steps(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """Small at first, so that a few slow rows are spread too."""
+        """Small at first, so that a few slow rows are shared too."""
         seen = 0
         for batch in batches:
             while batch.num_rows:
@@ -146,8 +153,8 @@ class Spread:
 
     def _answers(
         self, parts: Iterator[tuple[T, pa.RecordBatch, pa.Array]]
-    ) -> Iterator[tuple[T, Answer]]:
-        tasks: Any = self.plan.tasks or _Here(self.compute)
+    ) -> Iterator[tuple[T, TaskResult]]:
+        tasks: Any = self.scheduler.pool or _Here(self.compute)
         ahead = AHEAD * tasks.slots()
         pending: deque[_Pending] = deque()
         unreadable = None
@@ -172,43 +179,45 @@ class Spread:
 
     def _begin(self, tasks: Tasks, context: Any, rows: pa.RecordBatch, ids: pa.Array) -> _Pending:
         numbers = pa.record_batch({"id": ids})
-        if self.plan.cache and rows.num_columns:  # a slice's padding holds its neighbours' bytes
+        if (
+            self.scheduler.cache and rows.num_columns
+        ):  # a slice's padding holds its neighbours' bytes
             rows, numbers = (each.take(pa.arange(0, len(each))) for each in (rows, numbers))
-        part = Part(self._job, packed(rows.schema, [rows]), packed(numbers.schema, [numbers]))
+        part = Task(self._job, packed(rows.schema, [rows]), packed(numbers.schema, [numbers]))
         keys: tuple[str, ...] = ()
-        if cache := self.plan.cache:
+        if cache := self.scheduler.cache:
             content = digest(self._identity, part.rows)
             keys = content, digest(content.encode(), part.row_ids)
             if cached := cache.get(keys[0]) or cache.get(keys[1]):
                 return _Pending(context, keys, cached, None)
         return _Pending(context, keys, None, tasks.submit(part))
 
-    def _finish(self, tasks: Tasks, pending: _Pending) -> Answer:
+    def _finish(self, tasks: Tasks, pending: _Pending) -> TaskResult:
         if pending.cached:
-            return Answer(pending.cached)
-        answer: Answer = tasks.result(pending.ticket)
+            return TaskResult(pending.cached)
+        answer: TaskResult = tasks.result(pending.ticket)
         if answer.unavailable:
             raise Unavailable(answer.unavailable)
         if answer.failure and not answer.skip:
             raise Relayed(answer.failure)
-        if self.plan.cache and not (answer.failure or answer.skipped):
-            self.plan.cache.put(pending.keys[answer.uses_row_ids], answer.rows)
+        if self.scheduler.cache and not (answer.failure or answer.skipped):
+            self.scheduler.cache.put(pending.keys[answer.uses_row_ids], answer.rows)
         return answer
 
     @functools.cached_property
-    def _job(self) -> Job:
+    def _job(self) -> TaskContext:
         flowfile = FlowFile()
         if any(isinstance(each, FlowFile) for each in self.arguments.values()):
             flowfile = FlowFile(self.item.flowfile.content, self.item.flowfile.attributes)
         item = Input(flowfile, dict(self.item.evaluated))
-        return Job(uuid.uuid4().hex, item, Hints.of(self.table), self.table.date_format)
+        return TaskContext(uuid.uuid4().hex, item, Hints.of(self.table), self.table.date_format)
 
     @functools.cached_property
     def _identity(self) -> bytes:
         item = self._job.item
         given = [(name, self.settings.text(name, item.evaluated)) for name in self.settings.dynamic]
         rest = repr((sorted(given), self.table.date_format, item.flowfile.attributes))
-        return digest(self.plan.identity, rest.encode(), item.flowfile.content).encode()
+        return digest(self.scheduler.identity, rest.encode(), item.flowfile.content).encode()
 
 
 def _one_batch(rows: pa.Table) -> pa.RecordBatch:

@@ -21,7 +21,7 @@ from nifi_udf.scripts.loading import Script
 from nifi_udf.storage.scope import Scope, Stores
 
 
-class Job(NamedTuple):
+class TaskContext(NamedTuple):
     """What the parts of one input share."""
 
     identifier: str
@@ -30,13 +30,13 @@ class Job(NamedTuple):
     date_format: str
 
 
-class Part(NamedTuple):
-    job: Job
+class Task(NamedTuple):
+    job: TaskContext
     rows: bytes
     row_ids: bytes
 
 
-class Answer(NamedTuple):
+class TaskResult(NamedTuple):
     rows: bytes = b""
     uses_row_ids: bool = True
     skipped: tuple[tuple[SkipRule, Failure, int], ...] = ()  # rows of a scalar function
@@ -69,7 +69,7 @@ class _Watched(Partition):
         return self[1]
 
 
-class Computer:
+class TaskRunner:
     """Computes parts with a function that this process has loaded."""
 
     def __init__(
@@ -81,42 +81,42 @@ class Computer:
         self._udtf, self._arguments, self._describe = udtf, arguments, describe
         self._expanders: dict[str, Expander] = {}  # the latest job's
 
-    def __call__(self, part: Part) -> Answer:
+    def __call__(self, part: Task) -> TaskResult:
         (rows,), (ids,) = unpacked(part.rows), unpacked(part.row_ids)
         try:
             if isinstance(self._udtf, ScalarUDTF):
                 return self._expand(part.job, rows, ids[0][0].as_py())
             return self._compute(part.job, _Watched(pa.Table.from_batches([rows]), ids[0]))
         except Unavailable as error:
-            return Answer(unavailable=str(error))
+            return TaskResult(unavailable=str(error))
         except BaseException as error:
             part.job.hints.add_to(error)
-            return Answer(failure=self._describe(error))
+            return TaskResult(failure=self._describe(error))
 
-    def _compute(self, job: Job, partition: _Watched) -> Answer:
+    def _compute(self, job: TaskContext, partition: _Watched) -> TaskResult:
         udtf, arguments = self._udtf, self._values(job)
         try:
             batches = udtf.policy.retrying(partitions.compute)(udtf, arguments, partition)
         except Exception as error:
             if not (rule := udtf.policy.skip_rule(error)):
                 raise
-            return Answer(failure=self._describe(error), skip=rule)
-        return Answer(packed(udtf.output_schema, batches), partition.uses_row_ids)
+            return TaskResult(failure=self._describe(error), skip=rule)
+        return TaskResult(packed(udtf.output_schema, batches), partition.uses_row_ids)
 
-    def _expand(self, job: Job, parents: pa.RecordBatch, first_id: int) -> Answer:
+    def _expand(self, job: TaskContext, parents: pa.RecordBatch, first_id: int) -> TaskResult:
         if job.identifier not in self._expanders:
             expander = Expander(self._udtf, self._values(job), job.date_format)
             self._expanders = {job.identifier: expander}
         rows, skipped = self._expanders[job.identifier].compute(parents, first_id)
         described = tuple((rule, self._describe(error), at) for rule, error, at in skipped)
-        return Answer(packed(rows.schema, [rows]), skipped=described)
+        return TaskResult(packed(rows.schema, [rows]), skipped=described)
 
-    def _values(self, job: Job) -> dict[str, Any]:
+    def _values(self, job: TaskContext) -> dict[str, Any]:
         return {name: source(job.item) for name, source in self._arguments.items()}
 
 
 @dataclass(frozen=True)
-class Program:
+class RemoteTaskRunner:
     """Computes parts in another process, where it loads the script once.
 
     Nothing of the script is pickled: not its function, its arguments or its exceptions.
@@ -128,25 +128,25 @@ class Program:
     is_far: bool = field(compare=False)  # the script's files may not be there
     identifier: str = field(default_factory=lambda: uuid.uuid4().hex)
 
-    def __call__(self, part: Part) -> Answer:
+    def __call__(self, part: Task) -> TaskResult:
         with Scope(_NoStores(self.settings)), self.code.placed(self.is_far) as code:
             if self not in _computers:
                 _computers[self] = self._load(Script(*code))
             return _computers[self](part)
 
-    def _load(self, script: Script) -> Callable[[Part], Answer]:
+    def _load(self, script: Script) -> Callable[[Task], TaskResult]:
         try:
             script.load()
             transform: Any = self.build(script, self.settings).call
         except (Exception, SystemExit) as error:
             reason = masked(script.explain(error), self.settings.secrets({}))
-            answer = Answer(unavailable=f"The script doesn't load where it is to run: {reason}")
+            answer = TaskResult(unavailable=f"The script doesn't load where it is to run: {reason}")
             return lambda part: answer
-        computer: Computer = transform.computer()
-        return computer
+        task_runner: TaskRunner = transform.task_runner()
+        return task_runner
 
 
-_computers: dict[Program, Callable[[Part], Answer]] = {}
+_computers: dict[RemoteTaskRunner, Callable[[Task], TaskResult]] = {}
 
 
 class _NoStores(Stores):
