@@ -1,6 +1,5 @@
 """Writes a folder of named processors that NiFi can load as it is."""
 
-import ast
 import re
 import shutil
 import tempfile
@@ -11,6 +10,7 @@ from nifi_udf.host import bundle
 from nifi_udf.packaging.blueprints import Plan, plan
 from nifi_udf.packaging.extraction import extract
 from nifi_udf.packaging.rendering import MARK, heading, render
+from nifi_udf.scripts.imports import own_files
 from nifi_udf.scripts.metadata import declared_requirements
 
 # NiFi would load a script beside the processors by itself, as a top-level module.
@@ -83,7 +83,9 @@ def _copy_script(source: Path, home: Path, out: Path) -> None:
                 yield name
 
     home.mkdir(parents=True)
-    for path in [source] if source.is_dir() else _with_imported_siblings(source):
+    own = [Path(each) for each in own_files(source) if Path(each).is_relative_to(source.parent)]
+    for name in {each.relative_to(source.parent).parts[0] for each in own}:
+        path = source.with_name(name)
         if path.is_dir():
             shutil.copytree(
                 path,
@@ -97,24 +99,3 @@ def _copy_script(source: Path, home: Path, out: Path) -> None:
     copy = home / source.name
     for file in copy.glob("*.py") if copy.is_dir() else [copy]:
         file.write_bytes(_PEP_723.sub(b"# Installed with the processor:", file.read_bytes()))
-
-
-def _with_imported_siblings(script: Path) -> list[Path]:
-    """Also those that only a function's body imports."""
-    found = [script]
-    for path in found:
-        for file in path.rglob("*.py") if path.is_dir() else [path]:
-            for name in _imported_names(file):
-                for sibling in (script.with_name(f"{name}.py"), script.with_name(name)):
-                    is_module = sibling.suffix or (sibling / "__init__.py").is_file()
-                    if is_module and sibling.exists() and sibling not in found:
-                        found.append(sibling)
-    return found
-
-
-def _imported_names(file: Path) -> Iterator[str]:
-    for node in ast.walk(ast.parse(file.read_bytes(), file)):
-        if isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module.partition(".")[0]
-        elif isinstance(node, ast.Import | ast.ImportFrom):
-            yield from (alias.name.partition(".")[0] for alias in node.names if alias.name != "*")

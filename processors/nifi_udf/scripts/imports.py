@@ -1,31 +1,56 @@
-"""Makes `import helpers` mean the script's own `helpers.py`, without touching `sys.path`."""
+"""Finds a script's own modules, and makes `import helpers` mean them without `sys.path`."""
 
 import ast
+import contextlib
+import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
+from nifi_udf.core.udf import CodeByFile
+
 PRIVATE_PREFIX = "nifi_udf_script_"
+_NO_ENTRY = re.compile(r"test_.*|.*_test|conftest|setup|_.*|.*\..*")
+
+
+def entry_files(source: Path) -> list[Path]:
+    """The files that loading runs: the script, or a folder's modules but tests and private ones."""
+    if not source.is_dir():
+        return [source]
+    return [
+        file
+        for file in sorted(source.glob("*.py"))
+        if file.stem == "__init__" or not _NO_ENTRY.fullmatch(file.stem)
+    ]
+
+
+def own_files(source: Path, loaded: CodeByFile | None = None) -> CodeByFile:
+    """The code of a script and of all its own modules that it imports, even inside a function.
+
+    Nothing is run. Files in `loaded` count as the script's, and aren't read again.
+    """
+    files = dict(loaded or {})
+    found = list(dict.fromkeys([*map(Path, files), *entry_files(source)]))
+    for file in found:
+        if str(file) not in files:
+            files[str(file)] = file.read_bytes()
+        with contextlib.suppress(SyntaxError, ValueError):  # its import will say so
+            imported = set(_imported_files(ast.parse(files[str(file)]), file, source))
+            found += sorted(imported.difference(found))
+    return files
 
 
 def redirect_imports(tree: ast.Module, file: Path, source: Path, package: str) -> None:
     """Point the absolute imports of the script's own modules into its private `package`."""
-    folder = source if source.is_dir() else source.parent
 
     def private(name: str) -> str | None:
-        top = name.partition(".")[0]
-        if top in sys.stdlib_module_names:
-            return None
-        for sibling in (folder / f"{top}.py", folder / top / "__init__.py"):
-            if sibling != file and sibling.is_file():
-                return (
-                    None
-                    if top in sys.modules and already_imported(sibling)
-                    else f"{package}.{name}"
-                )
-        if folder == source and top == folder.name and (folder / "__init__.py").is_file():
+        if _is_own_package(top := name.partition(".")[0], file, source):
             return package + name.removeprefix(top)
-        return None
+        sibling = _module_file(top, _root(source), file)
+        if not sibling or top in sys.stdlib_module_names:
+            return None
+        return None if top in sys.modules and already_imported(sibling) else f"{package}.{name}"
 
     def redirected(alias: ast.alias) -> list[ast.alias]:
         if not (target := private(alias.name)):
@@ -54,3 +79,37 @@ def already_imported(file: Path) -> ModuleType | None:
             if origin and Path(origin).resolve() == file.resolve():
                 return module
     return None
+
+
+def _imported_files(tree: ast.Module, file: Path, source: Path) -> Iterator[Path]:
+    """The script's own files that `tree` imports. A package counts whole."""
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            continue
+        level, module = getattr(node, "level", 0), getattr(node, "module", None)
+        folder = file.parents[min(level, len(file.parents)) - 1] if level else _root(source)
+        for alias in node.names:
+            names = (f"{module}.{alias.name}" if module else alias.name).split(".")
+            if not level and names[1:] and _is_own_package(names[0], file, source):
+                del names[0]
+            if found := _module_file(names[0], folder, file):
+                yield from found.parent.rglob("*.py") if found.stem == "__init__" else [found]
+
+
+def _root(source: Path) -> Path:
+    return source if source.is_dir() else source.parent
+
+
+def _module_file(name: str, folder: Path, importer: Path) -> Path | None:
+    candidates = folder / f"{name}.py", folder / name / "__init__.py"
+    return next((each for each in candidates if each != importer and each.is_file()), None)
+
+
+def _is_own_package(name: str, importer: Path, source: Path) -> bool:
+    """Whether the script is a package, and `name` means that package itself."""
+    return (
+        name == source.name
+        and name not in sys.stdlib_module_names
+        and (source / "__init__.py").is_file()
+        and not _module_file(name, source, importer)
+    )

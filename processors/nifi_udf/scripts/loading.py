@@ -16,27 +16,23 @@ from types import CodeType, ModuleType
 from nifi_udf.core.errors import Failure, ScriptError, location
 from nifi_udf.core.udf import CodeByFile
 from nifi_udf.scripts import dialects
-from nifi_udf.scripts.imports import PRIVATE_PREFIX, already_imported, redirect_imports
+from nifi_udf.scripts.imports import PRIVATE_PREFIX, already_imported, entry_files, redirect_imports
 from nifi_udf.storage.store import store
 
 _numbers = itertools.count(1)
 
 
 class Script:
-    """Inline text, a file or a folder. Each load reads the files anew, past any bytecode."""
+    """A user's code: inline text, a file or a folder. Bytecode on disk is never used."""
 
     def __init__(self, source: str | Path, sources: CodeByFile | None = None) -> None:
-        self._sources = {} if sources is None else sources
+        self.sources = {} if sources is None else sources
         self.source = source
         self.modules: list[ModuleType] = []
         self.files: dict[str, bytes] = {}  # each file read so far, with a hash of its code
         self.names: dict[str, object] = {"store": store}  # what its modules needn't import
         self.on_close = contextlib.ExitStack()
         self._package = f"{PRIVATE_PREFIX}{next(_numbers)}"
-
-    @property
-    def sources(self) -> CodeByFile:
-        return self._sources
 
     @property
     def name(self) -> str:
@@ -48,15 +44,10 @@ class Script:
         return hashlib.sha256(b"".join(sorted(self.files.values()))).hexdigest()
 
     def parse(self) -> list[ast.Module]:
-        """What `load` would run, without running it."""
+        """The syntax trees of what `load` would run."""
         if isinstance(self.source, str):
             return [self._parse(self.source.removeprefix("\ufeff"), self._inline_name)]
-        files = [self._existing(self.source)]
-        if self.source.is_dir():
-            everything = sorted(self.source.glob("*.py"))
-            files = [
-                each for each in everything if each.stem == "__init__" or _is_entry_module(each)
-            ]
+        files = entry_files(self._existing(self.source))
         return [self._parse(self.read(str(file)), str(file)) for file in files]
 
     def load(self, *, as_main: bool = False) -> None:
@@ -118,9 +109,9 @@ class Script:
 
     def read(self, filename: str) -> bytes:
         """A file as it was at the processor's start. Validation notices an edit to it."""
-        if filename not in self._sources:
-            self._sources[filename] = Path(filename).read_bytes()
-        return self._sources[filename]
+        if filename not in self.sources:
+            self.sources[filename] = Path(filename).read_bytes()
+        return self.sources[filename]
 
     def _parse(self, code: str | bytes, filename: str) -> ast.Module:
         self.files[filename] = b""
@@ -157,8 +148,8 @@ class Script:
             vars(package).update(self.names)
             exec(self.compile_file(str(init)), vars(package))
         self.modules = [package]
-        for file in sorted(folder.glob("*.py")):
-            if _is_entry_module(file):
+        for file in entry_files(folder):
+            if file != init:
                 name = f"{package.__name__}.{file.stem}"
                 imported = self._adopt(file)
                 self.modules.append(imported or importlib.import_module(name))
@@ -197,9 +188,3 @@ class _Loader(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         return self._script.compile_file(self.path)
-
-
-def _is_entry_module(file: Path) -> bool:
-    name = file.stem
-    is_tooling = name.startswith("test_") or name.endswith("_test") or name in ("conftest", "setup")
-    return not (is_tooling or name.startswith("_") or "." in name)

@@ -1,4 +1,4 @@
-"""A Python process of our own, which can't outlive us and tells where it was when it ended."""
+"""Starts a Python process that can't outlive this one, and tells where it was when it ended."""
 
 import contextlib
 import faulthandler
@@ -26,6 +26,8 @@ _TEMPORARY = (os.devnull, "/dev/shm")
 
 
 class Sandbox(NamedTuple):
+    """What a child process may import and write."""
+
     packages: Path | None = None  # goes before all others on the path
     writable: tuple[Path, ...] = ()  # if any, the only folders besides the temporary one
 
@@ -41,10 +43,10 @@ class Ended(Exception):
 
 
 class Child:
-    """Runs `job`, which must pickle, with the other end of `connection`."""
+    """A process that calls `target`, which must pickle, with the other end of `connection`."""
 
     def __init__(
-        self, job: Callable[[Connection], object], sandbox: Sandbox, *, quiet: bool = False
+        self, target: Callable[[Connection], object], sandbox: Sandbox, *, quiet: bool = False
     ) -> None:
         self._resources = contextlib.ExitStack()
         self.kill = weakref.finalize(self, self._resources.close)
@@ -76,12 +78,12 @@ class Child:
         self._resources.callback(_kill_group, self._process)
         with contextlib.suppress(OSError):  # `receive` will tell how it ended
             self.connection.send((sandbox.writable, logging.getLogger().getEffectiveLevel()))
-            self.connection.send(job)
+            self.connection.send(target)
 
-    def has_news(self, timeout: float) -> bool:
+    def has_answered(self, timeout: float) -> bool:
         """Whether `receive` will now return or raise at once."""
         deadline = time.monotonic() + timeout
-        # A process that the job has forked keeps the connection open, so look at both.
+        # A process that the script has forked keeps the connection open, so look at both.
         while not self.connection.poll(POLL_SECONDS) and self._process.poll() is None:
             if time.monotonic() >= deadline:
                 return False
@@ -99,6 +101,13 @@ class Child:
             raise Ended(f"ended Python with exit status {status}")
         raise Ended(f"ended Python by signal {-status} ({signal.strsignal(-status)})")
 
+    def resident_bytes(self) -> int:
+        import psutil
+
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return psutil.Process(self.pid).memory_info().rss
+        return 0
+
     def frames(self) -> list[Frame]:
         """Where its threads are, or were when it crashed; each one's innermost frame first."""
         if self._process.poll() is None:
@@ -110,7 +119,7 @@ class Child:
         return [Frame(file, int(line), function) for file, line, function in found]
 
     def close(self) -> None:
-        """Give the job a moment to end by itself, so that the script's files get flushed."""
+        """Give it a moment to end by itself, so that the script's files get flushed."""
         self.connection.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(1)

@@ -1,7 +1,6 @@
-"""A folder of installed packages for each distinct set of requirements, built by uv."""
+"""Installs each distinct set of requirements once, with uv, into a folder of its own."""
 
 import configparser
-import contextlib
 import fcntl
 import hashlib
 import os
@@ -48,15 +47,8 @@ class Environment:
 
     def install(self, target: Path, *options: str, locks: Sequence[int] = ()) -> None:
         pip = _pip_settings()
-        command = [
-            str(self._uv()),
-            "pip",
-            "install",
-            "--quiet",
-            "--color=never",
-            "--compile-bytecode",
-        ]
-        command += [f"--python={sys.executable}", f"--target={target}"]
+        command = [str(self._uv()), "pip", "install", "--quiet", "--color=never"]
+        command += ["--compile-bytecode", f"--python={sys.executable}", f"--target={target}"]
         command += [f"--find-links={folder}" for folder in self._wheel_folders]
         if self._wheel_folders or pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):
             command.append("--no-index")
@@ -71,15 +63,15 @@ class Environment:
         )
 
     def _uv(self) -> Path:
-        """NiFi's own install of a dependency drops its programs, so uv may have to be fetched."""
-        with contextlib.suppress(ImportError, FileNotFoundError):
-            from uv import find_uv_bin
+        """Finds uv's program among the installed packages or on PATH, or has pip fetch it.
 
-            if not os.access(bundled := Path(find_uv_bin()), os.X_OK):
-                bundled.chmod(0o755)  # NiFi unpacks a NAR without its files' modes
-            return bundled
-        if on_path := shutil.which("uv"):
-            return Path(on_path)
+        It is no dependency of the processors, since NiFi's install would drop the program.
+        """
+        folders = [sysconfig.get_path("scripts"), *(f"{each}/bin" for each in sys.path if each)]
+        if found := shutil.which("uv", os.F_OK, os.pathsep.join(folders + os.get_exec_path())):
+            if not os.access(found, os.X_OK):
+                Path(found).chmod(0o755)  # NiFi unpacks a NAR without its files' modes
+            return Path(found)
         pip = [sys.executable, "-m", "pip", "install", "--quiet", UV]
         pip += [f"--find-links={folder}" for folder in self._wheel_folders]
         home = self.folder.with_name("uv")

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -20,6 +19,8 @@ from nifi_udf.workers.pool import Pool
 
 
 class Executor(Protocol):
+    """Calls a loaded function on batches of inputs."""
+
     profile: Profile
     concurrent_calls: int
 
@@ -28,6 +29,8 @@ class Executor(Protocol):
 
 
 class Placement:
+    """Whether a function runs in this process or in workers, and with which packages."""
+
     def __init__(self, settings: Settings, script_requirements: Sequence[str]) -> None:
         self._settings = settings
         requirements = settings[properties.REQUIREMENTS] or script_requirements
@@ -46,8 +49,6 @@ class Placement:
         if writable:
             _require_landlock()
         self._on_ray = settings[properties.ISOLATION] == properties.RAY
-        # Only a processor that can spread an input declares Ray Address.
-        self._may_spread = properties.RAY_ADDRESS.name in settings.declared
 
     @contextlib.contextmanager
     def start(self, load: Load) -> Iterator[Executor]:
@@ -66,17 +67,7 @@ class Placement:
                 load = functools.partial(on_ray, load, address, scratch)
                 if self.sandbox.writable:
                     self.sandbox = self.sandbox._replace(writable=(*self.sandbox.writable, scratch))
-            yield stack.enter_context(contextlib.closing(self._pool(load)))
-
-    def _pool(self, load: Load) -> Pool:
-        """A function that spreads each input over `Workers` processes needs one to lead them."""
-        if self._may_spread and self._settings[properties.WORKERS] > 1:
-            values = {**self._settings.values, properties.WORKERS.name: "1"}
-            leader = Pool(load, replace(self._settings, values=values), self.sandbox)
-            if leader.profile.splits_inputs:
-                return leader
-            leader.close()
-        return Pool(load, self._settings, self.sandbox)
+            yield stack.enter_context(contextlib.closing(Pool(load, self._settings, self.sandbox)))
 
 
 def _require_landlock() -> None:

@@ -1,54 +1,64 @@
-"""Runs a batch on warm worker processes. A worker's death costs the input that caused it."""
+"""Runs a batch on worker processes. A worker's death costs only the input that caused it.
+
+Each worker gets a share of the batch as one message and three open files: the inputs' content,
+a file for the outputs, and the calls' start times, which both sides map into memory.
+"""
 
 import contextlib
 import functools
+import gc
 import math
+import mmap
 import os
 import tempfile
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import IO, Any
 
-from nifi_udf.calling.batch import BATCH_SECONDS
+from nifi_udf.calling.batch import BATCH_SECONDS, InProcess
 from nifi_udf.calling.properties import CONCURRENT_CALLS
 from nifi_udf.core.errors import Unavailable
+from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool, chunks
-from nifi_udf.core.udf import CodeByFile, Input, Load, Outcome
+from nifi_udf.core.udf import CodeByFile, Emission, Input, Load, Outcome, Profile
 from nifi_udf.workers.child import Sandbox
 from nifi_udf.workers.properties import WORKERS
-from nifi_udf.workers.worker import Worker, WorkerLost
+from nifi_udf.workers.supervisor import Supervisor, WorkerLost
 
 LOSSES_PER_SHARE = 3  # after these, the batch commits what it has
 SHARE_SECONDS = 0.02  # a smaller share isn't worth the millisecond that it takes to hand over
 
 
 class Pool:
+    """The executor that calls the function in workers."""
+
+    profile: Profile
+
     def __init__(self, load: Load, settings: Settings, sandbox: Sandbox) -> None:
-        self._size = settings[WORKERS]
-        self._sources: CodeByFile = {}  # the first worker's, so that a replacement ignores edits
-        self._spawn = functools.partial(Worker, load, self._sources, settings, sandbox)
-        self._lock = threading.Lock()
-        self._idle = [self._spawn() for _ in range(self._size)]
-        self._all = set(self._idle)
-        self._closed = False
-        self._rate = 0.0  # one worker's calls per second, in the latest batch
+        sources: CodeByFile = {}  # the first worker's, so that all later ones ignore edits
+        supervisor = Supervisor(
+            functools.partial(_setup, load, sources, settings), settings, sandbox
+        )
+        self._supervisor, self.close = supervisor, supervisor.close
         try:
-            for worker in self._idle:
-                self._sources |= worker.await_ready()
+            ((self.profile, loaded),) = supervisor.start(1)
+            sources.update(loaded)
+            self._size = 1 if self.profile.splits_inputs else settings[WORKERS]
+            supervisor.start(self._size - 1)
         except BaseException:
             self.close()
             raise
-        self.profile = self._idle[0].profile
-        self.concurrent_calls = self._size * (
-            settings[CONCURRENT_CALLS] if self.profile.is_async else 1
-        )
+        supervisor.files, supervisor.location = self.profile.files, self.profile.location
+        self._calls_per_worker = settings[CONCURRENT_CALLS] if self.profile.is_async else 1
+        self.concurrent_calls = self._size * self._calls_per_worker
+        self._rate = 0.0  # one worker's calls per second, in the latest batch
 
     def run(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
-        lanes, started = min(self._size, len(inputs)), time.monotonic()
-        least = max(self.concurrent_calls // self._size, round(self._rate * SHARE_SECONDS))
-        shares = iter(shares_of(len(inputs), lanes, least))
+        workers, started = min(self._size, len(inputs)), time.monotonic()
+        least = max(self._calls_per_worker, round(self._rate * SHARE_SECONDS))
+        shares = iter(shares_of(len(inputs), workers, least))
         outcomes: dict[int, Outcome] = {}
 
         def work() -> None:
@@ -57,91 +67,120 @@ class Pool:
                 if len(done) < len(share) or time.monotonic() > started + BATCH_SECONDS:
                     return
 
-        with ThreadPoolExecutor(lanes) as threads:
-            others = [threads.submit(work) for _ in range(lanes - 1)]
+        with ThreadPoolExecutor(workers) as threads:
+            others = [threads.submit(work) for _ in range(workers - 1)]
             work()
             for each in others:
                 each.result()
-        self._rate = len(outcomes) / lanes / (time.monotonic() - started)
+        self._rate = len(outcomes) / workers / (time.monotonic() - started)
         return dict(sorted(outcomes.items()))
-
-    def close(self) -> None:
-        self._closed = True
-        for worker in list(self._all):
-            worker.close()
 
     def _run_share(
         self, inputs: Sequence[Input], share: list[int], spool: Spool
     ) -> dict[int, Outcome]:
+        """Runs the inputs at these indexes, and again those whose results die with a worker."""
         outcomes: dict[int, Outcome] = {}
         groups, losses = [share], 0
         while groups:
             group = groups.pop(0)
             try:
-                done = self._run_group([inputs[index] for index in group], spool)
+                done = self._run_in_one_worker([inputs[index] for index in group], spool)
                 outcomes |= {group[position]: outcome for position, outcome in done.items()}
             except WorkerLost as lost:
                 losses += 1
-                if not lost.suspects:  # it died between calls
+                if not lost.running:
                     if losses > LOSSES_PER_SHARE:
                         raise Unavailable(f"Workers keep dying outside any call: {lost}") from None
                     groups.insert(0, group)
                     continue
-                if lost.proven:
-                    outcomes[group[lost.suspects[0]]] = Outcome([], failure=lost.failure)
+                if lost.culprit is not None:
+                    outcomes[group[lost.culprit]] = Outcome([], failure=lost.failure)
                 groups[:0] = _to_run_again(group, lost, go_on=losses < LOSSES_PER_SHARE)
         return outcomes
 
-    def _run_group(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
-        with tempfile.TemporaryFile() as outputs:
-            with self._worker() as worker:
-                outcomes = worker.run(inputs, outputs)
+    def _run_in_one_worker(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
+        with (
+            tempfile.TemporaryFile() as outputs,
+            tempfile.TemporaryFile() as times,
+            _start_times(times, len(inputs)) as start_times,
+        ):
+            rows = []
+            contents: IO[bytes] = outputs  # any open file will do, if no content lies in one
+            for item in inputs:
+                content: Any = item.flowfile.stored
+                if isinstance(content, Span):
+                    contents, content = content.file, content[1:]
+                rows.append((content, dict(item.flowfile.attributes), item.evaluated, item.problem))
+            answer = self._supervisor.request(
+                "run_share", rows, files=(contents, outputs, times), start_times=start_times
+            )
             with spool.lock:
                 start = spool.size
                 for chunk in chunks(Span(outputs, 0, os.fstat(outputs.fileno()).st_size).open()):
                     spool.write(chunk)
-        for outcome in outcomes.values():
-            for emission in outcome.emissions:
-                if emission.offset >= 0:
-                    emission.offset += start
-        return outcomes
-
-    @contextlib.contextmanager
-    def _worker(self) -> Iterator[Worker]:
-        """An idle worker or a new one, which is kept only if it comes back in good health."""
-        with self._lock:
-            if self._closed:
-                raise Unavailable("The processor has stopped")
-            is_warm = bool(self._idle)
-            worker = self._idle.pop(0) if is_warm else self._spawn()
-            self._all.add(worker)
-        is_healthy = False
-        try:
-            if not is_warm:
-                worker.await_ready()
-            yield worker
-            is_healthy = not worker.is_over_its_memory()
-        finally:
-            if is_healthy:
-                self._idle.append(worker)
-            else:
-                self._all.discard(worker)
-                worker.kill()
+        return {
+            index: Outcome(
+                [Emission(to, new, at if at < 0 else at + start, n) for to, new, at, n in emitted],
+                *rest,
+            )
+            for index, emitted, rest in answer
+        }
 
 
-def shares_of(count: int, lanes: int, least: int) -> list[list[int]]:
+class _InWorker(InProcess):
+    """A worker's side of the pool."""
+
+    def run_share(self, rows: list[Any], content_fd: int, output_fd: int, times_fd: int) -> Any:
+        with (
+            os.fdopen(content_fd, "rb") as contents,
+            Spool(os.fdopen(output_fd, "wb", buffering=1 << 17)) as spool,
+            os.fdopen(times_fd, "rb") as times,
+            _start_times(times, len(rows)) as start_times,
+        ):
+            inputs = [
+                Input(FlowFile(Span(contents, *at) if type(at) is tuple else at, attributes), *rest)
+                for at, attributes, *rest in rows
+            ]
+            outcomes = self.run(inputs, spool, start_times)
+            spool.flush()
+        # Plain tuples pickle several times faster than our classes.
+        return [
+            (index, [(e.relationship, e.attributes, e.offset, e.size) for e in emissions], rest)
+            for index, (emissions, *rest) in outcomes.items()
+        ]
+
+
+@contextlib.contextmanager
+def _setup(load: Load, sources: CodeByFile, settings: Settings, number: int) -> Iterator[Any]:
+    with load(sources) as udf, contextlib.closing(_InWorker(udf, settings)) as executor:
+        gc.freeze()  # what is loaded stays to the end, so the collector needn't walk through it
+        yield executor, (executor.profile, sources)
+
+
+@contextlib.contextmanager
+def _start_times(file: IO[bytes], calls: int) -> Iterator[Any]:
+    """The file as a list of floats: since when each call has run, or 0."""
+    # Written, not sized: on a full disk, touching a mapped hole kills the process with SIGBUS.
+    if not os.fstat(file.fileno()).st_size:
+        file.write(bytes(8 * calls))
+        file.flush()
+    with mmap.mmap(file.fileno(), 0) as memory, memoryview(memory).cast("d") as times:
+        yield times
+
+
+def shares_of(count: int, workers: int, least: int) -> list[list[int]]:
     """Ever smaller runs of indexes, so that workers finish together though some calls are slow."""
-    least, shares, start = min(least, math.ceil(count / lanes)), [], 0
+    least, shares, start = min(least, math.ceil(count / workers)), [], 0
     while start < count:
-        size = count if lanes == 1 else max(least, (count - start) // (2 * lanes))
+        size = count if workers == 1 else max(least, (count - start) // (2 * workers))
         shares.append(list(range(start, min(count, start + size))))
         start += size
     return shares
 
 
 def _to_run_again(group: list[int], lost: WorkerLost, *, go_on: bool) -> list[list[int]]:
-    """The calls whose results died with the worker; each unproven suspect alone; the rest."""
-    last = lost.suspects[-1]
-    finished = [index for at, index in enumerate(group[:last]) if at not in lost.suspects]
-    alone = [] if lost.proven else [[group[at]] for at in lost.suspects]
+    """The calls whose results died with the worker; each that may be to blame alone; the rest."""
+    last = lost.running[-1]
+    finished = [index for at, index in enumerate(group[:last]) if at not in lost.running]
+    alone = [[group[at]] for at in lost.running if at != lost.culprit]
     return list(filter(None, [finished, *alone, group[last + 1 :] if go_on else []]))

@@ -42,7 +42,7 @@ def on_ray(load: Load, address: str, scratch: Path, sources: CodeByFile) -> Iter
     require_ray()
     # With statistics off, Ray still reports that they are off, unless it has no address for that.
     os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_USAGE_STATS_REPORT_URL="")
-    os.environ.update(RAY_ENABLE_UV_RUN_RUNTIME_ENV="0")  # or it ships the working folder
+    os.environ.update(RAY_ENABLE_UV_RUN_RUNTIME_ENV="0")  # or it uploads the working folder
     try:
         if address == LOCAL:
             _start(scratch)

@@ -1,21 +1,20 @@
-"""Spreads the parts of one call over Ray's nodes."""
+"""Runs the tasks into which a function splits one input, on Ray's nodes."""
 
 import functools
-from collections.abc import Iterable
 from typing import Any
 
 from nifi_udf.core.errors import Failure, LimitError, Relayed, Unavailable
 from nifi_udf.workers.ray_session import restore_home
 from nifi_udf.workers.resources import Resources
-from nifi_udf.workers.tasks import ATTEMPTS, Perform
+from nifi_udf.workers.tasks import ATTEMPTS, RunTask
 
 MOST_SLOTS = 1024
 RECHECK_SECONDS = 5  # a task would wait for ever for a node that has gone
 
 
-class RayTasks:
-    def __init__(self, perform: Perform, needs: Resources, fallback: str) -> None:
-        self._perform, self._needs, self._fallback = perform, needs, fallback
+class RayTaskPool:
+    def __init__(self, run: RunTask, needs: Resources, location: str) -> None:
+        self._run, self._needs, self._location = run, needs, location
 
     def slots(self) -> int:
         offers = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
@@ -25,22 +24,22 @@ class RayTasks:
     def submit(self, task: Any) -> Any:
         return self._remote(task)
 
-    def result(self, ticket: Any) -> Any:
+    def result(self, future: Any) -> Any:
         ray, errors = self._ray, self._ray.exceptions
         try:
-            while not ray.wait([ticket], timeout=RECHECK_SECONDS)[0]:
+            while not ray.wait([future], timeout=RECHECK_SECONDS)[0]:
                 self.slots()
-            return ray.get(ticket)
+            return ray.get(future)
         except errors.WorkerCrashedError:
             failure = "WorkerCrash", f"The call ended its Ray worker {ATTEMPTS} times"
         except errors.OutOfMemoryError:
             failure = "MemoryError", "The call took more memory than its Ray node has"
         except (errors.RayError, LimitError) as error:
             raise Unavailable(f"Ray can't run the function: {str(error)[-1000:]}") from None
-        raise Relayed(Failure(*failure, self._fallback))
+        raise Relayed(Failure(*failure, self._location))
 
-    def cancel(self, tickets: Iterable[Any]) -> None:
-        """They run to their end: `ray.cancel` can abort this process if a task ends just then."""
+    def cancel(self, future: Any) -> None:
+        """Lets the task finish: `ray.cancel` can abort this process if it ends just then."""
 
     @functools.cached_property
     def _ray(self) -> Any:
@@ -54,9 +53,9 @@ class RayTasks:
     def _remote(self) -> Any:
         needs = self._needs._asdict() | {"memory": self._needs.memory or None}
         function = self._ray.remote(max_retries=ATTEMPTS - 1, **needs)(_run)
-        return functools.partial(function.remote, self._ray.put(self._perform))
+        return functools.partial(function.remote, self._ray.put(self._run))
 
 
-def _run(perform: Perform, task: Any) -> Any:
+def _run(run: RunTask, task: Any) -> Any:
     restore_home()
-    return perform(task)
+    return run(task)

@@ -1,4 +1,4 @@
-"""Waits for a child process to load a script, where a hang or a crash harms nobody."""
+"""Tries a script out in a throwaway process, where a hang or a crash harms nobody."""
 
 import functools
 import os
@@ -21,15 +21,15 @@ class StillLoading(ScriptError):
 
 
 class Trial(Generic[T]):
-    """Runs one job in a throwaway process."""
+    """Calls one function that loads a script, in a process of its own."""
 
-    def __init__(self, job: Callable[[], T], sandbox: Sandbox) -> None:
-        self._child = Child(functools.partial(_answer, job), sandbox, quiet=True)
+    def __init__(self, function: Callable[[], T], sandbox: Sandbox) -> None:
+        self._child = Child(functools.partial(_answer, function), sandbox, quiet=True)
         self._deadline = time.monotonic() + load_seconds()
         self.close = self._child.kill
 
     def answer(self) -> T:
-        """The job's result. Waits only during the trial's first seconds."""
+        """The function's result. Raises StillLoading once `load_seconds` have passed."""
         try:
             answer: T = await_loading(self._child, self._deadline - time.monotonic())
         except StillLoading as error:
@@ -40,11 +40,13 @@ class Trial(Generic[T]):
 
 
 def load_seconds() -> float:
+    """How long validation waits for a script to load."""
     return float(os.environ.get(LOAD_SECONDS_VARIABLE, 15))
 
 
 def await_loading(child: Child, timeout: float) -> Any:
-    if not child.has_news(timeout):
+    """The child's first message, or a ScriptError that names the line which held it up."""
+    if not child.has_answered(timeout):
         raise StillLoading(
             f"{_subject(child)} is still running after {load_seconds():g} seconds. Move endless "
             f"work into the function. If it is only slow, wait, or raise {LOAD_SECONDS_VARIABLE}"
@@ -63,5 +65,5 @@ def _subject(child: Child) -> str:
     return f"{where}the script's top-level code"
 
 
-def _answer(job: Callable[[], object], connection: Connection) -> None:
-    connection.send(job())
+def _answer(function: Callable[[], object], connection: Connection) -> None:
+    connection.send(function())

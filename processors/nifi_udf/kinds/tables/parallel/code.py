@@ -1,6 +1,5 @@
 """A script's code, in a form that another process or machine can load."""
 
-import ast
 import contextlib
 import shutil
 import tempfile
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nifi_udf.core.udf import CodeByFile
+from nifi_udf.scripts.imports import own_files
 from nifi_udf.scripts.loading import Script
 
 _FOLDER = f"nifi-udf-{uuid.uuid4().hex}"  # this process's
@@ -21,22 +21,15 @@ class Code(NamedTuple):
 
     @classmethod
     def of(cls, script: Script) -> "Code":
-        """As it was loaded, and with its own modules that it imports only when it is called."""
-        files = dict(script.sources)
-        if isinstance(script.source, Path):
-            root = script.source if script.source.is_dir() else script.source.parent
-            unread = list(files)
-            for name in unread:
-                for module in _imported(files[name], {root, Path(name).parent}):
-                    if str(module) not in files:
-                        files[str(module)] = module.read_bytes()
-                        unread.append(str(module))
-        return cls(script.source, files)
+        """The code as it was loaded, with the modules that it imports only when it is called."""
+        if isinstance(script.source, str):
+            return cls(script.source, {})
+        return cls(script.source, own_files(script.source, script.sources))
 
     @contextlib.contextmanager
-    def placed(self, is_far: bool) -> Iterator["Code"]:
-        """On another machine the files last for one task, since Ray ends its workers abruptly."""
-        if isinstance(self.source, str) or not is_far:
+    def placed(self, is_remote: bool) -> Iterator["Code"]:
+        """Writes the files out on another machine, for one task: Ray ends its workers abruptly."""
+        if isinstance(self.source, str) or not is_remote:
             yield self
             return
         folder = Path(tempfile.gettempdir(), _FOLDER)
@@ -49,17 +42,3 @@ class Code(NamedTuple):
             yield Code(folder / str(self.source).lstrip("/"), {})
         finally:
             shutil.rmtree(folder)
-
-
-def _imported(code: bytes, folders: set[Path]) -> Iterator[Path]:
-    names: set[str] = set()
-    with contextlib.suppress(SyntaxError, ValueError):  # its import will say so
-        for node in ast.walk(ast.parse(code)):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                dotted = [getattr(node, "module", None) or "", *(each.name for each in node.names)]
-                names.update(part for each in dotted for part in each.split(".") if part)
-    for path in (folder / name for folder in folders for name in names):
-        if (path / "__init__.py").is_file():
-            yield from path.rglob("*.py")
-        elif path.with_suffix(".py").is_file():
-            yield path.with_suffix(".py")

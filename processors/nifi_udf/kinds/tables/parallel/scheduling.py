@@ -1,4 +1,4 @@
-"""Gets the results of a table's parts, in order: from the cache, other processes, or Ray."""
+"""Gets the results of a table's tasks, in order: from the cache, from workers or from Ray."""
 
 import functools
 import uuid
@@ -33,20 +33,20 @@ from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import CONFIG
 from nifi_udf.workers.properties import ISOLATION, RAY, REQUIREMENTS, WORKER, WORKERS
 from nifi_udf.workers.ray_session import require_ray
-from nifi_udf.workers.ray_tasks import RayTasks
+from nifi_udf.workers.ray_tasks import RayTaskPool
 from nifi_udf.workers.resources import Resources, this_machine
-from nifi_udf.workers.tasks import Processes, Tasks
+from nifi_udf.workers.tasks import TaskPool, WorkerTaskPool
 
 T = TypeVar("T")
 
-AHEAD = 4  # parts in hand for each slot, so that a slow one doesn't idle the others
+AHEAD = 4  # tasks in hand for each slot, so that a slow one doesn't idle the others
 _GROWTH = 16  # a step has this fraction of the rows before it
 
 
 class Scheduler(NamedTuple):
-    """How one processor computes parts. With neither `tasks` nor `cache`, as a plain call."""
+    """Where one processor runs its tasks. With neither `pool` nor `cache`, it makes plain calls."""
 
-    pool: Tasks | None
+    pool: TaskPool | None
     cache: Cache | None
     needs: Resources | None  # to check against this machine
     identity: bytes  # of the function, for the cache
@@ -69,27 +69,28 @@ class Scheduler(NamedTuple):
         if not (on_ray or is_shared or folder):
             return cls(None, None, local_needs, b"")
         code = Code.of(script)
-        program = RemoteTaskRunner(build, code, settings, is_far=on_ray)
-        tasks: Tasks | None = None
+        runner = RemoteTaskRunner(build, code, settings, is_remote=on_ray)
+        pool: TaskPool | None = None
         if on_ray:
             require_ray()
-            tasks = RayTasks(program, needs, location)
+            pool = RayTaskPool(runner, needs, location)
         elif is_shared:
-            tasks = Processes(program, needs, settings, script.files, location)
+            pool = WorkerTaskPool(runner, needs, settings, script.files, location)
         if folder and folder.is_file():
             raise ScriptError(f"Result Cache Folder {folder} is a file; name a folder")
         cache = Cache(folder, settings[properties.CACHE_SIZE] or 0) if folder else None
         text = code.source if isinstance(code.source, str) else sorted(code.files.values())
         given = [settings.values.get(each.name) for each in (CONFIG, REQUIREMENTS)]
-        return cls(tasks, cache, local_needs, repr((text, name, udtf.version, given)).encode())
+        return cls(pool, cache, local_needs, repr((text, name, udtf.version, given)).encode())
 
     def check(self) -> None:
+        """Raises if this machine has no room for even one task."""
         if self.needs:
             self.needs.slots([this_machine()], 1)
 
 
-class _Here:
-    """Tasks that run in this thread, each when its result is wanted."""
+class _InThisThread:
+    """A pool that runs each task when its result is wanted."""
 
     def __init__(self, compute: Callable[[Task], TaskResult]) -> None:
         self.result = compute
@@ -100,7 +101,7 @@ class _Here:
     def submit(self, task: Task) -> Task:
         return task
 
-    def cancel(self, tickets: Iterable[Any]) -> None:
+    def cancel(self, future: Task) -> None:
         pass
 
 
@@ -108,12 +109,12 @@ class _Pending(NamedTuple):
     context: Any
     keys: tuple[str, ...]  # in the cache: without the rows' ids, and with them
     cached: bytes | None
-    ticket: Any
+    future: Any
 
 
 @dataclass
 class TableTasks:
-    """A scheduler, applied to one input."""
+    """The tasks of one input table."""
 
     scheduler: Scheduler
     compute: Callable[[Task], TaskResult]
@@ -125,25 +126,25 @@ class TableTasks:
     def partitions(
         self, parts: Iterable[Partition]
     ) -> Iterator[tuple[Partition, list[pa.RecordBatch] | tuple[SkipRule, Exception]]]:
-        """Each one's result, or why it is skipped."""
-        for part, answer in self._answers((p, _one_batch(p.rows), p.row_ids) for p in parts):
-            if answer.skip and answer.failure:
-                yield part, (answer.skip, Relayed(answer.failure))
+        """Each partition's result, or why it is skipped."""
+        for part, result in self._results((p, _one_batch(p.rows), p.row_ids) for p in parts):
+            if result.skip and result.failure:
+                yield part, (result.skip, Relayed(result.failure))
             else:
-                yield part, unpacked(answer.rows)
+                yield part, unpacked(result.rows)
 
     def children(
         self, steps: Iterable[tuple[T, pa.RecordBatch, int]]
     ) -> Iterator[tuple[T, Children]]:
-        """Each step is a context, the parents, and the first one's id."""
+        """Each step's children. A step is a context, the parents, and the first one's id."""
         parts = ((context, parents, pa.array([first])) for context, parents, first in steps)
-        for context, answer in self._answers(parts):
-            skipped: Any = [(rule, Relayed(failure), at) for rule, failure, at in answer.skipped]
-            yield context, Children(unpacked(answer.rows)[0], skipped)
+        for context, result in self._results(parts):
+            skipped: Any = [(rule, Relayed(failure), at) for rule, failure, at in result.skipped]
+            yield context, Children(unpacked(result.rows)[0], skipped)
 
     @staticmethod
     def steps(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """Small at first, so that a few slow rows are shared too."""
+        """Cuts batches into steps, small at first so that a few slow rows are shared too."""
         seen = 0
         for batch in batches:
             while batch.num_rows:
@@ -151,11 +152,11 @@ class TableTasks:
                 yield step
                 seen, batch = seen + step.num_rows, batch[step.num_rows :]
 
-    def _answers(
+    def _results(
         self, parts: Iterator[tuple[T, pa.RecordBatch, pa.Array]]
     ) -> Iterator[tuple[T, TaskResult]]:
-        tasks: Any = self.scheduler.pool or _Here(self.compute)
-        ahead = AHEAD * tasks.slots()
+        pool: Any = self.scheduler.pool or _InThisThread(self.compute)
+        ahead = AHEAD * pool.slots()
         pending: deque[_Pending] = deque()
         unreadable = None
         try:
@@ -167,45 +168,47 @@ class TableTasks:
                         part, unreadable = None, error
                     if not part:
                         break
-                    pending.append(self._begin(tasks, *part))
+                    pending.append(self._begin(pool, *part))
                 if not pending:
                     break
-                answer = self._finish(tasks, pending[0])
-                yield pending.popleft().context, answer
+                result = self._finish(pool, pending[0])
+                yield pending.popleft().context, result
         finally:
-            tasks.cancel(each.ticket for each in pending if each.cached is None)
+            for each in pending:
+                if each.cached is None:
+                    pool.cancel(each.future)
         if unreadable:
             raise unreadable
 
-    def _begin(self, tasks: Tasks, context: Any, rows: pa.RecordBatch, ids: pa.Array) -> _Pending:
+    def _begin(self, pool: TaskPool, context: Any, rows: pa.RecordBatch, ids: pa.Array) -> _Pending:
         numbers = pa.record_batch({"id": ids})
         if (
             self.scheduler.cache and rows.num_columns
         ):  # a slice's padding holds its neighbours' bytes
             rows, numbers = (each.take(pa.arange(0, len(each))) for each in (rows, numbers))
-        part = Task(self._job, packed(rows.schema, [rows]), packed(numbers.schema, [numbers]))
+        task = Task(self._context, packed(rows.schema, [rows]), packed(numbers.schema, [numbers]))
         keys: tuple[str, ...] = ()
         if cache := self.scheduler.cache:
-            content = digest(self._identity, part.rows)
-            keys = content, digest(content.encode(), part.row_ids)
+            content = digest(self._identity, task.rows)
+            keys = content, digest(content.encode(), task.row_ids)
             if cached := cache.get(keys[0]) or cache.get(keys[1]):
                 return _Pending(context, keys, cached, None)
-        return _Pending(context, keys, None, tasks.submit(part))
+        return _Pending(context, keys, None, pool.submit(task))
 
-    def _finish(self, tasks: Tasks, pending: _Pending) -> TaskResult:
+    def _finish(self, pool: TaskPool, pending: _Pending) -> TaskResult:
         if pending.cached:
             return TaskResult(pending.cached)
-        answer: TaskResult = tasks.result(pending.ticket)
-        if answer.unavailable:
-            raise Unavailable(answer.unavailable)
-        if answer.failure and not answer.skip:
-            raise Relayed(answer.failure)
-        if self.scheduler.cache and not (answer.failure or answer.skipped):
-            self.scheduler.cache.put(pending.keys[answer.uses_row_ids], answer.rows)
-        return answer
+        result: TaskResult = pool.result(pending.future)
+        if result.unavailable:
+            raise Unavailable(result.unavailable)
+        if result.failure and not result.skip:
+            raise Relayed(result.failure)
+        if self.scheduler.cache and not (result.failure or result.skipped):
+            self.scheduler.cache.put(pending.keys[result.uses_row_ids], result.rows)
+        return result
 
     @functools.cached_property
-    def _job(self) -> TaskContext:
+    def _context(self) -> TaskContext:
         flowfile = FlowFile()
         if any(isinstance(each, FlowFile) for each in self.arguments.values()):
             flowfile = FlowFile(self.item.flowfile.content, self.item.flowfile.attributes)
@@ -214,7 +217,7 @@ class TableTasks:
 
     @functools.cached_property
     def _identity(self) -> bytes:
-        item = self._job.item
+        item = self._context.item
         given = [(name, self.settings.text(name, item.evaluated)) for name in self.settings.dynamic]
         rest = repr((sorted(given), self.table.date_format, item.flowfile.attributes))
         return digest(self.scheduler.identity, rest.encode(), item.flowfile.content).encode()

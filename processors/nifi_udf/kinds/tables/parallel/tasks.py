@@ -1,4 +1,4 @@
-"""One partition, or one batch of a scalar function, as plain data that can be computed anywhere."""
+"""Runs a table function on one partition or one batch of rows, in any process."""
 
 import uuid
 from collections.abc import Callable, Iterable, Mapping
@@ -22,7 +22,7 @@ from nifi_udf.storage.scope import Scope, Stores
 
 
 class TaskContext(NamedTuple):
-    """What the parts of one input share."""
+    """What the tasks of one input share."""
 
     identifier: str
     item: Input  # with content only if the function takes it
@@ -31,7 +31,9 @@ class TaskContext(NamedTuple):
 
 
 class Task(NamedTuple):
-    job: TaskContext
+    """A partition or a batch of rows, as Arrow streams."""
+
+    context: TaskContext
     rows: bytes
     row_ids: bytes
 
@@ -46,7 +48,7 @@ class TaskResult(NamedTuple):
 
 
 def packed(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> bytes:
-    """Not a pickle, which for a slice holds the whole table."""
+    """The batches as an Arrow stream. A pickle of a slice would hold the whole table."""
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, schema) as writer:
         for batch in batches:
@@ -59,7 +61,7 @@ def unpacked(data: bytes) -> list[pa.RecordBatch]:
 
 
 class _Watched(Partition):
-    """Notes whether the result can depend on where in the input the rows lie."""
+    """A partition that notes whether the function has read its row ids."""
 
     uses_row_ids = False
 
@@ -70,7 +72,7 @@ class _Watched(Partition):
 
 
 class TaskRunner:
-    """Computes parts with a function that this process has loaded."""
+    """Runs tasks with a function that this process has loaded."""
 
     def __init__(
         self,
@@ -79,22 +81,22 @@ class TaskRunner:
         describe: Callable[[BaseException], Failure],
     ) -> None:
         self._udtf, self._arguments, self._describe = udtf, arguments, describe
-        self._expanders: dict[str, Expander] = {}  # the latest job's
+        self._expanders: dict[str, Expander] = {}  # the latest input's
 
-    def __call__(self, part: Task) -> TaskResult:
-        (rows,), (ids,) = unpacked(part.rows), unpacked(part.row_ids)
+    def __call__(self, task: Task) -> TaskResult:
+        (rows,), (ids,) = unpacked(task.rows), unpacked(task.row_ids)
         try:
             if isinstance(self._udtf, ScalarUDTF):
-                return self._expand(part.job, rows, ids[0][0].as_py())
-            return self._compute(part.job, _Watched(pa.Table.from_batches([rows]), ids[0]))
+                return self._expand(task.context, rows, ids[0][0].as_py())
+            return self._compute(task.context, _Watched(pa.Table.from_batches([rows]), ids[0]))
         except Unavailable as error:
             return TaskResult(unavailable=str(error))
         except BaseException as error:
-            part.job.hints.add_to(error)
+            task.context.hints.add_to(error)
             return TaskResult(failure=self._describe(error))
 
-    def _compute(self, job: TaskContext, partition: _Watched) -> TaskResult:
-        udtf, arguments = self._udtf, self._values(job)
+    def _compute(self, context: TaskContext, partition: _Watched) -> TaskResult:
+        udtf, arguments = self._udtf, self._values(context)
         try:
             batches = udtf.policy.retrying(partitions.compute)(udtf, arguments, partition)
         except Exception as error:
@@ -103,21 +105,21 @@ class TaskRunner:
             return TaskResult(failure=self._describe(error), skip=rule)
         return TaskResult(packed(udtf.output_schema, batches), partition.uses_row_ids)
 
-    def _expand(self, job: TaskContext, parents: pa.RecordBatch, first_id: int) -> TaskResult:
-        if job.identifier not in self._expanders:
-            expander = Expander(self._udtf, self._values(job), job.date_format)
-            self._expanders = {job.identifier: expander}
-        rows, skipped = self._expanders[job.identifier].compute(parents, first_id)
+    def _expand(self, context: TaskContext, parents: pa.RecordBatch, first_id: int) -> TaskResult:
+        if context.identifier not in self._expanders:
+            expander = Expander(self._udtf, self._values(context), context.date_format)
+            self._expanders = {context.identifier: expander}
+        rows, skipped = self._expanders[context.identifier].compute(parents, first_id)
         described = tuple((rule, self._describe(error), at) for rule, error, at in skipped)
         return TaskResult(packed(rows.schema, [rows]), skipped=described)
 
-    def _values(self, job: TaskContext) -> dict[str, Any]:
-        return {name: source(job.item) for name, source in self._arguments.items()}
+    def _values(self, context: TaskContext) -> dict[str, Any]:
+        return {name: source(context.item) for name, source in self._arguments.items()}
 
 
 @dataclass(frozen=True)
 class RemoteTaskRunner:
-    """Computes parts in another process, where it loads the script once.
+    """Runs tasks in another process, where it loads the script once.
 
     Nothing of the script is pickled: not its function, its arguments or its exceptions.
     """
@@ -125,14 +127,14 @@ class RemoteTaskRunner:
     build: Callable[[Script, Settings], Udf] = field(compare=False)
     code: Code = field(compare=False)
     settings: Settings = field(compare=False)
-    is_far: bool = field(compare=False)  # the script's files may not be there
+    is_remote: bool = field(compare=False)  # the script's files may not be there
     identifier: str = field(default_factory=lambda: uuid.uuid4().hex)
 
-    def __call__(self, part: Task) -> TaskResult:
-        with Scope(_NoStores(self.settings)), self.code.placed(self.is_far) as code:
-            if self not in _computers:
-                _computers[self] = self._load(Script(*code))
-            return _computers[self](part)
+    def __call__(self, task: Task) -> TaskResult:
+        with Scope(_NoStores(self.settings)), self.code.placed(self.is_remote) as code:
+            if self not in _runners:
+                _runners[self] = self._load(Script(*code))
+            return _runners[self](task)
 
     def _load(self, script: Script) -> Callable[[Task], TaskResult]:
         try:
@@ -140,17 +142,17 @@ class RemoteTaskRunner:
             transform: Any = self.build(script, self.settings).call
         except (Exception, SystemExit) as error:
             reason = masked(script.explain(error), self.settings.secrets({}))
-            answer = TaskResult(unavailable=f"The script doesn't load where it is to run: {reason}")
-            return lambda part: answer
+            result = TaskResult(unavailable=f"The script doesn't load where it is to run: {reason}")
+            return lambda task: result
         task_runner: TaskRunner = transform.task_runner()
         return task_runner
 
 
-_computers: dict[RemoteTaskRunner, Callable[[Task], TaskResult]] = {}
+_runners: dict[RemoteTaskRunner, Callable[[Task], TaskResult]] = {}
 
 
 class _NoStores(Stores):
-    """A part's writes could not be undone with its input."""
+    """Refuses `store`, since a task's writes could not be undone with its input."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
