@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
-from nifiapi_shim.expressions import multiple, template, values
+from nifiapi_shim.expressions import multiple, splitting, values
 from nifiapi_shim.expressions.functions import (
     CONVERTIBLE,
     FUNCTIONS,
@@ -73,12 +73,12 @@ class _Compiler(Transformer[Token, Node]):
         return Node(lambda scope: scope.parameters.get(key))
 
     def string(self, quoted: Token) -> Node:
-        pairs = template.split(_unquote(quoted))
-        parts = [(template.unescaped(lit), exp and compile_expression(exp)) for lit, exp in pairs]
+        pairs = splitting.split(_unquote(quoted))
+        parts = [(splitting.unescaped(lit), exp and compile_expression(exp)) for lit, exp in pairs]
         if len(parts) == 2 and parts[0][0] == parts[1][0] == "" and callable(only := parts[0][1]):
             return Node(lambda scope: text(only(scope)))  # alone, an expression can be null
-        joined = template.Template(tuple(part for pair in parts for part in pair))
-        return Node(joined.within, literal=parts[0][0] if len(parts) == 1 else None)
+        joined = partial(values.joined, tuple(part for pair in parts for part in pair))
+        return Node(joined, literal=parts[0][0] if len(parts) == 1 else None)
 
     def number(self, digits: Token) -> Node:
         value = int(digits) if digits.lstrip("+-").isdecimal() else float(digits)

@@ -21,7 +21,6 @@ from nifiapi_shim.expressions import (
     json_path,
     regex,
     strings,
-    template,
 )
 from nifiapi_shim.expressions.date_reading import date, instant
 from nifiapi_shim.expressions.values import (
@@ -127,10 +126,6 @@ def _replace_empty(subject: Callable[[], str | None], other: Callable[[], str | 
     return other() if _is_empty(value := subject()) else value
 
 
-def _evaluate_text(scope: Scope, source: str) -> str:
-    return template.prepare(source).evaluate(scope.attributes)
-
-
 def _no_state(name: str) -> Value:
     raise JavaError(NULL_POINTER, "getStateValue has no state in a Python processor")
 
@@ -182,7 +177,7 @@ FUNCTIONS = {
     "unique": _list_edit(dict.fromkeys),
     "compactDelimitedList": _list_edit(partial(filter, None)),
     "trimDelimitedList": _list_edit(strings.without_empty_ends),
-    "evaluateELString": Function(_evaluate_text, [text], "", scoped=True),
+    "evaluateELString": Function(lambda scope, el: scope.evaluate(el), [text], "", scoped=True),
     # One value's share; the compiler combines those of a subject that has several.
     "join": Function(lambda s, separator: s, [text, text], "", PASS),
     "count": _number(lambda s: int(s is not False), [anything], 0),

@@ -1,21 +1,20 @@
 """A property's text: literal parts with expressions between them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
+from nifiapi_shim.expressions.splitting import contains_expression, halve_dollars, split, unescaped
 from nifiapi_shim.expressions.values import (
     EXPRESSION_ERROR,
     Evaluator,
     InvalidExpression,
     Scope,
-    text,
+    joined,
 )
 from nifiapi_shim.java.errors import JavaError
 
-_OPENING = re.compile(r"(\$+)\{")
-_BRACE_OR_QUOTE = re.compile(r"""[{}]|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|['"]""", re.DOTALL)
 _BARE_ATTRIBUTE = re.compile(r"""\$\{\s*('[^']*'|"[^"]*"|[^:(]+)\s*\}""")
 
 
@@ -32,18 +31,10 @@ class Template:
     def evaluate(
         self, attributes: Mapping[str, str], parameters: Mapping[str, str] | None = None
     ) -> str:
-        return self.within(Scope(attributes, parameters or {}))
-
-    def within(self, scope: Scope) -> str:
         if self.error:
             raise JavaError(EXPRESSION_ERROR, self.error)
-        return "".join(
-            part if isinstance(part, str) else text(part(scope)) or "" for part in self.parts
-        )
-
-
-def contains_expression(source: str) -> bool:
-    return any(_spans(source, escaped=False))
+        scope = Scope(attributes, parameters or {}, lambda text: prepare(text).evaluate(attributes))
+        return joined(self.parts, scope)
 
 
 @lru_cache(maxsize=1024)
@@ -55,57 +46,12 @@ def prepare(source: str) -> Template:
     parts: list[str | Evaluator] = []
     try:
         for literal, expression in split(source):
-            parts.append(_before(expression, _halve_dollars(literal)))
+            parts.append(_before(expression, halve_dollars(literal)))
             if expression:
                 parts.append(compile_expression(expression))
     except InvalidExpression as error:
         return Template(error=f"Invalid Expression: {source} due to {error}")
     return Template(tuple(parts))
-
-
-def split(source: str, *, escaped: bool = False) -> Iterator[tuple[str, str]]:
-    """Pairs of literal text and the expression after it. The last has no expression."""
-    position = 0
-    for start, end in _spans(source, escaped=escaped):
-        yield source[position:start], source[start:end]
-        position = end
-    yield source[position:], ""
-
-
-def unescaped(source: str) -> str:
-    """Text without expressions: `$$` is special only if there is a `$${...}` somewhere."""
-    pairs = list(split(source, escaped=True))
-    if len(pairs) == 1:
-        return source
-    return "".join(_halve_dollars(piece) for pair in pairs for piece in pair)
-
-
-def _spans(source: str, *, escaped: bool) -> Iterator[tuple[int, int]]:
-    """An odd number of dollars before a brace opens an expression; an even number escapes it."""
-    position = 0
-    while opening := _OPENING.search(source, position):
-        position = opening.end()
-        if (len(opening[1]) % 2 == 0) == escaped:
-            if (end := _closing(source, position)) is None:
-                return
-            yield (opening.start() if escaped else position - 2), end
-            position = end
-
-
-def _closing(source: str, position: int) -> int | None:
-    depth = 1
-    for token in _BRACE_OR_QUOTE.finditer(source, position):
-        if token[0] in ("'", '"'):  # never closed
-            return None
-        depth += {"{": 1, "}": -1}.get(token[0], 0)
-        if depth == 0:
-            return token.end()
-    return None
-
-
-def _halve_dollars(literal: str) -> str:
-    head, brace, tail = literal.partition("{")
-    return head.replace("$$", "$") + brace + tail
 
 
 def _before(expression: str, literal: str) -> str:

@@ -53,11 +53,17 @@ class Instant:
 class Scope(NamedTuple):
     attributes: Mapping[str, str]
     parameters: Mapping[str, str]
+    evaluate: Callable[[str], str]  # for a text that holds expressions of its own
     item: str | None = None  # the present one of a subject's several values
 
 
 Value = str | bool | int | float | datetime | Instant | None
 Evaluator = Callable[[Scope], Value]
+
+
+def joined(parts: tuple[str | Evaluator, ...], scope: Scope) -> str:
+    """Literal text and the values of expressions, as one text."""
+    return "".join(part if isinstance(part, str) else text(part(scope)) or "" for part in parts)
 
 
 def printed(value: Value) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from nifiapi_shim.expressions.template import split
+from nifiapi_shim.expressions.splitting import split
 
 _REFERENCE = re.compile(r"(#+)\{([^}]*)\}")
 
