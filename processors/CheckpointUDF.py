@@ -27,7 +27,7 @@ class CheckpointUDF(UdfProcessor):
         implements = ["org.apache.nifi.python.processor.FlowFileTransform"]
 
     class ProcessorDetails:
-        version = "0.1.0"
+        version = "0.2.0"
         description = (
             "Has a plain Python function judge each FlowFile. Those that it objects to go to "
             "held, unchanged and with its reasons, for a person to correct and release."

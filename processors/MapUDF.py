@@ -42,7 +42,7 @@ class MapUDF(UdfProcessor):
         implements = ["org.apache.nifi.python.processor.FlowFileTransform"]
 
     class ProcessorDetails:
-        version = "0.1.0"
+        version = "0.2.0"
         description = (
             "Calls a plain Python function for each FlowFile. The function may give one "
             "output, many or none, and route them. An input's outputs commit together; if the"

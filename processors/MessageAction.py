@@ -27,7 +27,7 @@ class MessageAction(UdfProcessor):
         implements = ["org.apache.nifi.python.processor.FlowFileTransform"]
 
     class ProcessorDetails:
-        version = "0.1.0"
+        version = "0.2.0"
         description = (
             "Calls process(msg) for each FlowFile, for what it does and not for what it "
             "returns, or feeds a script's own loop over a Consumer. The input goes on "

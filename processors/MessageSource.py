@@ -27,7 +27,7 @@ class MessageSource(SourceProcessor):
         implements = ["org.apache.nifi.python.processor.FlowFileSource"]
 
     class ProcessorDetails:
-        version = "0.1.0"
+        version = "0.2.0"
         description = (
             "Makes a FlowFile of each message that a script's process() returns or yields, "
             "polled or endless. NiFi takes one message at each trigger: set Run Schedule to 0"

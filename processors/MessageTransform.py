@@ -27,7 +27,7 @@ class MessageTransform(UdfProcessor):
         implements = ["org.apache.nifi.python.processor.FlowFileTransform"]
 
     class ProcessorDetails:
-        version = "0.1.0"
+        version = "0.2.0"
         description = (
             "Calls process(msg) for each FlowFile, or feeds a script's own loop over a "
             "Consumer. What it returns or yields commits with its input; if it raises, the "

@@ -31,7 +31,7 @@ class PostFlowUDF(UdfProcessor):
         implements = ["org.apache.nifi.python.processor.FlowFileTransform"]
 
     class ProcessorDetails:
-        version = "0.1.0"
+        version = "0.2.0"
         description = (
             "Takes a job's merged results, writes the records and batch.ibflowresults to the "
             "job's output folder, and calls a Python hook: when the job is complete, and each"

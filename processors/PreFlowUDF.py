@@ -31,7 +31,7 @@ class PreFlowUDF(UdfProcessor):
         implements = ["org.apache.nifi.python.processor.FlowFileTransform"]
 
     class ProcessorDetails:
-        version = "0.1.0"
+        version = "0.2.0"
         description = (
             "Starts a job for each trigger FlowFile: makes its output folder, calls a Python "
             "hook, and passes the trigger on with the job's id, folders and config in job.* "

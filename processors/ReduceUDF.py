@@ -30,7 +30,7 @@ class ReduceUDF(UdfProcessor):
         implements = ["org.apache.nifi.python.processor.FlowFileTransform"]
 
     class ProcessorDetails:
-        version = "0.1.0"
+        version = "0.2.0"
         description = (
             "Calls a plain Python function over all members of a merged FlowFile: a FlowFile "
             "Stream v3, a zip or a tar, as MergeContent makes them. Members are streamed. If "

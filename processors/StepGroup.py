@@ -31,7 +31,7 @@ class StepGroup(UdfProcessor):
         implements = ["org.apache.nifi.python.processor.FlowFileTransform"]
 
     class ProcessorDetails:
-        version = "0.1.0"
+        version = "0.2.0"
         description = (
             "Runs a pipeline of annotated Python steps, written in Metalus's JSON, for each "
             "FlowFile. Steps hand each other Python objects, with no queue between them. If a"

@@ -42,7 +42,7 @@ class TableUDF(UdfProcessor):
         implements = ["org.apache.nifi.python.processor.FlowFileTransform"]
 
     class ProcessorDetails:
-        version = "0.1.0"
+        version = "0.2.0"
         description = (
             "Calls a Python table function on the rows of a CSV, JSON, Parquet, Arrow, Avro, "
             "Excel or Lance FlowFile, to deduplicate, aggregate, cluster or expand them, here"
@@ -52,6 +52,7 @@ class TableUDF(UdfProcessor):
         tags = ["python", "udf", "udtf", "table", "record", "csv", "parquet", "avro", "arrow"]
         dependencies = [
             "cramjam>=2.8",
+            "diskcache>=5.6,<6",
             "duckdb>=1.3",
             "fastavro>=1.10,<2",
             "openpyxl>=3.1,<4",

@@ -1,3 +1,6 @@
+import pickle
+
+import diskcache
 import pytest
 
 from nifi_udf.core.errors import Relayed, ScriptError
@@ -47,20 +50,36 @@ def test_a_result_that_used_row_ids_holds_only_for_those(cached):
     assert cached("a,1 c,3 b,2", column="_rowid") == ("0 1 2", "cb")
 
 
-def test_a_damaged_entry_is_computed_again(cached, tmp_path):
-    cached("a,1")
-    (entry,) = tmp_path.glob("*/*")
+def test_a_damaged_entry_is_a_miss(tmp_path):
+    cache = Cache(tmp_path, 10**6)
+    cache.put("key", b"x" * 100_000)
+    (entry,) = tmp_path.rglob("*.val")
     entry.write_bytes(entry.read_bytes()[:-20])
+    assert cache.get("key") is None
+
+
+def test_a_damaged_index_costs_no_result(cached, tmp_path, caplog):
+    (tmp_path / "results-v2").mkdir()
+    (tmp_path / "results-v2/cache.db").write_text("no database" * 100)
     assert cached("a,1") == ("1", "a")
+    assert "Results are not cached" in caplog.text
+
+
+def test_a_pickle_in_the_folder_is_not_loaded(tmp_path, mocker):
+    with diskcache.Cache(tmp_path / "results-v2") as other:
+        other["key"] = {"stored as": "a pickle"}
+    load = mocker.spy(pickle, "load")
+    assert Cache(tmp_path, 10**6).get("key") is None
+    assert not load.called
 
 
 def test_the_folder_stays_within_its_size_and_keeps_what_is_used(tmp_path):
-    cache = Cache(tmp_path, 100_000)
-    for number in range(50):
-        cache.put(str(number), b"x" * 9000)
+    cache = Cache(tmp_path, 1_000_000)
+    for number in range(60):
+        cache.put(str(number), b"x" * 40_000)
         assert cache.get("0")
-        assert sum(each.stat().st_size for each in tmp_path.glob("*/*")) <= 100_000
-    assert cache.get("49")
+        assert sum(each.stat().st_size for each in tmp_path.rglob("*.val")) <= 1_000_000
+    assert cache.get("59")
     assert not cache.get("1")
 
 

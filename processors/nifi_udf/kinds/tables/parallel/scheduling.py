@@ -1,11 +1,12 @@
 """Gets the results of a table's tasks, in order: from the cache, from workers or from Ray."""
 
 import functools
+import hashlib
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
@@ -18,7 +19,6 @@ from nifi_udf.formats.table import Partition, Table
 from nifi_udf.kinds.tables import properties
 from nifi_udf.kinds.tables.functions import TableFunction
 from nifi_udf.kinds.tables.hints import Hints
-from nifi_udf.kinds.tables.parallel.cache import Cache, digest
 from nifi_udf.kinds.tables.parallel.code import Code
 from nifi_udf.kinds.tables.parallel.tasks import (
     RemoteTaskRunner,
@@ -37,6 +37,9 @@ from nifi_udf.workers.ray_tasks import RayTaskPool
 from nifi_udf.workers.resources import Resources, this_machine
 from nifi_udf.workers.tasks import TaskPool, WorkerTaskPool
 
+if TYPE_CHECKING:
+    from nifi_udf.kinds.tables.parallel.cache import Cache
+
 T = TypeVar("T")
 
 AHEAD = 4  # tasks in hand for each slot, so that a slow one doesn't idle the others
@@ -47,7 +50,7 @@ class Scheduler(NamedTuple):
     """Where one processor runs its tasks. With neither `pool` nor `cache`, it makes plain calls."""
 
     pool: TaskPool | None
-    cache: Cache | None
+    cache: "Cache | None"
     needs: Resources | None  # to check against this machine
     identity: bytes  # of the function, for the cache
 
@@ -69,7 +72,9 @@ class Scheduler(NamedTuple):
         if not (on_ray or is_shared or folder):
             return cls(None, None, local_needs, b"")
         code = Code.of(script)
-        runner = RemoteTaskRunner(build, code, settings, is_remote=on_ray)
+        # The cache stays with this process.
+        values = {**settings.values, properties.CACHE_FOLDER.name: ""}
+        runner = RemoteTaskRunner(build, code, replace(settings, values=values), is_remote=on_ray)
         pool: TaskPool | None = None
         if on_ray:
             require_ray()
@@ -78,7 +83,11 @@ class Scheduler(NamedTuple):
             pool = WorkerTaskPool(runner, needs, settings, script.files, location)
         if folder and folder.is_file():
             raise ScriptError(f"Result Cache Folder {folder} is a file; name a folder")
-        cache = Cache(folder, settings[properties.CACHE_SIZE] or 0) if folder else None
+        cache = None
+        if folder:
+            from nifi_udf.kinds.tables.parallel.cache import Cache  # Ray's nodes lack diskcache
+
+            cache = Cache(folder, settings[properties.CACHE_SIZE] or 0)
         text = code.source if isinstance(code.source, str) else sorted(code.files.values())
         given = [settings.values.get(each.name) for each in (CONFIG, REQUIREMENTS)]
         return cls(pool, cache, local_needs, repr((text, name, udtf.version, given)).encode())
@@ -189,8 +198,8 @@ class TableTasks:
         task = Task(self._context, packed(rows.schema, [rows]), packed(numbers.schema, [numbers]))
         keys: tuple[str, ...] = ()
         if cache := self.scheduler.cache:
-            content = digest(self._identity, task.rows)
-            keys = content, digest(content.encode(), task.row_ids)
+            content = _digest(self._identity, task.rows)
+            keys = content, _digest(content.encode(), task.row_ids)
             if cached := cache.get(keys[0]) or cache.get(keys[1]):
                 return _Pending(context, keys, cached, None)
         return _Pending(context, keys, None, pool.submit(task))
@@ -220,7 +229,11 @@ class TableTasks:
         item = self._context.item
         given = [(name, self.settings.text(name, item.evaluated)) for name in self.settings.dynamic]
         rest = repr((sorted(given), self.table.date_format, item.flowfile.attributes))
-        return digest(self.scheduler.identity, rest.encode(), item.flowfile.content).encode()
+        return _digest(self.scheduler.identity, rest.encode(), item.flowfile.content).encode()
+
+
+def _digest(*pieces: bytes) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(each).digest() for each in pieces)).hexdigest()
 
 
 def _one_batch(rows: pa.Table) -> pa.RecordBatch:
