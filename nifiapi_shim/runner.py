@@ -144,7 +144,7 @@ class Runner:
                 if problems := self._node.validate(configuration):
                     raise InvalidProcessor(problems)
                 try:
-                    if self._node.start(configuration):
+                    if self._node.start(configuration, self._queue, self.concurrent_tasks):
                         outputs = Outputs(self._node.relationships())
                         self._trigger(outputs, triggers, on_progress)
                 finally:
@@ -194,7 +194,9 @@ class Runner:
         with self._process.active():
             self.processor: Any = processor(jvm=self._process.gateway.jvm)
         log = ComponentLog(self._logs, self._bulletins)
-        self._node = ProcessorNode(self.processor, proxy, log, self._state)
+        self._node = ProcessorNode(
+            self.processor, proxy, log, self._state, self._process.gateway.logger
+        )
 
     def _reload_if_edited(self) -> None:
         if self._file and (source := self._file.read_bytes()) != self._source:

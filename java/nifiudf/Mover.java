@@ -8,10 +8,8 @@ import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.lang.reflect.Field;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Method;
-import java.lang.reflect.Proxy;
 import java.nio.ByteBuffer;
 import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
@@ -36,37 +34,24 @@ import org.apache.nifi.processor.Relationship;
  * The files' layout is described in nifi_udf/host/handover.py.
  */
 public final class Mover {
-    private static final String PACKAGE = "org.apache.nifi.python.processor.";
     private static final byte FIELD = (byte) 0xFF;
     private static final byte RECORD = (byte) 0xFE;
     private static final byte ABSENT = (byte) 0xFD;
     private static final Relationship ORIGINAL =
             new Relationship.Builder().name("original").autoTerminateDefault(true).build();
 
-    private final Field sessionField;
-    private final Field flowFileField;
-    private final Class<?> resultType;
     private final Set<FileChannel> openOutputs = ConcurrentHashMap.newKeySet();
 
     /** Fails on a NiFi whose classes are not as expected, so making one is the probe. */
     public Mover() throws ReflectiveOperationException {
-        ClassLoader bridge = Thread.currentThread().getContextClassLoader();
-        Class<?> input = bridge.loadClass(PACKAGE + "StandardInputFlowFile");
-        sessionField = input.getDeclaredField("session");
-        flowFileField = input.getDeclaredField("flowFile");
-        sessionField.setAccessible(true);
-        flowFileField.setAccessible(true);
-        sessionField.getType().asSubclass(ProcessSession.class);
-        flowFileField.getType().asSubclass(FlowFile.class);
-        resultType = bridge.loadClass(PACKAGE + "FlowFileTransformResult");
-        resultType.getMethod("free");
+        Internals.probeInput();
     }
 
     /** Writes the proxy's FlowFile, and those that wait behind it, to the inputs file. */
     public Batch take(Object input, ProcessContext context, String evaluatedNames, int maxCount,
             long maxBytes, String inputsPath, String outputsPath) throws Exception {
-        Batch batch = new Batch((ProcessSession) sessionField.get(input), context);
-        batch.fill((FlowFile) flowFileField.get(input), maxCount, maxBytes);
+        Batch batch = new Batch(Internals.session(input), context);
+        batch.fill(Internals.flowFile(input), maxCount, maxBytes);
         // DELETE_ON_CLOSE unlinks at once, so not even a kill leaves content behind.
         batch.outputs = FileChannel.open(
                 Path.of(outputsPath), StandardOpenOption.READ, StandardOpenOption.DELETE_ON_CLOSE);
@@ -81,7 +66,7 @@ public final class Mover {
         return batch;
     }
 
-    /** Or a dead Python's outputs would take up the disk until some garbage collection. */
+    /** Closes the open outputs files when Python ends, so that they free the disk at once. */
     public void closeFilesWhenEnded(long pid) {
         ProcessHandle.of(pid).orElseThrow().onExit().thenRun(() -> {
             for (FileChannel outputs : openOutputs) {
@@ -181,7 +166,7 @@ public final class Mover {
         }
 
         /** Reads the manifest at the offset, and gives what transform() must return. */
-        public Object result(long manifestOffset, String counters) throws IOException {
+        public Object result(long manifestOffset, String counters) throws Exception {
             counters.lines().map(line -> line.split("=")).forEach(
                     counter -> session.adjustCounter(counter[0], Long.parseLong(counter[1]), false));
             inputs.forEach(input -> plans.add(new ArrayList<>(1)));
@@ -202,7 +187,7 @@ public final class Mover {
                 session.remove(guard);
             }
             derive(inputs.get(0), plans.get(0));
-            return Proxy.newProxyInstance(resultType.getClassLoader(), new Class<?>[] {resultType}, this);
+            return Internals.result(this);
         }
 
         private Emission emission(List<String> fields) {
@@ -269,7 +254,7 @@ public final class Mover {
             }
         }
 
-        /** The input becomes its first output, so the others are made before it changes. */
+        /** Creates an input's further outputs, before the input itself changes into the first. */
         private void derive(FlowFile input, List<Emission> plan) {
             plan.get(0).flowFile = input;
             for (Emission child : plan.subList(1, plan.size())) {
@@ -304,7 +289,7 @@ public final class Mover {
             }
         }
 
-        /** py4j holds this object until Python's collector has run, so it must hold little. */
+        /** Frees all that the batch holds: py4j keeps the batch until Python's collector has run. */
         public void close() throws IOException {
             inputs.clear();
             plans.clear();

@@ -1,6 +1,5 @@
 package nifiudf;
 
-import java.lang.reflect.AccessibleObject;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
@@ -10,6 +9,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.nifi.processor.ProcessContext;
+import org.apache.nifi.processor.exception.TerminatedTaskException;
 
 /**
  * Keeps a processor's inputs queued while NiFi replaces its dead Python process. Left alone, NiFi's
@@ -21,8 +21,9 @@ public final class Watchdog {
 
     private final Map<String, ProcessContext> contexts = new ConcurrentHashMap<>();
 
-    public void watch(long pid, String processorId, ProcessContext context) {
-        shield(context);
+    /** Throws if NiFi's proxy is out of reach. The processor then still pauses when Python dies. */
+    public void watch(long pid, String processorId, ProcessContext context)
+            throws ReflectiveOperationException {
         if (contexts.put(processorId, context) == null) {
             ClassLoader bridge = Thread.currentThread().getContextClassLoader();
             ProcessHandle.of(pid).orElseThrow().onExit().thenRun(() -> {
@@ -31,56 +32,52 @@ public final class Watchdog {
                 thread.start();
             });
         }
+        wrap(context);
     }
 
-    /** Until there is a new Python object or, on a NiFi where that can't be seen, for a while. */
+    /** Yields until there is a new Python object or, where that can't be seen, for a while. */
     private static void pause(ProcessContext context) {
-        context.yield();
-        Object dead = shield(context);
-        long end = System.nanoTime() + (dead == null ? BLIND_PAUSE : LONGEST_PAUSE);
-        for (Object now = null; (now == null || now == dead) && System.nanoTime() < end; now = shield(context)) {
-            context.yield();
-            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(50));
-        }
-    }
-
-    /** Puts a Shield before the processor's Python object. Gives null if there is none in reach. */
-    private static Object shield(ProcessContext context) {
         try {
-            Object node = open(context.getClass().getDeclaredField("procNode")).get(context);
-            Object proxy = node.getClass().getMethod("getProcessor").invoke(node);
-            Class<?> type = proxy.getClass().getSuperclass();
-            synchronized (proxy) {
-                Object python = open(type.getDeclaredMethod("getTransform")).invoke(proxy);
-                if (!(Proxy.getInvocationHandler(python) instanceof Shield)) {
-                    ClassLoader bridge = type.getClassLoader();
-                    Shield shield = new Shield(python, bridge.loadClass("py4j.Py4JNetworkException"));
-                    python = Proxy.newProxyInstance(bridge, python.getClass().getInterfaces(), shield);
-                    open(type.getDeclaredField("currentTransform")).set(proxy, python);
-                }
-                return python;
+            context.yield();
+            Object dead = wrapIfPresent(context);
+            long end = System.nanoTime() + (dead == null ? BLIND_PAUSE : LONGEST_PAUSE);
+            for (Object now = null; (now == null || now == dead) && System.nanoTime() < end; now = wrapIfPresent(context)) {
+                context.yield();
+                LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(50));
             }
-        } catch (ReflectiveOperationException | RuntimeException error) {
-            return null;
+        } catch (TerminatedTaskException replaced) {
+            // NiFi ended that Python itself, and the new processor has a watchdog of its own.
         }
     }
 
-    private static <T extends AccessibleObject> T open(T member) {
-        member.setAccessible(true);
-        return member;
+    private static Object wrapIfPresent(ProcessContext context) {
+        try {
+            return wrap(context);
+        } catch (ReflectiveOperationException | RuntimeException restarting) {
+            return null; // If the proxy is out of reach for good, watch() has reported that.
+        }
+    }
+
+    /** Puts a RollbackOnError before the processor's Python object, once, and gives it. */
+    private static Object wrap(ProcessContext context) throws ReflectiveOperationException {
+        Class<?> rollback = Internals.rollbackException();
+        return Internals.replaceTransform(context, python ->
+                Proxy.getInvocationHandler(python) instanceof RollbackOnError ? python
+                        : Proxy.newProxyInstance(rollback.getClassLoader(),
+                                python.getClass().getInterfaces(), new RollbackOnError(python, rollback)));
     }
 
     /**
-     * Our processors never raise, so a call that fails has lost Python. The proxy rolls back only
-     * for one class of exception, which py4j wraps in another.
+     * Turns a failed call into the exception for which NiFi's proxy rolls back. Our processors never
+     * raise, so a call that fails has lost Python.
      */
-    private record Shield(Object python, Class<?> lostPython) implements InvocationHandler {
+    private record RollbackOnError(Object python, Class<?> rollback) implements InvocationHandler {
         @Override
         public Object invoke(Object proxy, Method method, Object[] arguments) throws Throwable {
             try {
                 return method.invoke(python, arguments);
             } catch (InvocationTargetException error) {
-                throw (Throwable) lostPython.getConstructor(Throwable.class).newInstance(error.getCause());
+                throw (Throwable) rollback.getConstructor(Throwable.class).newInstance(error.getCause());
             }
         }
     }

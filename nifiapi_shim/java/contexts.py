@@ -4,13 +4,13 @@ from typing import Any
 
 from nifiapi_shim.java.component_log import ComponentLog
 from nifiapi_shim.java.configuration import Configuration
-from nifiapi_shim.java.objects import to_java
+from nifiapi_shim.java.flow import InputQueue
+from nifiapi_shim.java.objects import JavaObject, to_java
 from nifiapi_shim.java.property_value import PropertyValue
-from nifiapi_shim.java.reflection import Reflective
 from nifiapi_shim.java.state import StateManager
 
 
-class ValidationContext(Reflective):
+class ValidationContext(JavaObject):
     def __init__(self, configuration: Configuration) -> None:
         self._configuration = configuration
 
@@ -26,12 +26,16 @@ class ProcessContext(ValidationContext):
         log: ComponentLog,
         state: StateManager,
         node: Any,
+        queue: InputQueue,
+        concurrent_tasks: int,
     ) -> None:
         super().__init__(configuration)
         self._name = name
         self._log = log
         self._state = state
-        self._field_procNode = node
+        self._node = node
+        self._queue = queue
+        self._concurrent_tasks = concurrent_tasks
 
     def getName(self) -> str:
         return self._name
@@ -42,8 +46,14 @@ class ProcessContext(ValidationContext):
     def getStateManager(self) -> StateManager:
         return self._state
 
+    def getMaxConcurrentTasks(self) -> int:
+        return self._concurrent_tasks
+
+    def hasConnection(self, relationship: object) -> bool:
+        return True
+
     def isAutoTerminated(self, relationship: object) -> bool:
-        return False  # every relationship counts as connected
+        return False
 
     def _yield(self) -> None:
         self._log._add("DEBUG", "The processor yielded")  # NiFi would pause it; a test needn't wait

@@ -17,6 +17,9 @@ class InputQueue:
     def __len__(self) -> int:
         return len(self._ready)
 
+    def count_waiting(self) -> int:
+        return len(self._ready) + len(self._penalized)
+
     def put(self, record: Record) -> None:
         with self._lock:
             self._ready.append(record)

@@ -5,14 +5,16 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from nifiapi_shim.java import bridge, library
+from nifiapi_shim.java import bridge, library, logback
 from nifiapi_shim.java.containers import ArrayList, HashMap, JavaArray
 from nifiapi_shim.java.errors import NotEmulated
 
 ON_THE_CLASS_PATH: Mapping[str, Any] = {
+    "ch.qos.logback.core.read.CyclicBufferAppender": logback.CyclicBufferAppender,
     "com.fasterxml.jackson.databind.ObjectMapper": library.ObjectMapper,
     "java.io.File": library.File,
     "java.lang.Object": object,
+    "java.lang.ProcessHandle": library.ProcessHandle,
     "java.lang.Runtime": library.Runtime,
     "java.lang.String": str,
     "java.net.URL": library.URL,
@@ -20,17 +22,24 @@ ON_THE_CLASS_PATH: Mapping[str, Any] = {
     "java.util.HashMap": HashMap,
     "java.util.LinkedHashMap": HashMap,
     "java.util.Optional": library.Optional,
+    "org.apache.nifi.processor.Relationship": library.Relationship,
 }
 
 # The Python twins of classes that a processor loads from a jar, imported on first use.
-IN_JARS = {"nifiudf.Mover": "nifiapi_shim.java.mover:Mover"}
+IN_JARS = {
+    "nifiudf.Internals": "nifiapi_shim.java.internals:Internals",
+    "nifiudf.Mover": "nifiapi_shim.java.mover:Mover",
+    "nifiudf.Watchdog": "nifiapi_shim.java.internals:Watchdog",
+}
 
 
 class Gateway:
     def __init__(self, supplied: Mapping[str, Any] | None = None) -> None:
+        self.logger = logback.Logger()
         self._classes = {
             **ON_THE_CLASS_PATH,
             "java.net.URLClassLoader": partial(library.URLClassLoader, self._twin),
+            "org.slf4j.LoggerFactory": self.logger,
             **(supplied or {}),
         }
         self.jvm = JavaPackage(self._classes)

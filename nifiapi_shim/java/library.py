@@ -1,7 +1,8 @@
-"""The classes of the JDK and of Jackson that processors reach for."""
+"""The classes of the JDK, Jackson and NiFi's API that processors reach for."""
 
 import io
 import json
+import os
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -86,6 +87,25 @@ class Runtime(JavaObject):
 
     def maxMemory(self) -> int:
         return 1 << 30  # NiFi's default heap
+
+
+class ProcessHandle(JavaObject):
+    @classmethod
+    def current(cls) -> "ProcessHandle":
+        return cls()
+
+    def pid(self) -> int:
+        return os.getpid()  # here Java runs in Python's process
+
+
+class Relationship:
+    class Builder(JavaObject):
+        def name(self, name: str) -> "Relationship.Builder":
+            self._name = to_java(name)
+            return self
+
+        def build(self) -> Constant:
+            return Constant(self._name)
 
 
 class URL(JavaObject):

@@ -12,30 +12,24 @@ from nifiapi_shim.java import contexts
 from nifiapi_shim.java.component_log import ComponentLog, as_java_sees
 from nifiapi_shim.java.configuration import Configuration, invalid
 from nifiapi_shim.java.errors import ILLEGAL_STATE, JavaError, let_through
+from nifiapi_shim.java.flow import InputQueue
+from nifiapi_shim.java.logback import Logger
 from nifiapi_shim.java.objects import no_such_method, to_java
 from nifiapi_shim.java.parameters import Parameters
 from nifiapi_shim.java.proxies import Proxy
-from nifiapi_shim.java.reflection import Reflective
 from nifiapi_shim.java.session import Session
 from nifiapi_shim.java.state import StateManager
 from nifiapi_shim.java.validators import Validator
 
 
-class _JavaProxy(Reflective):
-    """Stands for NiFi's node and its proxy, which never clears what it cached at a start."""
-
-    _field_cachedDynamicDescriptors: dict[str, api.PropertyDescriptor] | None = None
-
-    def getProcessor(self) -> "_JavaProxy":
-        return self
-
-
 class ProcessorNode:
     def __init__(
-        self, processor: Any, proxy: Proxy, log: ComponentLog, state: StateManager
+        self, processor: Any, proxy: Proxy, log: ComponentLog, state: StateManager, logger: Logger
     ) -> None:
         self._state = state
-        self._java = _JavaProxy()
+        self._logger = logger
+        # NiFi fills this at a start, and never clears it.
+        self.cached_dynamic_descriptors: dict[str, api.PropertyDescriptor] | None = None
         self.proxy = proxy
         self._processor = processor
         self._log = log
@@ -85,16 +79,16 @@ class ProcessorNode:
             names |= self._declared_names
         return names | self.proxy.implicit_relationships
 
-    def start(self, configuration: Configuration) -> bool:
+    def start(self, configuration: Configuration, queue: InputQueue, tasks: int) -> bool:
         name = type(self._processor).__name__
         self._context = contexts.ProcessContext(
-            configuration, name, self._log, self._state, self._java
+            configuration, name, self._log, self._state, self, queue, tasks
         )
         with self._reporting("ERROR", "Failed to properly initialize Processor"):
             self._call("onScheduled", api.ProcessContext(self._context))
             self._processor.setContext(self._context)
             dynamic = {each.name: each for each in configuration.applicable() if each.dynamic}
-            self._java._field_cachedDynamicDescriptors = dynamic
+            self.cached_dynamic_descriptors = dynamic
             return True
         return False
 
@@ -104,8 +98,9 @@ class ProcessorNode:
             try:
                 self.proxy.on_trigger(self._processor, session, self._context)
                 return session.commit()
-            except BaseException:
+            except BaseException as error:
                 session.rollback()
+                self._logger._error(f"[id={self._processor.identifier}] Processing failed", error)
                 raise
         return 0
 
@@ -115,7 +110,7 @@ class ProcessorNode:
 
     def _dynamic(self, name: str, sensitive: Set[str]) -> api.PropertyDescriptor:
         descriptor = api.PropertyDescriptor(name, "", validators=[])  # never valid
-        if (cached := self._java._field_cachedDynamicDescriptors) is not None:
+        if (cached := self.cached_dynamic_descriptors) is not None:
             return cached.get(name, descriptor)
         with self._reporting("WARN", f"Failed to obtain Dynamic Property Descriptor {name}"):
             if found := self._call("getDynamicPropertyDescriptor", name):

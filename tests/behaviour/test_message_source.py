@@ -1,6 +1,5 @@
 """MessageSource. A run triggers it once, so each of these also stops it in mid-poll."""
 
-import itertools
 import sys
 import textwrap
 import threading
@@ -11,6 +10,8 @@ from uuid import uuid4
 import pytest
 
 from nifiapi_shim import Runner
+from nifiapi_shim.java import content
+from nifiapi_shim.java.errors import JavaError
 
 
 def payloads(result):
@@ -141,8 +142,8 @@ def test_a_poll_that_outlives_a_stop_cannot_touch_the_next_runs_store(monkeypatc
 
 
 def test_a_message_that_nifi_fails_to_write_is_offered_again(mocker):
-    # By the third trigger, the log tells that the second has failed.
-    failures = itertools.chain([False, False, True], itertools.repeat(False))
-    mocker.patch("nifi_udf.host.session_failures.SessionFailures.happened", side_effect=failures)
+    full = JavaError("java.io.IOException", "No space left on device")
+    writes = [mocker.DEFAULT, full, *[mocker.DEFAULT] * 2]
+    mocker.patch("nifiapi_shim.java.content.store", wraps=content.store, side_effect=writes)
     runner = source(Runner, "def process(): yield from map(Message, range(9))")
-    assert payloads(runner.run(triggers=5)) == [0, 1, 1, 2]
+    assert payloads(runner.run(triggers=5)) == [0, 1, 2]

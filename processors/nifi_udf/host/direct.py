@@ -9,14 +9,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from py4j.protocol import Py4JError
-
-from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import FAILURE, Outcome
 from nifi_udf.host.handover import read_inputs, write_manifest
-from nifi_udf.host.java import cause_of, from_jar
 from nifi_udf.host.properties import BATCH_SIZE
 from nifi_udf.host.transport import Run
 
@@ -26,20 +22,9 @@ GROWTH = 8
 COUNTERS = "Calls", "Failures", "Milliseconds"
 
 
-def load_mover(jvm: Any) -> Any:
-    """The process's Mover. Making it probes NiFi's private fields."""
-    try:
-        return from_jar(jvm, "Mover")
-    except Py4JError as error:
-        raise ScriptError(
-            f"The Direct transport doesn't work on this NiFi ({cause_of(error)}); "
-            "set Transport to Portable"
-        ) from None
-
-
 class Direct:
-    def __init__(self, jvm: Any, settings: Settings, concurrent_calls: int) -> None:
-        self._mover = load_mover(jvm)
+    def __init__(self, mover: Any, settings: Settings, concurrent_calls: int) -> None:
+        self._mover = mover
         self._mover.closeFilesWhenEnded(os.getpid())
         self._evaluated = settings.per_input
         self._most = settings[BATCH_SIZE]

@@ -1,4 +1,4 @@
-"""The Portable transport: one FlowFile at a time, over NiFi's public Python API."""
+"""The Portable transport: moves one FlowFile at a time, through NiFi's public Python API."""
 
 import json
 import tempfile

@@ -1,11 +1,14 @@
-"""What NiFi calls. Each processor file adds its literal declarations and its kind."""
+"""The base classes of the processors. Each processor file adds its declarations and its kind."""
 
+import functools
 import io
+import os
 import sys
 import threading
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from nifiapi.__jvm__ import JvmHolder
 from nifiapi.flowfiletransform import FlowFileTransform, FlowFileTransformResult
 from nifiapi.properties import (
     ExpressionLanguageScope,
@@ -14,28 +17,23 @@ from nifiapi.properties import (
     ValidationResult,
 )
 from nifiapi.relationship import Relationship
-from py4j.protocol import Py4JError
 
 from nifi_udf.core.errors import ScriptError, Unavailable
 from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.udf import FILTERED
 from nifi_udf.host import properties
-from nifi_udf.host.deaths import exit_with_nifi, keep_inputs_if_python_dies
-from nifi_udf.host.direct import load_mover
-from nifi_udf.host.java import cause_of, freeze_imports
-from nifi_udf.host.node import (
-    allow_new_dynamic_properties,
-    end_run_duration,
-    terminate_if_unconnected,
-)
+from nifi_udf.host.internals import Internals
+from nifi_udf.host.java import cause_of
+from nifi_udf.host.process import set_up_process
 from nifi_udf.host.running import Running
+from nifi_udf.host.termination import TerminationCheck
 from nifi_udf.host.validation import Validator
 from nifi_udf.kinds.kind import Kind
 from nifi_udf.scripts.properties import fetch_script
 
 
 class ScriptedProcessor:
-    """All but the trigger: properties, validation, start and stop."""
+    """What transforms and sources share: properties, validation, start and stop."""
 
     kind: ClassVar[Kind]
     identifier: Any
@@ -43,9 +41,8 @@ class ScriptedProcessor:
 
     def __init__(self, jvm: Any = None, **kwargs: Any) -> None:
         super().__init__()
-        exit_with_nifi(jvm)
-        freeze_imports(jvm)
-        self._jvm = jvm
+        self._jvm = jvm or JvmHolder.jvm
+        set_up_process(self._jvm)
         self._declared = self._properties()
         self._descriptors = [_descriptor(each) for each in self._declared]
         self._validator = Validator(self.kind)
@@ -80,10 +77,11 @@ class ScriptedProcessor:
 
     def onScheduled(self, context: Any) -> None:
         self._stop()
-        end_run_duration(self._jvm, context.java_context)
+        self._internals = Internals(self._jvm, self.logger)  # so that each start reports anew
+        self._internals.allow_new_dynamic_properties(context)  # a probe, for the stop
         try:
             if FILTERED in self._offered:
-                terminate_if_unconnected(self._jvm, context.java_context, FILTERED)
+                self._internals.terminate_if_unconnected(context, FILTERED)
             self._started(context)
         except (ScriptError, OSError) as error:
             self.logger.error(f"Can't start: {error}")
@@ -91,13 +89,17 @@ class ScriptedProcessor:
 
     def onStopped(self, context: Any) -> None:
         self._stop()
-        allow_new_dynamic_properties(context.java_context)
+        self._internals.allow_new_dynamic_properties(context)
+
+    @functools.cached_property
+    def _internals(self) -> Internals:
+        return Internals(self._jvm, self.logger)  # NiFi sets `logger` after the constructor
 
     def _properties(self) -> tuple[Property[Any], ...]:
         return properties.properties_of(self.kind)
 
-    def _run(self, settings: Settings, after_crash: bool) -> Any:
-        """The started processor, which has `profile` and `close`."""
+    def _run(self, context: Any, settings: Settings, after_crash: bool) -> Any:
+        """Start the function. What this gives has `profile` and `close`."""
         raise NotImplementedError
 
     def _triggered(self, context: Any) -> Any:
@@ -111,7 +113,7 @@ class ScriptedProcessor:
             if not name.isprintable():
                 raise ScriptError(f"The property name {name!r} must be printable text")
         if settings.values.get(properties.TRANSPORT.name) == properties.DIRECT:
-            load_mover(self._jvm)
+            self._internals.mover()
         verdict = self._validator.check(settings)
         if verdict.problem:
             raise ScriptError(verdict.problem)
@@ -124,10 +126,9 @@ class ScriptedProcessor:
                 if isinstance(sys.stdout, io.TextIOWrapper):
                     sys.stdout.reconfigure(line_buffering=True)  # a pipe to NiFi's log
                 settings = self._settings(context, context.getName())
-                keep_inputs_if_python_dies(self._jvm, settings.identifier, context.java_context)
                 if warning := fetch_script(settings):
                     self.logger.warn(warning)
-                self._running = self._run(settings, after_crash)
+                self._running = self._run(context, settings, after_crash)
                 self._function_relationships = self._running.profile.relationships
                 self._offer_relationships(settings[properties.TRANSPORT])
             return self._running
@@ -177,19 +178,25 @@ class ScriptedProcessor:
 
 class UdfProcessor(ScriptedProcessor, FlowFileTransform):
     def transform(self, context: Any, flowfile: Any) -> Any:
+        is_terminated = TerminationCheck(context)
         try:
-            return self._triggered(context).transform(context, flowfile)
+            return self._triggered(context).transform(context, flowfile, is_terminated)
         except Exception as error:
-            cause = cause_of(error) if isinstance(error, Py4JError) else error
-            self.logger.error(f"The inputs stay queued: {type(error).__name__}: {cause}")
+            self.logger.error(f"The inputs stay queued: {type(error).__name__}: {cause_of(error)}")
             return _Rollback(error)
+        finally:
+            if is_terminated():  # NiFi replaces the processor, and never stops this one
+                self._stop()
 
-    def _run(self, settings: Settings, after_crash: bool) -> Running:
-        return Running(self.kind, settings, self._jvm, self.logger, after_crash=after_crash)
+    def _run(self, context: Any, settings: Settings, after_crash: bool) -> Running:
+        self._internals.end_run_duration(context)
+        self._internals.keep_inputs_if_python_dies(context, os.getpid(), settings.identifier)
+        self._internals.count_waiting(context)  # a probe
+        return Running(self.kind, settings, self._jvm, self.logger, self._internals, after_crash)
 
 
 class _Rollback(FlowFileTransformResult):
-    """Raising in `transform` would route to failure. Raising here rolls the session back."""
+    """A result that rolls the session back. Raising in `transform` would route to failure."""
 
     def __init__(self, error: Exception) -> None:
         super().__init__("")

@@ -24,8 +24,9 @@ DIRECT, PORTABLE = "Direct", "Portable"
 TRANSPORT = Property(
     "Transport",
     "Direct moves whole batches through files: it is fast, fans out and takes content of any "
-    "size. Portable uses only NiFi's public Python API: it is much slower, and many outputs leave "
-    "on 'packaged' as one FlowFile Stream v3.",
+    "size. It needs private fields of NiFi. Portable moves one FlowFile at a time through NiFi's "
+    "public Python API: it is much slower, and many outputs leave on 'packaged' as one FlowFile "
+    "Stream v3. Both use private parts of NiFi for safeguards, and report any that is missing.",
     str,
     default=DIRECT,
     choices=(DIRECT, PORTABLE),

@@ -1,11 +1,12 @@
-"""Gives every input somewhere to go, stamps what leaves, and reports failures."""
+"""Chooses each input's relationship, sets our attributes on what leaves, and reports failures."""
 
-import itertools
-from collections.abc import Mapping, Sequence
+import math
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from nifi_udf.core.errors import ERROR_ATTRIBUTES, Failure, SkipThresholdExceededError
-from nifi_udf.core.policy import SkipTally
+from nifi_udf.core.policy import SkipRule, SkipTally
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import FAILURE, FILTERED, FILTERED_MARK, Emission, Input, Outcome, Profile
 
@@ -22,18 +23,34 @@ class Router:
         self._settings = settings
         self._logger = logger
         self._skips = SkipTally()
-        self._seen = itertools.count(1)
+        self._taken = 0
+        self._counting = threading.Lock()
 
-    def route(self, inputs: Sequence[Input], outcomes: Mapping[int, Outcome]) -> dict[int, Outcome]:
+    def count_taken(self, count: int) -> None:
+        """Count inputs that have left the incoming queues or, if negative, that go back."""
+        with self._counting:
+            self._taken += count
+
+    def route(
+        self,
+        inputs: Sequence[Input],
+        outcomes: Mapping[int, Outcome],
+        count_waiting: Callable[[], int] = lambda: 0,
+    ) -> dict[int, Outcome]:
+        unfinished = len(inputs) - len(outcomes)
+        total: int | None = None
         routed = {}
         failed: list[tuple[Input, Failure]] = []
         skipped: list[tuple[Input, Failure]] = []
         warning = ""
         for index, outcome in outcomes.items():
-            item, seen = inputs[index], next(self._seen)
+            item = inputs[index]
             warning = outcome.warning or warning
             if outcome.failure:
-                relationship, failure = self._judge(outcome, outcome.failure, seen)
+                if total is None and outcome.skip and outcome.skip.max_fraction:
+                    with self._counting:
+                        total = self._taken + unfinished + count_waiting()
+                relationship, failure = self._judge(outcome.skip, outcome.failure, total)
                 failure = failure.fit_to_show(self._settings.secrets(item.evaluated))
                 (failed if relationship == FAILURE else skipped).append((item, failure))
                 outcome = Outcome([Emission(relationship, {**failure.attributes})])
@@ -58,11 +75,16 @@ class Router:
             self._report(self._logger.warn, "skipped", skipped)
         return routed
 
-    def _judge(self, outcome: Outcome, failure: Failure, seen: int) -> tuple[str, Failure]:
-        if not outcome.skip:
+    def _judge(
+        self, skip: SkipRule | None, failure: Failure, total: int | None
+    ) -> tuple[str, Failure]:
+        """Skip or fail. `total` counts the inputs since the start, and those that still wait."""
+        if not skip:
             return FAILURE, failure
+        # With fewer inputs than this, not even the first could be skipped.
+        least = math.ceil(1 / skip.max_fraction) if skip.max_fraction else 1
         try:
-            self._skips.add(outcome.skip, failure, total=seen)
+            self._skips.add(skip, failure, total=max(total or self._taken, least))
         except SkipThresholdExceededError as error:
             return FAILURE, Failure.of(error, (), failure.location)
         return FILTERED, failure

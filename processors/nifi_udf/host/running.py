@@ -1,8 +1,8 @@
-"""A processor from its start to its stop."""
+"""A started transform processor: its executor, its router and its transport."""
 
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from nifi_udf.core.errors import ScriptError
@@ -10,6 +10,7 @@ from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import Input, Outcome
 from nifi_udf.host.direct import Direct
+from nifi_udf.host.internals import Internals
 from nifi_udf.host.portable import Portable
 from nifi_udf.host.properties import DIRECT, TRANSPORT, placement_of
 from nifi_udf.host.routing import Router
@@ -20,8 +21,15 @@ from nifi_udf.storage.scope import Stores
 
 class Running:
     def __init__(
-        self, kind: Kind, settings: Settings, jvm: Any, logger: Any, *, after_crash: bool = False
+        self,
+        kind: Kind,
+        settings: Settings,
+        jvm: Any,
+        logger: Any,
+        internals: Internals,
+        after_crash: bool,
     ) -> None:
+        self._internals = internals
         placement = placement_of(settings)
         if after_crash and not placement.in_worker:
             # Only there can we tell which input kills Python, if one does.
@@ -37,19 +45,27 @@ class Running:
             self.profile = self._executor.profile
             self._router = Router(self.profile, settings, logger)
             self._transport: Transport = (
-                Direct(jvm, settings, self._executor.concurrent_calls)
+                Direct(internals.mover(), settings, self._executor.concurrent_calls)
                 if settings[TRANSPORT] == DIRECT
                 else Portable(jvm, settings, self._router, logger)
             )
             self.close = stack.pop_all().close
 
-    def transform(self, context: Any, flowfile: Any) -> Any:
-        return self._transport.exchange(context, flowfile, self._run)
+    def transform(self, context: Any, flowfile: Any, is_terminated: Callable[[], bool]) -> Any:
+        run = functools.partial(self._run, context, is_terminated)
+        return self._transport.exchange(context, flowfile, run)
 
-    def _run(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
-        outcomes = self._executor.run(inputs, spool)
+    def _run(
+        self, context: Any, is_terminated: Callable[[], bool], inputs: Sequence[Input], spool: Spool
+    ) -> dict[int, Outcome]:
+        outcomes: dict[int, Outcome] = {}
+        self._router.count_taken(len(inputs))
+        try:
+            outcomes = self._executor.run(inputs, spool)
+        finally:
+            self._router.count_taken(len(outcomes) - len(inputs))  # the others will come again
         if self._stores:
             for index, outcome in outcomes.items():
                 if outcome.failure and not outcome.failure.traceback:  # as when its worker died
                     self._stores.undo(inputs[index].flowfile.attributes)
-        return self._router.route(inputs, outcomes)
+        return self._router.route(inputs, outcomes, lambda: self._internals.count_waiting(context))

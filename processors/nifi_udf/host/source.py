@@ -1,4 +1,4 @@
-"""A source from its start to its stop: polls run in the background, and triggers take messages."""
+"""The source processor: polls run in the background, and each trigger takes one message."""
 
 import contextlib
 import functools
@@ -6,6 +6,7 @@ import io
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from nifiapi.flowfilesource import FlowFileSource, FlowFileSourceResult
@@ -16,11 +17,11 @@ from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import SUCCESS, Input
-from nifi_udf.host.node import commits_each_trigger, slow_schedule
+from nifi_udf.host.internals import Internals
 from nifi_udf.host.portable import evaluate
 from nifi_udf.host.processor import ScriptedProcessor
 from nifi_udf.host.properties import BATCH_SIZE, TRANSPORT, placement_of
-from nifi_udf.host.session_failures import SessionFailures
+from nifi_udf.host.termination import TerminationCheck
 from nifi_udf.kinds.kind import Kind
 from nifi_udf.kinds.messages.outbox import Outbox, Outgoing
 from nifi_udf.kinds.messages.properties import POLL_INTERVAL
@@ -35,27 +36,39 @@ _PACE = "NiFi takes one message at each trigger: set Run Schedule to 0 sec, and 
 
 class SourceProcessor(ScriptedProcessor, FlowFileSource):
     def create(self, context: Any) -> Any:
+        is_terminated = TerminationCheck(context)
         try:
-            return self._triggered(context).create(context)
+            return self._triggered(context).create(context, is_terminated)
         except UdfError as error:
             self.logger.error(f"Can't poll: {error}")
             context.yield_resources()
             return None
+        finally:
+            if is_terminated():  # NiFi replaces the processor, and never stops this one
+                self._stop()
 
     def _properties(self) -> tuple[Property[Any], ...]:
         for_inputs = TRANSPORT, BATCH_SIZE, MAX_OUTPUTS, CONCURRENT_CALLS, WORKERS
         unused = {each.name for each in for_inputs}
         return tuple(each for each in super()._properties() if each.name not in unused)
 
-    def _run(self, settings: Settings, after_crash: bool) -> "RunningSource":
-        return RunningSource(self.kind, settings, self._jvm, self.logger)
+    def _run(self, context: Any, settings: Settings, after_crash: bool) -> "RunningSource":
+        return RunningSource(self.kind, settings, self._jvm, self.logger, self._internals, context)
 
     def _offer_relationships(self, transport: str) -> None:
-        """NiFi adds `success` itself."""
+        """Offer none: NiFi adds `success` itself."""
 
 
 class RunningSource:
-    def __init__(self, kind: Kind, settings: Settings, jvm: Any, logger: Any) -> None:
+    def __init__(
+        self,
+        kind: Kind,
+        settings: Settings,
+        jvm: Any,
+        logger: Any,
+        internals: Internals,
+        context: Any,
+    ) -> None:
         self._settings = settings
         self._jvm = jvm
         self._logger = logger
@@ -63,11 +76,15 @@ class RunningSource:
         self._poll: threading.Thread | None = None
         self._next_poll = 0.0
         self._taken: deque[tuple[float, int]] = deque()
-        self._commit_seconds: float | None = None
-        self._has_looked_at_pace = False
+        self._is_terminated: Callable[[], bool] = lambda: False  # then the latest trigger's
+        is_serial = internals.end_run_duration(context)
+        is_serial &= context.java_context.getMaxConcurrentTasks() == 1
+        self._commit_seconds = 0 if is_serial else COMMIT_SECONDS
+        self._slow_schedule = internals.slow_schedule(context)
         with contextlib.ExitStack() as stack:
-            self._failures = SessionFailures(jvm, settings.identifier)
-            stack.callback(self._failures.close)
+            self._log = internals.source_log(settings.identifier)
+            if self._log:
+                stack.callback(self._log.close)
             self._outbox = stack.enter_context(contextlib.closing(Outbox(settings)))
             identity, run = self._outbox.begin()
             self._tick = FlowFile(b"", {"uuid": identity, RUN: run})
@@ -77,24 +94,26 @@ class RunningSource:
             stack.callback(self._wind_down)
             self.close = stack.pop_all().close
 
-    def create(self, context: Any) -> FlowFileSourceResult | None:
+    def create(
+        self, context: Any, is_terminated: Callable[[], bool]
+    ) -> FlowFileSourceResult | None:
         with self._lock:
-            if self._commit_seconds is None:
-                is_serial = commits_each_trigger(self._jvm, context.java_context)
-                self._commit_seconds = 0 if is_serial else COMMIT_SECONDS
+            self._is_terminated = is_terminated
+            if is_terminated():
+                return None
             if not self._confirm(time.monotonic() - self._commit_seconds):
                 context.yield_resources()
                 return None
             if not (message := self._next_message(context)):
                 return None
-            self._explain_pace(context)
+            self._explain_pace()
             self._taken.append((time.monotonic(), message.position))
         identity = {"udf.name": self.profile.name, "udf.version": self.profile.version}
         return FlowFileSourceResult(SUCCESS, message.attributes | identity, message.content)
 
     def _next_message(self, context: Any) -> Outgoing | None:
         deadline, has_polled = time.monotonic() + LATER_WAIT, False
-        while True:
+        while not self._is_terminated():  # after which the outbox is a new processor's
             poll = self._poll if self._poll and self._poll.is_alive() else None
             if (message := self._outbox.take()) or time.monotonic() > deadline:
                 return message
@@ -109,6 +128,7 @@ class RunningSource:
             else:
                 self._start_poll(context)
                 deadline, has_polled = time.monotonic() + FIRST_WAIT, True
+        return None
 
     def _start_poll(self, context: Any) -> None:
         self._next_poll = time.monotonic() + (self._settings[POLL_INTERVAL] or 0)
@@ -134,7 +154,7 @@ class RunningSource:
 
     def _confirm(self, before: float) -> bool:
         """Drop what NiFi took before that time or, if it has failed, offer all of it again."""
-        if self._failures.happened():
+        if self._log and self._log.has_failure():
             self._taken.clear()
             self._outbox.rewind()
             return False
@@ -145,19 +165,20 @@ class RunningSource:
             self._outbox.confirm(position)
         return True
 
-    def _explain_pace(self, context: Any) -> None:
-        if not self._has_looked_at_pace and (waiting := self._outbox.waiting()):
-            self._has_looked_at_pace = True
-            if schedule := slow_schedule(context.java_context):
-                self._logger.warn(
-                    f"{waiting:,} more wait, at a Run Schedule of {schedule}. {_PACE}"
-                )
+    def _explain_pace(self) -> None:
+        if self._slow_schedule and (waiting := self._outbox.waiting()):
+            schedule, self._slow_schedule = self._slow_schedule, ""
+            self._logger.warn(f"{waiting:,} more wait, at a Run Schedule of {schedule}. {_PACE}")
 
     def _wind_down(self) -> None:
+        if self._is_terminated():  # NiFi has rolled back what it last took
+            return
         self._confirm(time.monotonic())
         self._outbox.announce_stop()
         if self._poll:
             self._poll.join(GRACE_SECONDS)
+            if self._is_terminated():
+                return
             self._outbox.end()
             self._poll.join(0.5)  # at its next message, the script is closed
         if waiting := self._outbox.waiting():

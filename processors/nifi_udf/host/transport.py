@@ -1,4 +1,4 @@
-"""The port between NiFi's `transform` call and a batch of inputs."""
+"""The interface of a transport, which turns NiFi's `transform` call into a batch of inputs."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol

@@ -1,4 +1,4 @@
-"""Finds out whether a script loads, without risking NiFi's Python process or its time."""
+"""Checks that a script loads. That runs in another process, where a crash or a hang is harmless."""
 
 import contextlib
 import functools
@@ -31,7 +31,7 @@ class Verdict:
 
 
 class Validator:
-    """NiFi validates every few seconds, so a verdict stands until something changes."""
+    """Keeps a verdict until the settings or the files change. NiFi asks every few seconds."""
 
     def __init__(self, kind: Kind) -> None:
         self._kind = kind
@@ -73,7 +73,8 @@ class Validator:
             # Valid for now: the start waits for the packages, or reports why there are none.
             self._verdict.stamps[placement.environment.folder] = None
         elif not placement.in_worker and isinstance(source, Path) and already_imported(source):
-            # Only in a test. Its top-level code has run, and the test's patches must apply.
+            # Its top-level code has run here, so there is nothing to risk. Another process
+            # would run that code again, and miss what has been changed in the module since.
             self._verdict = try_loading(self._kind, settings, roots)
         else:
             job = functools.partial(try_loading, self._kind, settings, roots)

@@ -1,0 +1,130 @@
+package nifiudf;
+
+import java.lang.reflect.Field;
+import java.lang.reflect.InvocationHandler;
+import java.lang.reflect.Method;
+import java.lang.reflect.Proxy;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.UnaryOperator;
+import org.apache.nifi.controller.queue.QueueSize;
+import org.apache.nifi.flowfile.FlowFile;
+import org.apache.nifi.processor.ProcessContext;
+import org.apache.nifi.processor.ProcessSession;
+import org.apache.nifi.processor.Relationship;
+
+/**
+ * All reflection on what is private in NiFi. A method throws if NiFi lacks what it needs.
+ * nifi_udf/host/internals.py calls the public ones, and says what each failure costs.
+ */
+public final class Internals {
+    private static final String PROXIES = "org.apache.nifi.python.processor.";
+
+    // The processor's node.
+
+    public void endRunDuration(ProcessContext context) throws ReflectiveOperationException {
+        Object node = node(context);
+        node.getClass().getMethod("setRunDuration", long.class, TimeUnit.class)
+                .invoke(node, 0L, TimeUnit.NANOSECONDS);
+    }
+
+    public String runSchedule(ProcessContext context) throws ReflectiveOperationException {
+        return (String) call(node(context), "getSchedulingPeriod");
+    }
+
+    @SuppressWarnings("unchecked")
+    public void autoTerminate(ProcessContext context, String name) throws ReflectiveOperationException {
+        Object node = node(context);
+        Set<Object> all = new HashSet<>((Set<?>) call(node, "getAutoTerminatedRelationships"));
+        all.add(new Relationship.Builder().name(name).build());
+        ((AtomicReference<Object>) read(node, "undefinedRelationshipsToTerminate")).set(all);
+    }
+
+    /** Counts the FlowFiles in the incoming queues that no session has taken. */
+    public long countWaiting(ProcessContext context) throws ReflectiveOperationException {
+        long count = 0;
+        for (Object connection : (Collection<?>) call(node(context), "getIncomingConnections")) {
+            Object queue = call(connection,
+                    "getFlowFileQueue", "getQueueDiagnostics", "getLocalQueuePartitionDiagnostics");
+            count += ((QueueSize) call(queue, "getActiveQueueSize")).getObjectCount();
+            count += ((QueueSize) call(queue, "getSwapQueueSize")).getObjectCount();
+        }
+        return count;
+    }
+
+    // The Java processor that stands before the Python one: NiFi's proxy.
+
+    public void clearDynamicDescriptors(ProcessContext context) throws ReflectiveOperationException {
+        Object proxy = call(node(context), "getProcessor");
+        field(proxy.getClass().getSuperclass(), "cachedDynamicDescriptors").set(proxy, null);
+    }
+
+    /** Replaces the object through which the proxy calls Python, and gives the new one. */
+    static Object replaceTransform(ProcessContext context, UnaryOperator<Object> replace)
+            throws ReflectiveOperationException {
+        Object proxy = call(node(context), "getProcessor");
+        Class<?> type = proxy.getClass().getSuperclass();
+        synchronized (proxy) {
+            Method current = type.getDeclaredMethod("getTransform");
+            current.setAccessible(true);
+            Object transform = replace.apply(current.invoke(proxy));
+            field(type, "currentTransform").set(proxy, transform);
+            return transform;
+        }
+    }
+
+    /** The one exception for which the proxy rolls back, and doesn't route to failure. */
+    static Class<?> rollbackException() throws ClassNotFoundException {
+        return load("py4j.Py4JNetworkException");
+    }
+
+    // The input that the proxy gives to Python, and the result that it expects.
+
+    static void probeInput() throws ReflectiveOperationException {
+        Class<?> input = load(PROXIES + "StandardInputFlowFile");
+        field(input, "session").getType().asSubclass(ProcessSession.class);
+        field(input, "flowFile").getType().asSubclass(FlowFile.class);
+        load(PROXIES + "FlowFileTransformResult").getMethod("free");
+    }
+
+    static ProcessSession session(Object input) throws ReflectiveOperationException {
+        return (ProcessSession) read(input, "session");
+    }
+
+    static FlowFile flowFile(Object input) throws ReflectiveOperationException {
+        return (FlowFile) read(input, "flowFile");
+    }
+
+    static Object result(InvocationHandler handler) throws ClassNotFoundException {
+        Class<?> type = load(PROXIES + "FlowFileTransformResult");
+        return Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, handler);
+    }
+
+    private static Object node(ProcessContext context) throws ReflectiveOperationException {
+        return read(context, "procNode");
+    }
+
+    private static Class<?> load(String name) throws ClassNotFoundException {
+        return Thread.currentThread().getContextClassLoader().loadClass(name);
+    }
+
+    private static Object call(Object target, String... getters) throws ReflectiveOperationException {
+        for (String getter : getters) {
+            target = target.getClass().getMethod(getter).invoke(target);
+        }
+        return target;
+    }
+
+    private static Object read(Object target, String name) throws ReflectiveOperationException {
+        return field(target.getClass(), name).get(target);
+    }
+
+    private static Field field(Class<?> type, String name) throws NoSuchFieldException {
+        Field field = type.getDeclaredField(name);
+        field.setAccessible(true);
+        return field;
+    }
+}

@@ -1,0 +1,23 @@
+"""The twins of Internals.java and Watchdog.java."""
+
+from nifiapi_shim.java.contexts import ProcessContext
+from nifiapi_shim.java.objects import JavaObject
+
+
+class Internals(JavaObject):
+    def endRunDuration(self, context: ProcessContext) -> None:
+        """Here each trigger commits by itself already."""
+
+    def runSchedule(self, context: ProcessContext) -> str:
+        return "0 sec"
+
+    def countWaiting(self, context: ProcessContext) -> int:
+        return context._queue.count_waiting()
+
+    def clearDynamicDescriptors(self, context: ProcessContext) -> None:
+        context._node.cached_dynamic_descriptors = None
+
+
+class Watchdog(JavaObject):
+    def watch(self, pid: int, identifier: str, context: ProcessContext) -> None:
+        """Here Java ends with Python."""

@@ -1,0 +1,167 @@
+"""Every use of something private in NiFi. The reflection itself is in Internals.java.
+
+Each use is tried at the processor's start. One that fails gives one bulletin with what is lost.
+"""
+
+import re
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from nifiapi.__jvm__ import JvmHolder
+from py4j.protocol import Py4JError
+
+from nifi_udf.core.errors import ScriptError
+from nifi_udf.host.bundle import JAR
+from nifi_udf.host.java import cause_of
+
+T = TypeVar("T")
+
+_SOURCE_PROXY = "org.apache.nifi.python.processor.FlowFileSourceProxy"
+_MOST_EVENTS = 256
+
+# py4j caches methods by class name, so a second load of a class in one process can't be called.
+_loaded: dict[str, tuple[Any, Any]] = {}
+_loading = threading.Lock()
+
+
+class Internals:
+    """One processor's uses. `context` is always the ProcessContext of the present call."""
+
+    def __init__(self, jvm: Any, logger: Any) -> None:
+        self._jvm = jvm
+        self._logger = logger
+        self._lost: set[str] = set()
+
+    def mover(self) -> Any:
+        """The process's Mover, without which Direct can't run."""
+        try:
+            return self._load("Mover")
+        except Py4JError as error:
+            raise ScriptError(
+                f"The Direct transport doesn't work on this NiFi ({cause_of(error)}); "
+                "set Transport to Portable"
+            ) from None
+
+    def keep_inputs_if_python_dies(self, context: Any, pid: int, identifier: str) -> None:
+        self._attempt(
+            lambda: self._load("Watchdog").watch(pid, identifier, context.java_context),
+            "if Python dies, inputs can go to failure, unchanged and with no error attributes",
+        )
+
+    def end_run_duration(self, context: Any) -> bool:
+        """Make each trigger commit by itself. Gives whether that worked.
+
+        Within a Run Duration, NiFi buffers several triggers' content. If a full disk fails a later
+        one, it drops the buffer, and still commits the earlier ones' FlowFiles, with no content.
+        """
+        return (
+            self._attempt(
+                lambda: self._load("Internals").endRunDuration(context.java_context) or True,
+                "Run Duration isn't set to 0. Do that yourself, or a full content repository can "
+                "leave FlowFiles with no content",
+            )
+            or False
+        )
+
+    def allow_new_dynamic_properties(self, context: Any) -> None:
+        """Clear the cache of dynamic properties that NiFi fills at a start and never empties."""
+        self._attempt(
+            lambda: self._load("Internals").clearDynamicDescriptors(context.java_context),
+            "this processor will refuse new dynamic properties. To add one, copy and paste it",
+        )
+
+    def terminate_if_unconnected(self, context: Any, name: str) -> None:
+        """Record a relationship as auto-terminated, as Apply in the processor's dialog does.
+
+        NiFi calls a processor valid when a relationship is auto-terminated only by default, but
+        its Python proxy can't transfer to that one.
+        """
+        java_context = context.java_context
+        relationship = self._jvm.org.apache.nifi.processor.Relationship.Builder().name(name).build()
+        if java_context.hasConnection(relationship) or java_context.isAutoTerminated(relationship):
+            return
+        try:
+            self._load("Internals").autoTerminate(java_context, name)
+        except Py4JError:
+            raise ScriptError(
+                f"Connect the relationship {name!r}, or set it to terminate"
+            ) from None
+
+    def count_waiting(self, context: Any) -> int:
+        """The number of FlowFiles in the incoming queues that no task has taken."""
+        return (
+            self._attempt(
+                lambda: int(self._load("Internals").countWaiting(context.java_context)),
+                "max_skip_fraction counts only the inputs taken so far, and not those that wait",
+            )
+            or 0
+        )
+
+    def slow_schedule(self, context: Any) -> str:
+        """The processor's Run Schedule, if that leaves a pause between triggers."""
+        period = self._attempt(
+            lambda: str(self._load("Internals").runSchedule(context.java_context)),
+            "no warning comes when the Run Schedule holds messages back. Set it to 0 sec",
+        )
+        return "" if not period or re.fullmatch(r"0+ ?[a-zA-Z]+", period) else period
+
+    def source_log(self, identifier: str) -> "SourceLog | None":
+        return self._attempt(
+            lambda: SourceLog(self._jvm, identifier),
+            "a message that NiFi fails to write, as to a full content repository, is lost",
+        )
+
+    def _attempt(self, use: Callable[[], T], loss: str) -> T | None:
+        if loss in self._lost:
+            return None
+        try:
+            return use()
+        except (Py4JError, TypeError) as error:  # py4j takes a missing class for a package
+            self._lost.add(loss)
+            self._logger.warn(
+                f"This NiFi lacks something that nifi-udf uses ({cause_of(error)}), so {loss}."
+            )
+            return None
+
+    def _load(self, name: str) -> Any:
+        """The process's one instance of a class in our jar."""
+        jvm = self._jvm
+        with _loading:
+            if name not in _loaded or _loaded[name][0] is not jvm:
+                urls = JvmHolder.gateway.new_array(jvm.java.net.URL, 1)
+                urls[0] = jvm.java.io.File(str(JAR)).toURI().toURL()
+                loader = jvm.java.net.URLClassLoader(urls)
+                _loaded[name] = jvm, loader.loadClass(f"nifiudf.{name}").newInstance()
+            return _loaded[name][1]
+
+
+class SourceLog:
+    """Listens to NiFi's log, which alone says that a source's trigger or commit has failed."""
+
+    def __init__(self, jvm: Any, identifier: str) -> None:
+        self._identifier = identifier
+        self._log = jvm.org.slf4j.LoggerFactory.getLogger(_SOURCE_PROXY)
+        if not self._log.isErrorEnabled():
+            raise Py4JError(f"logback.xml turns off the errors of {_SOURCE_PROXY}")
+        self._log.detachAppender(identifier)  # a dead process's
+        self._events = jvm.ch.qos.logback.core.read.CyclicBufferAppender()
+        self._events.setName(identifier)
+        self._events.setMaxSize(_MOST_EVENTS)
+        self._events.start()
+        self._log.addAppender(self._events)
+
+    def has_failure(self) -> bool:
+        """Whether NiFi has logged an exception of this source since the last call."""
+        if not (count := self._events.getLength()):
+            return False
+        events = [self._events.get(index) for index in range(count)]
+        self._events.reset()
+        # All sources share the log, and only NiFi's own errors have an exception.
+        return count == _MOST_EVENTS or any(
+            self._identifier in event.getFormattedMessage() and event.getThrowableProxy()
+            for event in events
+        )
+
+    def close(self) -> None:
+        self._log.detachAppender(self._events)  # not by name, which a successor shares
