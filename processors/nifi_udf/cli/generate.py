@@ -49,5 +49,5 @@ def generate(
         refuse(error)
     for warning in plan.warnings:
         warn(warning)
-    names = ", ".join(each.name for each in plan.blueprints)
+    names = ", ".join(each.name for each in plan.processors)
     console().print(printable(f"Generated {names} in {out}."))

@@ -1,4 +1,4 @@
-"""What the processor of each of a script's functions is to declare, as plain data."""
+"""Works out what each function's own processor must declare, as plain data: its blueprint."""
 
 import importlib
 import keyword
@@ -57,8 +57,8 @@ class Blueprint:
     unused_relationships: list[str] = field(default_factory=list)
 
 
-class Plan(NamedTuple):
-    blueprints: list[Blueprint]
+class Blueprints(NamedTuple):
+    processors: list[Blueprint]
     warnings: list[str]
 
 
@@ -66,12 +66,12 @@ class _Unfit(Exception):
     """The function is sound, but no processor can call it."""
 
 
-def plan(script: Script) -> Plan:
+def blueprints_of(script: Script) -> Blueprints:
     steps = Library(script).steps
     subjects: list[tuple[Function, Step | None]] = [(step.function, step) for step in steps]
     subjects += [(function, None) for function in _udfs(script)]
     taken = {file.stem.lower(): "a bundled processor" for file in bundle.processor_files()}
-    found, problems = Plan([], []), []
+    found, problems = Blueprints([], []), []
     for function, step in subjects:
         subject = f"{function.location}: {function.name}"
         try:
@@ -90,10 +90,10 @@ def plan(script: Script) -> Plan:
             problems.append(f"{subject}: the name {name} is taken by {holder}; rename the function")
         for clash in sorted(reserved & {each.name for each in blueprint.descriptors}):
             problems.append(f"{subject}: every processor has the property {clash}; rename yours")
-        found.blueprints.append(blueprint)
+        found.processors.append(blueprint)
     if problems:
         raise ScriptError("\n".join(problems))
-    if not found.blueprints:
+    if not found.processors:
         advice = (
             f"{script.name} has nothing to generate; mark a function with @map_udf, @reduce_udf "
             "or @udtf, or with @step_function in a @step_object class"

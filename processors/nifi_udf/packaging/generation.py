@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nifi_udf.host import bundle
-from nifi_udf.packaging.blueprints import Plan, plan
+from nifi_udf.packaging.blueprints import Blueprints, blueprints_of
 from nifi_udf.packaging.extraction import extract
 from nifi_udf.packaging.rendering import MARK, heading, render
 from nifi_udf.scripts.imports import own_files
@@ -19,26 +19,29 @@ SCRIPTS = "udf_scripts"
 _PEP_723 = re.compile(rb"(?m)^(\xef\xbb\xbf)?# /// script(?=\r?$)")
 
 
-def generate(source: Path, out: Path, version: str, requirements: Sequence[str]) -> Plan:
-    """Replaces what an earlier run made of this script, and leaves the rest of `out` alone."""
-    found = extract(source, plan, requirements)
+def generate(source: Path, out: Path, version: str, requirements: Sequence[str]) -> Blueprints:
+    """Writes the script's processors, in place of its earlier ones, and leaves others alone."""
+    found = extract(source, blueprints_of, requirements)
     # Each processor loads the whole script, so it needs what any of the script's kinds does.
-    kinds = {bundle.processor_folder() / f"{each.processor}.py" for each in found.blueprints}
+    kinds = {bundle.processor_folder() / f"{each.processor}.py" for each in found.processors}
     bundled = [each for file in kinds for each in bundle.details_of(file)["dependencies"]]
     dependencies = sorted({*declared_requirements(source), *requirements, *bundled})
     home = f"{SCRIPTS}/{source.stem}"
-    _check_target(out, source, [f"{each.name}.py" for each in found.blueprints])
+    _check_target(out, source, [f"{each.name}.py" for each in found.processors])
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".nifi-udf.", dir=out) as scratch:
         draft = Path(scratch)
         bundle.copy_library(draft)
         _copy_script(source, draft / home, out)
-        (draft / "__init__.py").write_text(f"{MARK}. NiFi looks only into a package.\n")
-        for blueprint in found.blueprints:
+        (draft / "__init__.py").write_text(f"{_stamp()} NiFi looks only into a package.\n")
+        for blueprint in found.processors:
             text = render(blueprint, f"{home}/{source.name}", version, dependencies)
             (draft / f"{blueprint.name}.py").write_text(text)
         for file in out.glob("*.py"):
             if _starts_with(file, heading(source.name)):
+                old = bundle.details_of(file)
+                if old["version"] == version and old["dependencies"] != dependencies:
+                    found.warnings.append(f"{file.stem} needs other packages; raise --version")
                 file.unlink()
         (out / SCRIPTS).mkdir(exist_ok=True)
         for name in ("nifi_udf", home, *(file.name for file in draft.glob("*.py"))):
@@ -67,6 +70,17 @@ def _check_target(out: Path, source: Path, files: Sequence[str]) -> None:
             raise FileExistsError(
                 f"{out / name} was not generated from {source.name}; name another folder"
             )
+    # All share one copy of the library, and a processor's file fits only the one that wrote it.
+    for file in [] if _starts_with(out / "__init__.py", _stamp()) else sorted(out.glob("*.py")):
+        if _starts_with(file, f"{MARK} from") and not _starts_with(file, heading(source.name)):
+            raise FileExistsError(
+                f"{file} is from another script and another release of nifi-udf, and would stop "
+                "working; generate each script into a new folder, with a higher --version"
+            )
+
+
+def _stamp() -> str:
+    return f"{MARK} {bundle.details_of(bundle.processor_folder() / 'MapUDF.py')['version']}."
 
 
 def _starts_with(file: Path, text: str) -> bool:

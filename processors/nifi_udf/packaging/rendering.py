@@ -1,4 +1,4 @@
-"""A processor's file. Users' text enters it only as ASCII string literals."""
+"""Writes a processor's file. Users' text enters it only as ASCII string literals."""
 
 import json
 import textwrap
