@@ -10,7 +10,7 @@ from hypothesis import settings
 from nifiapi_shim import Runner
 from nifiapi_shim.live import LiveRunner, Server
 
-pytest_plugins = ["tests.servers"]
+pytest_plugins = ["tests.maps", "tests.servers"]
 
 ROOT = Path(__file__).parents[1]
 

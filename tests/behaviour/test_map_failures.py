@@ -15,7 +15,6 @@ FAULTS = {
     "permanent": ("Output(attributes={'filename': None})", "ResultError", "can't be removed"),
     "mutation": ("flowfile.attributes.update(a='b')", "TypeError", "read-only"),
     "odd message": ("exec('raise OSError(chr(0xdcfe) * 9999)')", "OSError", "\\udcfe"),
-    "out_files": ("{'out_files': [{'filename': 'a'}]}", "ResultError", "entry 0 has no content"),
     "unannotated": ("flowfile['a']", "TypeError", "annotate the parameter"),
     "closed": ("[f := open(sys.executable), f.close()][0]", "ResultError", "a closed file"),
     "stream": ("Output(iter([b'a', 1]))", "ResultError", "bytes or text, not int"),

@@ -115,14 +115,14 @@ def test_an_action_passes_its_input_on_whatever_it_returns(brick, tmp_path):
 def test_an_action_succeeds_only_if_its_work_ran(brick):
     script = """
         async def send():
-            pass
+            raise OSError
 
         def process(msg):
             return send() if msg.payload == "coroutine" else map(int, [msg.payload])
     """
     result = brick(script, "coroutine", "x", "1", processor="MessageAction").run()
     assert texts(result["success"]) == ['"1"']
-    assert [error_of(each)[0] for each in result["failure"]] == ["ResultError", "ValueError"]
+    assert [error_of(each)[0] for each in result["failure"]] == ["OSError", "ValueError"]
     script = "async def process(msg): return (1 / n for n in [msg.payload])"
     assert texts(brick(script, 0, 1, processor="MessageAction").run()["failure"]) == ["0"]
 

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from nifi_udf import Reader, UdfError, store
 from nifi_udf.core.errors import LimitError, ScriptError, Unavailable
 from nifi_udf.core.settings import Settings
+from nifi_udf.core.udf import Outcome
 from nifi_udf.kinds.messages.message import Message
 from nifi_udf.kinds.messages.topics import record_of
 from nifi_udf.storage import scope as module
@@ -208,13 +209,12 @@ def test_a_flowfile_that_loops_back_is_no_repeat(stores):
     assert [call(stores, "a", count), call(stores, "a", count, **{VISITS: "1"})] == [1, 2]
 
 
-def test_notes_are_dropped_only_when_old_and_far_behind(stores, monkeypatch):
-    monkeypatch.setattr(module, "_BUNDLE", 2)
-    monkeypatch.setattr(module, "KEPT_INPUTS", 2)
-    is_new = lambda uuid: call(stores, uuid, lambda: store.insert_if_absent(uuid))  # noqa: E731
-    assert all(map(is_new, "abcdefa"))
-    monkeypatch.setattr(module, "KEPT_SECONDS", 0)
-    assert [is_new(uuid) for uuid in "ggb"] == [True, True, False]
+def test_an_input_whose_undo_records_are_dropped_is_new_again(stores):
+    with (scope := Scope(stores, {"uuid": "a"})):
+        assert store.insert_if_absent("k")
+    assert call(stores, "a", lambda: store.insert_if_absent("k"))
+    stores.keys.forget([scope.completed(Outcome([])).store_use.delivery])
+    assert not call(stores, "a", lambda: store.insert_if_absent("k"))
 
 
 def test_validation_reads_but_never_writes(opener, url, stores):

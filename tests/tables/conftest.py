@@ -40,9 +40,8 @@ def run(load):
         flowfile = FlowFile(content, {"filename": filename, **dict(attributes)})
         with tempfile.TemporaryFile() as file:
             results = Results(udf, flowfile, spool := Spool(file), 1000)
-            results.returned(udf.call(Input(flowfile, {})))
+            emissions = results.read(udf.call(Input(flowfile, {}))).emissions
             spool.flush()
-            emissions = results.outcome().emissions
             return [FlowFile(Span(file, e.offset, e.size).read(), e.attributes) for e in emissions]
 
     return run_script

@@ -1,104 +1,96 @@
 """Runs a batch's calls in this process."""
 
-import inspect
 import threading
 import time
 from collections.abc import MutableSequence, Sequence
 
+from nifi_udf.calling.attempts import Skipped, under_policy
+from nifi_udf.calling.concurrency import event_loop, run_in_turns
+from nifi_udf.calling.event_loop import EventLoop
+from nifi_udf.calling.executor import Executor
 from nifi_udf.calling.properties import CONCURRENT_CALLS, MAX_OUTPUTS
 from nifi_udf.calling.results import Results
 from nifi_udf.core.errors import Failure, Unavailable
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
-from nifi_udf.core.udf import Input, Outcome, Udf
-from nifi_udf.storage.scope import Scope
+from nifi_udf.core.udf import Input, IsTerminated, Outcome, StoreUse, Udf, never
+from nifi_udf.storage.scope import Scope, Stores
 
 # A batch ends early at either bound, and the inputs that it didn't reach go back to their queue.
 BATCH_SECONDS = 2.0
 BATCH_OUTPUTS = 20_000
 
 
-class InProcess:
-    def __init__(self, udf: Udf, settings: Settings) -> None:
+class InProcess(Executor):
+    """Calls a loaded function. `shares_batches` says that other processes run calls beside it."""
+
+    def __init__(self, udf: Udf, settings: Settings, *, shares_batches: bool = False) -> None:
         self.profile = udf.profile
         self.concurrent_calls = settings[CONCURRENT_CALLS] if udf.is_async else 1
+        self.stores: Stores = udf.stores
         self._udf = udf
         self._max_outputs = settings[MAX_OUTPUTS]
-        self._attempt = udf.policy.retrying(self._call)
-        self._attempt_async = udf.policy.retrying(self._call_async)
-        self._loop = None
-        if udf.is_async:
-            from nifi_udf.calling.event_loop import EventLoop  # asyncio is slow to import
+        self._overlaps = shares_batches or self.concurrent_calls > 1
+        self._attempts = under_policy(self._attempt, udf.policy)
+        self._loop = EventLoop()
 
-            self._loop = EventLoop()
-
-    def run(
-        self, inputs: Sequence[Input], spool: Spool, started: MutableSequence[float] | None = None
+    def call(
+        self,
+        inputs: Sequence[Input],
+        spool: Spool,
+        is_terminated: IsTerminated = never,
+        started: MutableSequence[float] | None = None,
     ) -> dict[int, Outcome]:
         """While a call runs, its place in `started` shows since when."""
         batch = _Batch(inputs, spool, started or [0.0] * len(inputs))
-        if self._loop:
-            lanes = min(self.concurrent_calls, len(inputs))
-            self._loop.run_together([self._run_async(batch) for _ in range(lanes)])
+
+        def work() -> None:
+            for index, item in batch:
+                scope = Scope(self.stores, item.flowfile.attributes, is_terminated, self._overlaps)
+                try:
+                    outcome = self._attempts(batch, index, item, scope)
+                except BaseException as error:
+                    outcome = self._failed(error)
+                batch.record(index, scope.completed(outcome))
+
+        token = event_loop.set(self._loop)
+        try:
+            if (threads := min(self.concurrent_calls, len(inputs))) == 1:
+                work()
+                return batch.outcomes
+            run_in_turns(work, threads)
             return dict(sorted(batch.outcomes.items()))
-        for index, item in batch:
-            try:
-                outcome = self._attempt(batch, index, item)
-            except BaseException as error:
-                outcome = self._failed(error)
-            batch.record(index, outcome)
-        return batch.outcomes
+        finally:
+            event_loop.reset(token)
+
+    def undo(self, uses: Sequence[StoreUse]) -> None:
+        self.stores.undo(uses)
+
+    def forget(self, deliveries: Sequence[bytes]) -> None:
+        self.stores.keys.forget(deliveries)
 
     def close(self) -> None:
-        if self._loop:
-            self._loop.close()
+        self._loop.close()
 
-    async def _run_async(self, batch: "_Batch") -> None:
-        for index, item in batch:
-            try:
-                outcome = await self._attempt_async(batch, index, item)
-            except BaseException as error:
-                outcome = self._failed(error)
-            batch.record(index, outcome)
-
-    def _call(self, batch: "_Batch", index: int, item: Input) -> Outcome:
-        results = self._begin(batch, index, item)
-        try:
-            with Scope(self._udf.stores, item.flowfile.attributes) as visit:
-                results.returned(self._udf.call(item))
-                return visit.completed(results.outcome())
-        finally:
-            batch.started[index] = 0.0
-
-    async def _call_async(self, batch: "_Batch", index: int, item: Input) -> Outcome:
-        results = self._begin(batch, index, item)
-        try:
-            with Scope(self._udf.stores, item.flowfile.attributes) as visit:
-                result = self._udf.call(item)
-                if inspect.isawaitable(result):
-                    result = await result
-                if inspect.isasyncgen(result):
-                    async for each in result:
-                        results.yielded(each)
-                else:
-                    results.returned(result)
-                return visit.completed(results.outcome())
-        finally:
-            batch.started[index] = 0.0
-
-    def _begin(self, batch: "_Batch", index: int, item: Input) -> Results:
+    def _attempt(self, batch: "_Batch", index: int, item: Input, scope: Scope) -> Outcome:
         if item.problem:
             raise item.problem
+        results = Results(self._udf, item.flowfile, batch.spool, self._max_outputs)
         batch.started[index] = time.monotonic()
-        return Results(self._udf, item.flowfile, batch.spool, self._max_outputs)
+        try:
+            with scope:
+                return results.read(self._udf.call(item))
+        finally:
+            batch.started[index] = 0.0
 
     def _failed(self, error: BaseException) -> Outcome:
         in_main_thread = threading.current_thread() is threading.main_thread()
         ctrl_c = isinstance(error, KeyboardInterrupt) and in_main_thread
         if ctrl_c or isinstance(error, Unavailable):
             raise error
-        failure = Failure.of(error, self._udf.files, self._udf.location)
-        return Outcome([], failure=failure, skip=self._udf.policy.skip_rule(error))
+        rule, cause = (error.rule, error.error) if isinstance(error, Skipped) else (None, error)
+        failure = Failure.of(cause, self._udf.files, self._udf.location)
+        return Outcome([], failure=failure, skip=rule)
 
 
 class _Batch:

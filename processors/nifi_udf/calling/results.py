@@ -1,8 +1,11 @@
-"""Reads what a function returns or yields, and writes it to the spool."""
+"""Reads what a function returns or yields, for every kind, and writes it to the spool."""
 
+import collections
+import contextlib
 import dataclasses
+import inspect
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -36,7 +39,7 @@ class Whole:
 class Results:
     """The outputs of one call. A call that raises simply drops this, and all it held."""
 
-    __slots__ = ("_emissions", "_flowfile", "_limit", "_many", "_spool", "_udf", "_whole")
+    __slots__ = ("_emissions", "_flowfile", "_limit", "_spool", "_udf")
 
     def __init__(self, udf: Udf, flowfile: FlowFile, spool: Spool, limit: int) -> None:
         self._udf = udf
@@ -44,38 +47,29 @@ class Results:
         self._spool = spool
         self._limit = limit
         self._emissions: list[Emission] = []
-        self._many = False
-        self._whole: Whole | None = None
 
-    def returned(self, result: Any) -> None:
+    def read(self, result: Any) -> Outcome:
+        emissions = self._emissions
         if type(result) is Output:
             self._emit(result)
         elif type(result) is Whole:
-            self._whole = result
             for output in result.outputs:
                 self._emit(output)
-        elif is_many(result):
-            for each in all_yielded(result):
-                self.yielded(each)
-        else:
-            self._add(result)
-
-    def yielded(self, result: Any) -> None:
-        self._many = True
-        self._add(result)
-
-    def outcome(self) -> Outcome:
-        emissions, whole = self._emissions, self._whole
-        if whole:
-            shared = as_attributes(whole.attributes)
+            shared = as_attributes(result.attributes)
             for emission in emissions:
                 emission.attributes |= shared
-            if whole.split:
+            if result.split:
                 self._number([each for each in emissions if each.relationship == SUCCESS])
-            return Outcome(emissions, whole.split or len(emissions) > 1)
-        if self._many:
+            return Outcome(emissions, result.split or len(emissions) > 1)
+        elif is_many(result):
+            with contextlib.closing(each_result(result)) as results:
+                for each in results:
+                    self._emit(as_output(each, self._flowfile))
             self._number(emissions)
-        return Outcome(emissions, self._many)
+            return Outcome(emissions, many=True)
+        elif result is not None:
+            self._emit(as_output(result, self._flowfile))
+        return Outcome(emissions)
 
     def _number(self, fragments: list[Emission]) -> None:
         shared: dict[str, str | None] = {
@@ -86,18 +80,6 @@ class Results:
         for index, emission in enumerate(fragments):
             emission.attributes |= shared
             emission.attributes["fragment.index"] = str(index)
-
-    def _add(self, result: Any) -> None:
-        if isinstance(result, Output):
-            self._emit(result)
-        elif isinstance(result, dict) and "out_files" in result:
-            self._many = True
-            for output in _out_files(result["out_files"]):
-                self._emit(output)
-        elif isinstance(result, FlowFile) and result is not self._flowfile:
-            self._emit(Output(result, result.attributes))
-        elif result is not None:
-            self._emit(Output(result))
 
     def _emit(self, output: Output) -> None:
         if output.relationship != SUCCESS:
@@ -136,7 +118,7 @@ class Results:
         elif isinstance(content, Iterator):
             self._stream(content)
         else:
-            hint = "await it, in an `async def` function" if hasattr(content, "__await__") else None
+            hint = "await it first" if hasattr(content, "__await__") else None
             raise ResultError(
                 f"A result of type {type(content).__name__} can't be a FlowFile's content; "
                 f"{hint or 'give bytes, text, a dict, a list, a model, an Output or None'}"
@@ -166,9 +148,54 @@ def is_many(result: Any) -> bool:
     return hasattr(result, "__next__") and not hasattr(result, "read")
 
 
-def all_yielded(results: Any) -> Iterator[Any]:
-    if (yield from results) is not None:
-        raise ResultError("A generator can't also return a result; yield it, then return nothing")
+def each_result(result: Any) -> Generator[Any, None, None]:
+    """A function's one result or its many, less any None."""
+    results = result if is_many(result) else iter([result])
+    try:
+        while True:
+            if (each := next(results)) is not None:
+                yield each
+    except StopIteration as end:
+        if end.value is not None:
+            raise ResultError(
+                "A generator can't also return a result; yield it, then return nothing"
+            ) from None
+    finally:
+        if inspect.isgenerator(results):
+            results.close()
+
+
+def converted(
+    result: Any, convert: Callable[[Any], Any], finish: Callable[[], None] = lambda: None
+) -> Any:
+    """The result with `convert` applied to its one value, or to each of its many.
+
+    `finish` runs once the function is done, which for a generator is after its last value.
+    """
+
+    def many() -> Iterator[Any]:
+        with contextlib.closing(each_result(result)) as results:
+            yield from map(convert, results)
+        finish()
+
+    if is_many(result):
+        return many()
+    one = None if result is None else convert(result)
+    finish()
+    return one
+
+
+def discard(result: Any) -> None:
+    """Ignore a result, but run a generator to its end, or the function would do nothing."""
+    if inspect.isgenerator(result) or isinstance(result, map):
+        collections.deque(each_result(result), maxlen=0)
+
+
+def as_output(result: Any, source: FlowFile) -> Output:
+    if isinstance(result, Output):
+        return result
+    is_another = isinstance(result, FlowFile) and result is not source
+    return Output(result, result.attributes if is_another else None)
 
 
 def _is_json(content: Any) -> bool:
@@ -186,13 +213,3 @@ def _json(content: Any) -> bytes:
         return to_json(content, inf_nan_mode="null")
     except (PydanticSerializationError, ValueError) as error:
         raise ResultError(f"The result can't be written as JSON: {error}") from None
-
-
-def _out_files(files: Any) -> Iterator[Output]:
-    shape = 'out_files must be a list of {"filename": ..., "content": ...}'
-    if not isinstance(files, list | tuple):
-        raise ResultError(f"{shape}, not a {type(files).__name__}")
-    for index, file in enumerate(files):
-        if not isinstance(file, Mapping) or file.get("content") is None:
-            raise ResultError(f"{shape}, but entry {index} has no content")
-        yield Output(file["content"], filename=file.get("filename"))

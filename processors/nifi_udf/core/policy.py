@@ -1,16 +1,16 @@
-"""`on_error`: what an exception in a function leads to, for every kind of UDF."""
+"""`on_error` as a function declares it. `calling/attempts.py` applies it."""
 
 import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Any, Literal, NamedTuple, TypeVar, cast
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from nifi_udf.core.errors import SkipThresholdExceededError, Unavailable
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F")
 Backoff = Literal["exponential", "linear", "fixed"]
 
 MAX_DELAY = 60.0
@@ -155,22 +155,27 @@ class ErrorPolicy:
             return cls(first, tuple(skips) if skipping else (), on_error.log_errors)
         return cls(_matchers(on_error), _matchers(on_error))
 
-    def retrying(self, function: F) -> F:
-        """`function`, plain or async, called again as the `Retry` matchers say."""
-        if not any(isinstance(matcher, Retry) for matcher in self.first):
-            return function
-        import tenacity  # most functions never need it, and validation pays for each import
+    def attach(self, function: F) -> F:
+        if self != ErrorPolicy():
+            # A staticmethod or a classmethod hands out the function under it.
+            getattr(function, "__func__", function).__udf_policy__ = self  # type: ignore[union-attr]
+        return function
 
-        def rule(state: Any) -> Any:
-            return _first_match(self.first, state.outcome.exception())
+    @property
+    def can_retry(self) -> bool:
+        return any(isinstance(matcher, Retry) for matcher in self.first)
 
-        decorate = tenacity.retry(
-            retry=lambda state: state.outcome.failed and isinstance(rule(state), Retry),
-            stop=lambda state: state.attempt_number >= rule(state).max_attempts,
-            wait=lambda state: rule(state).delay_after(state.attempt_number),
-            reraise=True,
-        )
-        return cast(F, decorate(function))
+    @property
+    def can_recover(self) -> bool:
+        return self.can_retry or any(isinstance(matcher, Skip) for matcher in self.final)
+
+    def without_retries(self) -> "ErrorPolicy":
+        return replace(self, first=())
+
+    def retry_rule(self, error: BaseException) -> Retry | None:
+        """The rule under which `error` is retried, if it is."""
+        retry = _first_match(self.first, error)
+        return retry if isinstance(retry, Retry) else None
 
     def skip_rule(self, error: BaseException) -> SkipRule | None:
         """The rule under which `error` is skipped, if it is."""
@@ -178,6 +183,19 @@ class ErrorPolicy:
         if not isinstance(skip, Skip):
             return None
         return SkipRule(self.final.index(skip), skip.max_skip_count, skip.max_skip_fraction)
+
+
+def on_error(*matchers: OnError) -> Callable[[F], F]:
+    """Give an error policy to a message script's `process`, a job's hook or a step.
+
+    It takes matchers, or whatever `map_udf(on_error=...)` takes, and has the same effect.
+
+    >>> @on_error(Retry(OSError), Skip(KeyError))
+    ... def process(msg):
+    ...     return msg
+    """
+    policy = ErrorPolicy.of(matchers[0] if len(matchers) == 1 else matchers)  # type: ignore[arg-type]
+    return policy.attach
 
 
 class SkipTally:

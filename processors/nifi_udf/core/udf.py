@@ -77,6 +77,15 @@ class Emission:
     size: int = 0
 
 
+class StoreUse(NamedTuple):
+    """How one input used the store. Times are `time.monotonic`'s, kept where calls overlap."""
+
+    delivery: bytes  # names the input's undo records
+    accessed: dict[str, tuple[float, float]]  # when each key was first and last read or written
+    written: dict[str, float]  # when each key's undo record began
+    undone: dict[str, tuple[float, float]]  # from when to when a key held a write that was undone
+
+
 class Outcome(NamedTuple):
     """All that one input gave."""
 
@@ -85,6 +94,14 @@ class Outcome(NamedTuple):
     failure: Failure | None = None
     skip: SkipRule | None = None
     warning: str = ""  # for a bulletin
+    store_use: StoreUse | None = None
+
+
+IsTerminated = Callable[[], bool]  # whether NiFi has given up on the processor's running calls
+
+
+def never() -> bool:
+    return False
 
 
 def declared_relationships(names: Iterable[str]) -> tuple[str, ...]:

@@ -8,8 +8,8 @@ from nifi_udf.host.properties import placement_of
 from nifi_udf.kinds.map import MapSpec
 from nifi_udf.kinds.messages.process import MessageSpec
 from nifi_udf.kinds.messages.shape import is_message_script
-from nifi_udf.kinds.reduce.kind import ReduceSpec
 from nifi_udf.kinds.steps.annotations import StepSpec
+from nifi_udf.scripts import dialects
 from nifi_udf.scripts.catalog import Catalog
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import FUNCTION, script_source
@@ -41,5 +41,5 @@ def _processor_of(settings: Settings) -> str:
         spec = catalog.choose(name).spec
     except (Exception, SystemExit):
         spec = None  # validation will explain it
-    fallback = ReduceSpec if "INPUT_RECORDS" in settings[FUNCTION] else MapSpec
-    return (spec or fallback).processor
+    hinted = (processor(settings[FUNCTION]) for processor in dialects.hooks("processor"))
+    return spec.processor if spec else next(filter(None, hinted), MapSpec.processor)

@@ -67,5 +67,5 @@ class Running:
         if self._stores:
             for index, outcome in outcomes.items():
                 if outcome.failure and not outcome.failure.traceback:  # as when its worker died
-                    self._stores.undo(inputs[index].flowfile.attributes)
+                    self._stores.undo_lost_call(inputs[index].flowfile.attributes, 0)
         return self._router.route(inputs, outcomes, lambda: self._internals.count_waiting(context))

@@ -148,9 +148,8 @@ class RunningSource:
             self._logger.warn(outcome.warning)
         if outcome.failure:
             failure = outcome.failure.fit_to_show(self._settings.secrets(item.evaluated))
-            self._logger.error(
-                f"{self.profile.name} failed: {failure}\n{failure.traceback}".strip()
-            )
+            log = self._logger.warn if outcome.skip else self._logger.error
+            log(f"{self.profile.name} failed: {failure}\n{failure.traceback}".strip())
 
     def _confirm(self, before: float) -> bool:
         """Drop what NiFi took before that time or, if it has failed, offer all of it again."""

@@ -4,12 +4,14 @@ import contextlib
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from nifi_udf.calling.parameters import Argument, Binder, Subject
 from nifi_udf.core.errors import ScriptError, masked
+from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Property, Settings
-from nifi_udf.core.udf import CodeByFile, Udf
+from nifi_udf.core.udf import CodeByFile, Input, Udf
+from nifi_udf.scripts import dialects
 from nifi_udf.scripts.catalog import Catalog, Function, Spec
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import FUNCTION, script_source
@@ -48,18 +50,24 @@ class Kind:
             yield replace(udf, stores=stores)
 
 
-def choose_and_bind(
-    script: Script, settings: Settings, binder: Binder, default: S, subject: Subject | None
-) -> tuple[Function, S, Argument]:
-    """Follow the property Function, be it empty, a name or a formula."""
-    catalog, wanted = Catalog(script), settings[FUNCTION]
-    if "(" in wanted:
-        from nifi_udf.compat.instabase.formula import bind_formula  # lark is slow to import
+class BoundFunction(NamedTuple):
+    function: Function
+    call: Argument
+    # Where a dialect gives the function something else in place of each FlowFile.
+    present: Callable[[Input, FlowFile], Any] | None = None
 
-        function, call = bind_formula(wanted, catalog, binder)
-        return function, spec_of(function, default), call
-    function = catalog.choose(wanted, default.processor)
-    return function, spec_of(function, default), binder.bind(function, subject=subject)
+
+def choose_and_bind(
+    script: Script, binder: Binder, default: S, subject: Subject | None = None
+) -> tuple[BoundFunction, S]:
+    """Bind the function that the property Function names, in its dialect's way if it has one."""
+    catalog = Catalog(script)
+    for bind in dialects.hooks("bind"):
+        if bound := bind(catalog, binder, default.processor, subject):
+            return bound, spec_of(bound.function, default)
+    function = catalog.choose(binder.settings[FUNCTION], default.processor)
+    spec = spec_of(function, default)
+    return BoundFunction(function, binder.bind(function, subject=subject)), spec
 
 
 def spec_of(function: Function, default: S) -> S:
@@ -68,9 +76,25 @@ def spec_of(function: Function, default: S) -> S:
     if not isinstance(spec, type(default)):
         raise ScriptError(
             f"{function.location}: {function.name} is for the processor {spec.processor}, "
-            f"not {default.processor}"
+            f"not {default.processor}; remove its decorator, and use @on_error(...) for retries"
         )
     return spec
+
+
+def udf_of(
+    script: Script, function: Function, call: Argument, version: str = "", **more: Any
+) -> Udf:
+    """The Udf in which each attempt is one `call`, under the function's error policy."""
+    return Udf(
+        name=function.name,
+        version=version or version_of(script, function.name),
+        call=call,
+        location=function.location,
+        files=script.files,
+        policy=function.policy,
+        is_async=function.is_async,
+        **more,
+    )
 
 
 def version_of(script: Script, *more: object) -> str:

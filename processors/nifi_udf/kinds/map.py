@@ -1,16 +1,15 @@
 """A function per FlowFile."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar, overload
 
-from nifi_udf.calling.conversion import content_reader
-from nifi_udf.calling.parameters import Argument
+from nifi_udf.calling.parameters import content_argument
 from nifi_udf.core.policy import ErrorPolicy, OnError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Udf, declared_relationships
-from nifi_udf.kinds.kind import Kind, choose_and_bind, version_of
-from nifi_udf.kinds.variables import FOLDERS, flow_binder, record_variable
+from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
+from nifi_udf.kinds.variables import FOLDERS, job_binder
 from nifi_udf.scripts.catalog import Spec
 from nifi_udf.scripts.loading import Script
 
@@ -22,7 +21,6 @@ class MapSpec(Spec):
     processor: ClassVar[str] = "MapUDF"
 
     relationships: tuple[str, ...] = ()
-    policy: ErrorPolicy = field(default_factory=ErrorPolicy)
     version: str = ""
 
 
@@ -53,28 +51,15 @@ def map_udf(
         on_error: `Retry`, `Skip` and `Fail` matchers. By default an error fails the input.
         version: For the attribute `udf.version`. By default a hash of the script's code.
     """
-    spec = MapSpec(declared_relationships(relationships), ErrorPolicy.of(on_error), str(version))
-    return spec.attach if function is None else spec.attach(function)
+    spec = MapSpec(declared_relationships(relationships), str(version))
+    return spec.decorate(function, ErrorPolicy.of(on_error))
 
 
 def build(script: Script, settings: Settings) -> Udf:
-    binder = flow_binder(settings, record_variable(settings))
-    function, spec, call = choose_and_bind(script, settings, binder, MapSpec(), content_source)
-    return Udf(
-        name=function.name,
-        version=spec.version or version_of(script, function.name),
-        call=call,
-        location=function.location,
-        files=script.files,
-        relationships=spec.relationships,
-        policy=spec.policy,
-        is_async=function.is_async,
+    bound, spec = choose_and_bind(script, job_binder(settings), MapSpec(), content_argument)
+    return udf_of(
+        script, bound.function, bound.call, spec.version, relationships=spec.relationships
     )
-
-
-def content_source(annotation: Any) -> Argument:
-    read = content_reader(annotation)
-    return lambda item: read(item.flowfile)
 
 
 MAP = Kind(build, FOLDERS)

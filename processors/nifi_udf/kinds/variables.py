@@ -1,6 +1,5 @@
-"""Instabase's input variables, made from a FlowFile and the processor's properties."""
+"""The variables that tell a function of its job and folders, and the properties behind them."""
 
-import functools
 import posixpath
 import re
 import tempfile
@@ -8,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from nifi_udf.calling.parameters import Argument, Binder
-from nifi_udf.compat.instabase.clients import Clients
 from nifi_udf.core.errors import ContentError
 from nifi_udf.core.files import absolute
 from nifi_udf.core.flowfile import FlowFile
@@ -42,47 +40,6 @@ OUTPUT_FOLDER = Property(
 FOLDERS = (INPUT_FOLDER, OUTPUT_FOLDER)
 
 
-class RecordText(str):
-    """A record's text. Instabase documents it as a string, but scripts also `decode()` it."""
-
-    _raw: bytes
-
-    def __new__(cls, raw: bytes) -> "RecordText":
-        text = super().__new__(cls, raw, "utf-8-sig")
-        text._raw = raw
-        return text
-
-    def decode(self, encoding: str = "utf-8-sig", errors: str = "strict") -> str:
-        return (
-            str(self)
-            if encoding.lower() in ("utf-8", "utf8")
-            else self._raw.decode(encoding, errors)
-        )
-
-    def __bytes__(self) -> bytes:
-        return self._raw
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return RecordText, (self._raw,)
-
-
-def input_record(flowfile: FlowFile, folder: str) -> dict[str, Any]:
-    try:
-        content: str | bytes = RecordText(flowfile.content)
-    except UnicodeDecodeError:
-        content = flowfile.content
-    folder = flowfile.attributes.get("absolute.path", folder)
-    return {
-        "input_filepath": posixpath.join(folder, flowfile.filename.lstrip("/")),
-        "content": content,
-        "output_filename": flowfile.filename,
-    }
-
-
-def record_variable(settings: Settings) -> dict[str, Argument]:
-    return {"INPUT_RECORD": lambda item: input_record(item.flowfile, input_folder(settings, item))}
-
-
 def is_resumed(attributes: Mapping[str, str]) -> bool:
     return attributes.get(JOB_RESUME, "").strip().lower() == "true"
 
@@ -101,29 +58,25 @@ def configured_output(settings: Settings, item: Input) -> str:
     return configured or f"{tempfile.gettempdir()}/nifi-udf-{settings.identifier}"
 
 
-def flow_binder(settings: Settings, own: Mapping[str, Argument]) -> Binder:
-    """Binds a kind's `own` variables, and those that every flow UDF has."""
+def job_binder(settings: Settings) -> Binder:
+    """A Binder that offers the job's variables."""
     step = re.sub(r"[^\w-]+", "_", settings.processor_name)
-    clients = Clients()
 
     def output_folder(item: Input) -> str:
         return item.flowfile.attributes.get(JOB_OUTPUT) or configured_output(settings, item)
 
-    @functools.cache
-    def registry() -> object:
-        from nifi_udf.compat.instabase.clients.tokens import TokenFrameworkRegistry
-
-        return TokenFrameworkRegistry()
-
-    shared: dict[str, Argument] = {
+    variables: dict[str, Argument] = {
         "JOB_ID": lambda item: item.flowfile.attributes.get(JOB_ID, settings.identifier),
         "INPUT_FOLDER": lambda item: input_folder(settings, item),
         "ROOT_OUTPUT_FOLDER": output_folder,
         "STEP_FOLDER": lambda item: posixpath.join(output_folder(item), step),
-        "CLIENTS": lambda item: clients,
-        "TOKEN_FRAMEWORK_REGISTRY": lambda item: registry(),
     }
-    return Binder(settings, {**own, **shared}, inherited_config=_job_config)
+    return Binder(settings, variables, inherited_config=_job_config)
+
+
+def with_attributes(item: Input, attributes: Mapping[str, str]) -> Input:
+    flowfile = item.flowfile
+    return Input(FlowFile(flowfile.stored, {**flowfile.attributes, **attributes}), item.evaluated)
 
 
 def _job_config(item: Input) -> dict[str, Any]:

@@ -1,17 +1,17 @@
 """The functions that a script offers, and the choice of one by name."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, ClassVar, TypeVar
 
 from nifi_udf.core.errors import ScriptError, location
+from nifi_udf.core.policy import ErrorPolicy
+from nifi_udf.scripts import dialects
 from nifi_udf.scripts.loading import Script
 
 F = TypeVar("F")
-
-REGISTERED = "__udf_registered__"  # the global in which `register_fn` lists a module's Functions
 
 
 @dataclass(frozen=True)
@@ -26,18 +26,34 @@ class Spec:
         function.__udf__ = self  # type: ignore[attr-defined]
         return function
 
+    def decorate(self, function: F | None, policy: ErrorPolicy) -> F | Callable[[F], F]:
+        """What a decorator gives, whether it is used bare or with options."""
+        if function is None:
+            return lambda function: policy.attach(self.attach(function))
+        return policy.attach(self.attach(function))
+
 
 @dataclass(frozen=True)
 class Function:
     name: str
     call: Callable[..., Any]
-    registered: bool = False
-    tracked: bool = False  # takes and returns Instabase's Value
+    registered: bool = False  # the script has named it to a dialect, so it comes before others
 
     @property
     def spec(self) -> Spec | None:
         spec = getattr(self.call, "__udf__", None)
         return spec if isinstance(spec, Spec) else None
+
+    @property
+    def policy(self) -> ErrorPolicy:
+        policy = getattr(self.call, "__udf_policy__", None)
+        return policy if isinstance(policy, ErrorPolicy) else ErrorPolicy()
+
+    @property
+    def first_parameter(self) -> inspect.Parameter | None:
+        """The first one, if it can be given by position."""
+        first = next(iter(inspect.signature(self.call).parameters.values()), None)
+        return first if first and first.kind <= first.POSITIONAL_OR_KEYWORD else None
 
     @property
     def body(self) -> Any:
@@ -61,18 +77,13 @@ class Function:
 class Catalog:
     def __init__(self, script: Script) -> None:
         self._script = script
-        self.functions: list[Function] = []
-        found = [each for module in script.modules for each in self._registered(module)]
-        found += [each for module in script.modules for each in self._defined(module)]
-        # One name may have a plain and a tracked variant; no provenance is kept, so plain wins.
-        plain = {each.name for each in found if each.registered and not each.tracked}
+        found = [each for module in script.modules for each in self._defined(module)]
+        for offered in dialects.hooks("functions"):
+            found = offered(script, found)
+        distinct: dict[tuple[str, int], Function] = {}
         for function in found:
-            known = any(
-                other.name == function.name and other.call is function.call
-                for other in self.functions
-            )
-            if not known and not (function.tracked and function.name in plain):
-                self.functions.append(function)
+            distinct.setdefault((function.name, id(function.call)), function)
+        self.functions = list(distinct.values())
 
     def choose(self, name: str, processor: str | None = None) -> Function:
         """The function of that name or, given none, the only candidate for `processor`."""
@@ -127,37 +138,14 @@ class Catalog:
             each for each in functions if getattr(each.body, "__module__", "") == entry
         ] or functions
 
-    def _registered(self, module: ModuleType) -> Iterator[Function]:
-        if _is_register_hook(register := vars(module).get("register")):
-            entries: dict[str, Any] = {}
-            register(entries)  # type: ignore[misc]
-            for name, entry in entries.items():
-                yield _entry(name, entry)
-        yield from vars(module).get(REGISTERED, ())
-
     def _defined(self, module: ModuleType) -> Iterator[Function]:
         for name, value in list(vars(module).items()):
-            if not callable(value) or (name == "register" and _is_register_hook(value)):
+            if not callable(value):
                 continue
             function = Function(name, value)
             code = None if inspect.isclass(value) else getattr(function.body, "__code__", None)
             if function.spec or (code and code.co_filename in self._script.files):
                 yield function
-
-
-def _is_register_hook(value: object) -> bool:
-    return (
-        inspect.isfunction(value)
-        and not hasattr(value, "__udf__")
-        and len(inspect.signature(value).parameters) == 1
-    )
-
-
-def _entry(name: str, entry: object) -> Function:
-    for key, tracked in (("fn", False), ("fn_v", True)):
-        if isinstance(entry, Mapping) and callable(entry.get(key)):
-            return Function(name, entry[key], True, tracked)
-    raise TypeError(f"register() must map {name!r} to {{'fn': a function}}")
 
 
 def _qualified(function: Function) -> str:

@@ -1,12 +1,32 @@
-"""Lets scripts import other products' packages by name, unless the real one is installed."""
+"""Plugs in the folders of `compat`, each of which lets another product's scripts run.
 
+A folder is the package that such scripts import. It may also have a module `hooks`, with any of:
+
+    functions(script, defined)      the functions that a script offers, given those it defines
+    bind(catalog, binder, processor, subject)
+                                    a BoundFunction, if it is to be called the dialect's way
+    requirements(code)              packages that a script needs without declaring them
+    processor(function)             the processor that the property Function points to
+"""
+
+import functools
+import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 _COMPAT = Path(__file__).resolve().parents[1] / "compat"
+
+
+@functools.cache
+def hooks(name: str) -> list[Callable[..., Any]]:
+    """Every dialect's hook of that name."""
+    folders = sorted(file.parent.name for file in _COMPAT.glob("*/hooks.py"))
+    modules = [importlib.import_module(f"nifi_udf.compat.{each}.hooks") for each in folders]
+    return [getattr(module, name) for module in modules if hasattr(module, name)]
 
 
 class _Finder:
@@ -19,5 +39,6 @@ class _Finder:
 
 
 def install() -> None:
+    """Let scripts import the dialects' packages by name, unless the real one is installed."""
     if _Finder not in sys.meta_path:
-        sys.meta_path.append(_Finder)  # last, so that an installed package wins
+        sys.meta_path.append(_Finder)

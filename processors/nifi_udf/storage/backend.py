@@ -1,38 +1,38 @@
-"""What a store needs of a database. Entries and notes are opaque bytes."""
+"""What a store needs of a database. Entries and undo records are opaque bytes."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 FORMAT = 1
 CLOSED = "The processor has stopped, so its store is closed"
-NOTE_SECONDS = 30 * 86_400  # as long as a crashed NiFi may stay down
+UNDO_SECONDS = 30 * 86_400  # as long as a crashed NiFi may stay down
 
 
 class Write(NamedTuple):
-    """None removes the entry, or the note."""
+    """None removes the entry, or the undo record."""
 
     entry: bytes | None
     expires: float | None
-    note: bytes | None
+    undo: bytes | None
 
 
 Edit = Callable[[bytes | None, bytes | None], Write | None]
-"""From a key's entry and a delivery's note on it, what to write. It may be asked again."""
+"""From a key's entry and a delivery's undo record for it, what to write. It may be asked again."""
 
 
 class Backend(Protocol):
     """One named store. It connects on first use, and any fault raises Unavailable."""
 
     def read(self, key: str, delivery: bytes) -> tuple[bytes | None, bytes | None]:
-        """The key's entry, which may have expired, and the delivery's note on it."""
+        """The key's entry, which may have expired, and the delivery's undo record for it."""
 
     def update(self, key: str, delivery: bytes, edit: Edit) -> None:
         """Read both and write both, atomically."""
 
-    def noted_keys(self, delivery: bytes) -> list[str]: ...
+    def keys_to_undo(self, delivery: bytes) -> list[str]: ...
 
     def forget(self, deliveries: Sequence[bytes]) -> None:
-        """Drop their notes."""
+        """Drop their undo records."""
 
     def append(self, records: Sequence[bytes], most: int, seconds: float) -> None:
         """Add to the log, which keeps the latest `most` records, each for `seconds`."""

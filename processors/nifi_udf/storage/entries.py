@@ -1,4 +1,4 @@
-"""The stored form of a value, and of the note that says how a call changed it."""
+"""The stored form of a value, and of the undo record that says how a call changed it."""
 
 import json
 import os
@@ -13,7 +13,7 @@ MAX_VALUE = 16 << 20
 
 _BYTES, _JSON = b"b", b"j"
 _ENTRY = struct.Struct(">d8s")  # expiry or 0, version; then the value
-_NOTE = struct.Struct(">?I")  # counted, the size of `before`; then `before` and `after`
+_UNDO_RECORD = struct.Struct(">?I")  # counted, the size of `before`; then `before` and `after`
 _to_json = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 
 
@@ -27,20 +27,20 @@ class Entry(NamedTuple):
         return cls(value, expires, os.urandom(8))
 
 
-class Note(NamedTuple):
+class UndoRecord(NamedTuple):
     before: Entry | None
     after: Entry | None
     counted: bool  # only by increments, and then `after - before` is their sum
 
     def pack(self) -> bytes:
         before, after = pack(self.before) or b"", pack(self.after) or b""
-        return _NOTE.pack(self.counted, len(before)) + before + after
+        return _UNDO_RECORD.pack(self.counted, len(before)) + before + after
 
     @classmethod
-    def unpack(cls, raw: bytes) -> "Note":
-        counted, size = _NOTE.unpack_from(raw)
-        end = _NOTE.size + size
-        return cls(unpack(raw[_NOTE.size : end]), unpack(raw[end:]), counted)
+    def unpack(cls, raw: bytes) -> "UndoRecord":
+        counted, size = _UNDO_RECORD.unpack_from(raw)
+        end = _UNDO_RECORD.size + size
+        return cls(unpack(raw[_UNDO_RECORD.size : end]), unpack(raw[end:]), counted)
 
 
 def pack(entry: Entry | None) -> bytes | None:

@@ -12,7 +12,7 @@ from redis.retry import Retry
 
 from nifi_udf.core.errors import Unavailable, masked
 from nifi_udf.core.urls import public, secrets_in
-from nifi_udf.storage.backend import CLOSED, FORMAT, NOTE_SECONDS, Edit, other_format
+from nifi_udf.storage.backend import CLOSED, FORMAT, UNDO_SECONDS, Edit, other_format
 
 TIMEOUT = 10
 _SERIAL = 8  # bytes before each record of the log, which keep them distinct and in order
@@ -35,35 +35,37 @@ class RedisBackend:
     def read(self, key: str, delivery: bytes) -> tuple[bytes | None, bytes | None]:
         with self._connected() as client:
             both = client.pipeline(transaction=False)
-            entry, note = both.get(self._entry(key)).hget(self._notes(delivery), key).execute()
-        return entry, note
+            entry, undo = (
+                both.get(self._entry(key)).hget(self._undo_records(delivery), key).execute()
+            )
+        return entry, undo
 
     def update(self, key: str, delivery: bytes, edit: Edit) -> None:
-        entry, notes = self._entry(key), self._notes(delivery)
+        entry, records = self._entry(key), self._undo_records(delivery)
 
         def attempt(pipe: Any) -> None:
-            if not (write := edit(pipe.get(entry), pipe.hget(notes, key))):
+            if not (write := edit(pipe.get(entry), pipe.hget(records, key))):
                 return
             pipe.multi()
             if write.entry is None:
                 pipe.delete(entry)
             else:
                 pipe.set(entry, write.entry, pxat=write.expires and math.ceil(write.expires * 1000))
-            if write.note is None:
-                pipe.hdel(notes, key)
+            if write.undo is None:
+                pipe.hdel(records, key)
             else:
-                pipe.hset(notes, key, write.note).expire(notes, NOTE_SECONDS)
+                pipe.hset(records, key, write.undo).expire(records, UNDO_SECONDS)
 
         with self._connected() as client:
             client.transaction(attempt, entry)
 
-    def noted_keys(self, delivery: bytes) -> list[str]:
+    def keys_to_undo(self, delivery: bytes) -> list[str]:
         with self._connected() as client:
-            return [key.decode() for key in client.hkeys(self._notes(delivery))]
+            return [key.decode() for key in client.hkeys(self._undo_records(delivery))]
 
     def forget(self, deliveries: Sequence[bytes]) -> None:
         with self._connected() as client:
-            client.delete(*map(self._notes, deliveries))
+            client.delete(*map(self._undo_records, deliveries))
 
     def append(self, records: Sequence[bytes], most: int, seconds: float) -> None:
         log, now = f"{self._prefix}log", time.time()
@@ -90,7 +92,7 @@ class RedisBackend:
     def _entry(self, key: str) -> str:
         return f"{self._prefix}entry:{key}"
 
-    def _notes(self, delivery: bytes) -> str:
+    def _undo_records(self, delivery: bytes) -> str:
         return f"{self._prefix}notes:{delivery.hex()}"
 
     @contextlib.contextmanager

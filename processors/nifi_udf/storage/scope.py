@@ -1,31 +1,25 @@
-"""A processor's store, and the way in which a call finds it."""
+"""A processor's open stores, and the scope in which `store` means them."""
 
 import hashlib
 import threading
-import time
-from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from typing import ClassVar
 
 from nifi_udf.core.errors import UdfError
 from nifi_udf.core.settings import Settings
-from nifi_udf.core.udf import FILTERED, Emission, Outcome
+from nifi_udf.core.udf import FILTERED, Emission, IsTerminated, Outcome, StoreUse, never
 from nifi_udf.storage.backend import Backend
 from nifi_udf.storage.properties import STORE_NAME, open_backend
 from nifi_udf.storage.sqlite import SqliteBackend
 from nifi_udf.storage.transaction import Transaction
 
-# A FlowFile keeps its uuid when a flow loops back. This tells such a visit from a rollback.
+# A FlowFile keeps its uuid when a flow loops back. This count tells that from a rollback.
 VISITS = "udf.store.visits"
-
-# A note is dropped once it is this old, and this many later inputs have written too.
-KEPT_SECONDS, KEPT_INPUTS = 300, 10_000
-_BUNDLE, _ID_SIZE = 1_000, 16
 
 
 class Stores:
-    """What one processor has open: its keys, and topics. A `dry` one changes nothing."""
+    """The keys and the topics that one processor has open. A `dry` one changes nothing."""
 
     running: ClassVar[set["Stores"]] = set()
 
@@ -37,8 +31,6 @@ class Stores:
         self.outside_calls = Transaction(self.keys, dry=dry)
         self._topics: dict[str, Backend] = {}
         self._lock = threading.Lock()
-        self._recent = bytearray()
-        self._bundles: deque[tuple[float, bytes]] = deque()
         self.running.add(self)
 
     def topic(self, name: str) -> Backend:
@@ -52,24 +44,19 @@ class Stores:
         for backend in (self.keys, *self._topics.values()):
             backend.close()
 
-    def undo(self, attributes: Mapping[str, str]) -> None:
-        """For an input whose call died with its process."""
-        Scope(self, attributes).transaction.rollback()
+    def undo(self, uses: Sequence[StoreUse]) -> None:
+        """Undo the writes of calls that overlapped, the latest first."""
+        writes = [(at, key, use.delivery) for use in uses for key, at in use.written.items()]
+        for _, key, delivery in sorted(writes, reverse=True):
+            Transaction(self.keys, delivery).restore(key)
 
-    def retire_later(self, delivery: bytes) -> None:
-        """Only a live process drops notes, and only its own: after a crash they are needed."""
-        with self._lock:
-            self._recent += delivery
-            if len(self._recent) < _BUNDLE * _ID_SIZE:
-                return
-            self._bundles.append((time.monotonic(), bytes(self._recent)))
-            self._recent.clear()
-            while len(self._bundles) * _BUNDLE > KEPT_INPUTS:
-                written, ids = self._bundles[0]
-                if time.monotonic() < written + KEPT_SECONDS:
-                    break
-                self.keys.forget([ids[at : at + _ID_SIZE] for at in range(0, len(ids), _ID_SIZE)])
-                self._bundles.popleft()
+    def undo_lost_call(self, attributes: Mapping[str, str], started: float) -> StoreUse:
+        """Undo the writes of a call whose process has died."""
+        transaction = Scope(self, attributes).transaction
+        keys = self.keys.keys_to_undo(transaction.delivery)
+        transaction.use.written.update(dict.fromkeys(keys, started))
+        transaction.rollback()
+        return transaction.use
 
     def _open(self, name: str) -> Backend:
         return open_backend(self.settings, name)
@@ -81,65 +68,92 @@ class _InMemory(Stores):
 
 
 class Scope:
-    """Makes `store` the processor's while a block runs: for one input, or for top-level code."""
+    """Makes `store` mean a processor's store within a `with` block.
 
-    __slots__ = ("_attributes", "_token", "_transaction", "stores", "warning")
+    Given an input's attributes, the block is one attempt: if it raises, its writes are undone, and
+    the scope can be entered again. Without them, as for top-level code, writes are final.
+    """
 
-    def __init__(self, stores: Stores, attributes: Mapping[str, str] | None = None) -> None:
+    __slots__ = (
+        "_attributes",
+        "_has_ended",
+        "_is_terminated",
+        "_timed",
+        "_token",
+        "_transaction",
+        "stores",
+        "warning",
+    )
+
+    def __init__(
+        self,
+        stores: Stores,
+        attributes: Mapping[str, str] | None = None,
+        is_terminated: IsTerminated = never,
+        timed: bool = False,
+    ) -> None:
         self.stores = stores
         self.warning = ""
         self._attributes = attributes
+        self._is_terminated = is_terminated
+        self._timed = timed
+        self._has_ended = False
         self._transaction: Transaction | None = None
 
     @property
     def transaction(self) -> Transaction:
-        if self._attributes is None:
+        if self._attributes is None or self._has_ended:  # as for a task that outlives its call
             return self.stores.outside_calls
         if not self._transaction:  # most calls never use the store
             get = self._attributes.get
             identity = f"{self.stores.settings.identifier} {get('uuid')} {get(VISITS)}".encode()
-            delivery = hashlib.blake2b(identity, digest_size=_ID_SIZE).digest()
+            delivery = hashlib.blake2b(identity, digest_size=16).digest()
             with _creating:
-                self._transaction = self._transaction or Transaction(self.stores.keys, delivery)
+                self._transaction = self._transaction or Transaction(
+                    self.stores.keys, delivery, self._is_terminated, timed=self._timed
+                )
         return self._transaction
 
     def __enter__(self) -> "Scope":
+        self._has_ended = False
         self._token = current.set(self)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         current.reset(self._token)
-        self._attributes = None  # for a task that outlives the call
-        if not (transaction := self._transaction):
-            return
-        if error and not transaction.fault:
-            transaction.rollback()
-        transaction.commit()
-        if transaction.wrote:
-            self.stores.retire_later(transaction.delivery)
+        self._has_ended = True
+        if transaction := self._transaction:
+            if error and not transaction.fault:
+                transaction.rollback()
+            transaction.commit()
 
     def completed(self, outcome: Outcome) -> Outcome:
-        """With the warning, and with this visit counted on what leaves, if it wrote."""
+        """The outcome with the warning, the use of the store and, after a write, `VISITS`."""
         if self.warning:
             outcome = outcome._replace(warning=self.warning)
-        if not (self._transaction and self._transaction.wrote and self._attributes):
+        if not (self._transaction and self._attributes):
             return outcome
-        so_far = self._attributes.get(VISITS, "")
-        visits = str(int(so_far[-18:]) + 1) if so_far.isdecimal() else "1"
-        if not outcome.emissions:
-            return outcome._replace(emissions=[Emission(FILTERED, {VISITS: visits})], many=False)
-        for emission in outcome.emissions:
-            emission.attributes[VISITS] = visits
-        return outcome
+        emissions, many, use = outcome.emissions, outcome.many, self._transaction.use
+        if self._transaction.wrote:
+            so_far = self._attributes.get(VISITS, "")
+            if not emissions:
+                emissions, many = [Emission(FILTERED, {})], False
+            for emission in emissions:
+                emission.attributes[VISITS] = str(
+                    int(so_far[-18:]) + 1 if so_far.isdecimal() else 1
+                )
+        elif not use.accessed:
+            return outcome
+        return Outcome(emissions, many, outcome.failure, outcome.skip, outcome.warning, use)
 
 
-current: ContextVar[Scope | None] = ContextVar("visit", default=None)
+current: ContextVar[Scope | None] = ContextVar("scope", default=None)
 _creating = threading.Lock()
-_for_tests: list[Scope] = []
+_without_processor: list[Scope] = []
 
 
 def current_scope() -> Scope:
-    """The running call's. Where no processor runs, as in a unit test, the store is in memory."""
+    """The running call's scope. Where no processor runs, as in a unit test, one in memory."""
     if found := current.get():
         return found
     if Stores.running:
@@ -147,12 +161,12 @@ def current_scope() -> Scope:
             "This thread doesn't know its processor, so it has no store; "
             "start it with contextvars.copy_context().run"
         )
-    if not _for_tests:
-        _for_tests.append(Scope(stores := _InMemory(Settings({}))))
+    if not _without_processor:
+        _without_processor.append(Scope(stores := _InMemory(Settings({}))))
         Stores.running.discard(stores)
-    return _for_tests[0]
+    return _without_processor[0]
 
 
 def empty_memory() -> None:
-    while _for_tests:
-        _for_tests.pop().stores.close()
+    while _without_processor:
+        _without_processor.pop().stores.close()

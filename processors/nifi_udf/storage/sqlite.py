@@ -4,11 +4,12 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from nifi_udf.storage.backend import NOTE_SECONDS, Edit
+from nifi_udf.storage.backend import UNDO_SECONDS, Edit
 from nifi_udf.storage.database import Database
 
 SWEEP_SECONDS = 600  # an index on `expires` would slow every write
 
+# In format 1, the undo records are called notes.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, expires REAL, entry BLOB) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS notes (
@@ -30,27 +31,27 @@ class SqliteBackend:
 
     def read(self, key: str, delivery: bytes) -> tuple[bytes | None, bytes | None]:
         with self._database as db:
-            entry, note = db.execute(_READ, (key, key, delivery)).fetchone()
-        return entry, note
+            entry, undo = db.execute(_READ, (key, key, delivery)).fetchone()
+        return entry, undo
 
     def update(self, key: str, delivery: bytes, edit: Edit) -> None:
         now = self._sweep()
         with self._database as db:
             db.execute("BEGIN IMMEDIATE")
-            entry, note = db.execute(_READ, (key, key, delivery)).fetchone()
-            if not (write := edit(entry, note)):
+            entry, undo = db.execute(_READ, (key, key, delivery)).fetchone()
+            if not (write := edit(entry, undo)):
                 return
             if write.entry is None:
                 db.execute("DELETE FROM entries WHERE key = ?", (key,))
             else:
                 db.execute("REPLACE INTO entries VALUES (?,?,?)", (key, write.expires, write.entry))
-            if write.note is not None:
-                row = delivery, key, now + NOTE_SECONDS, write.note
+            if write.undo is not None:
+                row = delivery, key, now + UNDO_SECONDS, write.undo
                 db.execute("REPLACE INTO notes VALUES (?,?,?,?)", row)
-            elif note is not None:
+            elif undo is not None:
                 db.execute("DELETE FROM notes WHERE delivery = ? AND key = ?", (delivery, key))
 
-    def noted_keys(self, delivery: bytes) -> list[str]:
+    def keys_to_undo(self, delivery: bytes) -> list[str]:
         if self._is_unused():
             return []
         with self._database as db:

@@ -1,36 +1,84 @@
-"""One call's use of the store.
+"""One input's reads and writes in the store.
 
-A write takes effect at once, so that other inputs and tasks see it, and leaves a note of the key's
-entry before and after. NiFi commits later and never says whether it did, so the notes stay:
+A write takes effect at once, so that other inputs and tasks see it. It leaves an undo record, with
+the key's entry before and after, under the input's `delivery` id. The records stay until NiFi is
+known to have committed the input:
 
-- A call that fails is undone from its notes.
-- An input that NiFi delivers again finds its notes, and replays: it sees those keys as they were
+- A call that fails is undone from its records.
+- An input that NiFi delivers again finds its records, and replays: it sees those keys as they were
   before its first try, and writes only what comes out differently.
 """
 
 import functools
 import threading
+import time
 from collections.abc import Callable
+from contextvars import ContextVar
 
 from nifi_udf.core.errors import Unavailable
-from nifi_udf.storage.backend import Backend, Edit, Write
-from nifi_udf.storage.entries import Entry, Note, alive, number, pack, plus
+from nifi_udf.core.udf import IsTerminated, StoreUse, never
+from nifi_udf.storage.backend import CLOSED, Backend, Edit, Write
+from nifi_udf.storage.entries import Entry, UndoRecord, alive, number, pack, plus
 
 Change = Callable[[Entry | None], Entry | None]  # gives its argument back to write nothing
+BeforeAndAfter = tuple[Entry | None, Entry | None]
+
+
+class Savepoint:
+    """Undoes the writes of a `with` block that raises. Savepoints nest."""
+
+    transaction: "Transaction"  # set by the first write
+
+    def __enter__(self) -> "Savepoint":
+        self.records: dict[str, UndoRecord] = {}
+        self.has_undone = False  # whether writes inside it have been undone
+        self.outer = _innermost.get()
+        self._token = _innermost.set(self)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        _innermost.reset(self._token)
+        if error and self.records:
+            self.undo()
+        if self.has_undone and self.outer:
+            self.outer.has_undone = True
+
+    def undo(self) -> None:
+        self.transaction.revert(self.records)
+        self.has_undone = True
+
+
+_innermost: ContextVar[Savepoint | None] = ContextVar("savepoint", default=None)
 
 
 class Transaction:
-    """Without a `delivery`, writes are final. A `dry` one keeps them to itself."""
+    """Reads and writes keys for one input. With no `delivery`, writes are final.
 
-    def __init__(self, backend: Backend, delivery: bytes = b"", *, dry: bool = False) -> None:
+    Args:
+        dry: Keep the writes in memory.
+        timed: Record in `use` when each key is used, for calls that overlap.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        delivery: bytes = b"",
+        is_terminated: IsTerminated = never,
+        *,
+        dry: bool = False,
+        timed: bool = False,
+    ) -> None:
         self.delivery = delivery
+        self.use = StoreUse(delivery, {}, {}, {})
         self.fault: Unavailable | None = None  # kept, because a script may swallow it
         self._backend = backend
+        self._is_terminated = is_terminated
         self._dry = dry
+        self._timed = timed
         self._lock = threading.RLock()
         self._written: set[str] = set()
-        self._replays: dict[str, Note] = {}  # `after` is this try's view
-        self._since_mark: dict[str, bytes] | None = None  # notes that reach back to the mark
+        self._replays: dict[str, UndoRecord] = {}  # `after` is this try's view
+        self._since_mark: dict[str, UndoRecord] | None = None
 
     @property
     def wrote(self) -> bool:
@@ -39,27 +87,29 @@ class Transaction:
     def read(self, key: str) -> Entry | None:
         with self._lock:
             if key not in self._replays:
+                started = time.monotonic()
                 try:
-                    raw, note = self._backend.read(key, self.delivery)
+                    raw, record = self._backend.read(key, self.delivery)
                 except Unavailable as fault:
                     self.fault = fault
                     raise
-                if not self._starts_replay(key, note):
+                if not self._starts_replay(key, record):
+                    self._time_access(key, started)
                     return alive(raw)
             return self._replays[key].after
 
-    def change(
-        self, key: str, change: Change, *, counted: bool = False
-    ) -> tuple[Entry | None, Entry | None]:
+    def change(self, key: str, change: Change, *, counted: bool = False) -> BeforeAndAfter:
         """Apply `change` atomically, and give the entry before and after."""
         with self._lock:
             if self._dry and key not in self._replays:
-                self._replays[key] = Note(None, self.read(key), counted)
-            if key not in self._replays and (result := self._write(key, change, counted)):
-                return result
-            before, old, was_counted = self._replays[key]
-            new = change(old)
-            self._replays[key] = Note(before, new, was_counted and (counted or new is old))
+                self._replays[key] = UndoRecord(None, self.read(key), counted)
+            written = None if key in self._replays else self._write(key, change, counted)
+            old, new = written or self._replay(key, change, counted)
+            savepoint = _innermost.get()
+            while savepoint and new is not old:
+                savepoint.transaction = self
+                savepoint.records[key] = _extended(savepoint.records.get(key), old, new, counted)
+                savepoint = savepoint.outer
             return old, new
 
     def commit(self) -> None:
@@ -72,10 +122,21 @@ class Transaction:
     def rollback(self) -> None:
         """Undo the delivery's writes, from this try or an earlier one."""
         with self._lock:
-            for key in self._backend.noted_keys(self.delivery):
+            for key in self._backend.keys_to_undo(self.delivery):
                 self._update(key, _undo)
+                self._time_undo(key)
             self._written.clear()
             self._replays.clear()
+
+    def revert(self, records: dict[str, UndoRecord]) -> None:
+        """Undo some of this try's writes, by writing the earlier entries again."""
+        for key, record in list(records.items()):
+            self.change(key, functools.partial(_without, record), counted=record.counted)
+            self._time_undo(key)
+
+    def restore(self, key: str) -> None:
+        """Undo the delivery's writes to a key, also if others have overwritten them."""
+        self._update(key, functools.partial(_undo, force=True))
 
     def forget(self) -> None:
         """Make the writes so far final, when their input can't come again."""
@@ -94,92 +155,125 @@ class Transaction:
         with self._lock:
             later = self._since_mark or {}
             for key in self._written:
-                self._update(key, functools.partial(_renoted, later.get(key)))
+                self._update(key, functools.partial(_with_record, later.get(key)))
             self._written.intersection_update(later)
 
-    def _starts_replay(self, key: str, note: bytes | None) -> bool:
-        if note is None or key in self._written:
+    def _starts_replay(self, key: str, record: bytes | None) -> bool:
+        if record is None or key in self._written:
             return False
-        before = Note.unpack(note).before
-        self._replays[key] = Note(before, before, counted=True)
+        before = UndoRecord.unpack(record).before
+        self._replays[key] = UndoRecord(before, before, counted=True)
         return True
 
-    def _write(
-        self, key: str, change: Change, counted: bool
-    ) -> tuple[Entry | None, Entry | None] | None:
-        """Gives None if the key turns out to be one to replay."""
-        result: tuple[Entry | None, Entry | None] | None = None
+    def _replay(self, key: str, change: Change, counted: bool) -> BeforeAndAfter:
+        before, old, was_counted = self._replays[key]
+        new = change(old)
+        self._replays[key] = UndoRecord(before, new, was_counted and (counted or new is old))
+        return old, new
 
-        def edit(raw: bytes | None, raw_note: bytes | None) -> Write | None:
-            nonlocal result
-            if self._starts_replay(key, raw_note):
+    def _write(self, key: str, change: Change, counted: bool) -> BeforeAndAfter | None:
+        """Write to the backend. Gives None if the key turns out to be one to replay."""
+        result: BeforeAndAfter | None = None
+        started = 0.0
+
+        def edit(raw: bytes | None, raw_record: bytes | None) -> Write | None:
+            nonlocal result, started
+            if self._starts_replay(key, raw_record):
                 result = None
                 return None
+            started = time.monotonic()  # inside the backend's lock, so it orders the key's writes
             old = alive(raw)
             new = change(old)
             result = old, new
             if new is old:
                 return None
-            note = _noted(raw_note, old, new, counted).pack() if self.delivery else None
-            return _stored(new, note)
+            earlier = UndoRecord.unpack(raw_record) if raw_record else None
+            if self._timed and not earlier:
+                self.use.written[key] = started
+            return _stored(new, _extended(earlier, old, new, counted) if self.delivery else None)
 
         self._update(key, edit)
-        if self.delivery and result and result[0] is not result[1]:
-            self._written.add(key)
-            if (later := self._since_mark) is not None:
-                later[key] = _noted(later.get(key), *result, counted).pack()
+        if self.delivery and result:
+            self._time_access(key, started)
+            if result[0] is not result[1]:
+                self._written.add(key)
+                if (later := self._since_mark) is not None:
+                    later[key] = _extended(later.get(key), *result, counted)
         return result
 
-    def _reconcile(self, key: str, replay: Note) -> None:
-        def edit(raw: bytes | None, raw_note: bytes | None) -> Write | None:
-            first = Note.unpack(raw_note) if raw_note else replay._replace(after=replay.before)
+    def _time_access(self, key: str, started: float) -> None:
+        if self._timed:
+            self.use.accessed[key] = self.use.accessed.get(key, [started])[0], time.monotonic()
+
+    def _time_undo(self, key: str) -> None:
+        if written := self.use.written.get(key):
+            self.use.undone[key] = self.use.undone.get(key, [written])[0], time.monotonic()
+
+    def _reconcile(self, key: str, replay: UndoRecord) -> None:
+        """Write what a replay has done differently from the first try."""
+
+        def edit(raw: bytes | None, raw_record: bytes | None) -> Write | None:
+            unwritten = replay._replace(after=replay.before)
+            first = UndoRecord.unpack(raw_record) if raw_record else unwritten
             if _value(first.after) == _value(replay.after):
                 return None
             if replay.after is replay.before:
-                return _undo(raw, raw_note)
+                return _undo(raw, raw_record)
             current = alive(raw)
             if first.counted and replay.counted and number(current) is not None:
-                more = _difference(replay.after, first.after)
-                return _stored(plus(current, more), replay.pack())
-            return _stored(replay.after, replay._replace(counted=False).pack())
+                return _stored(plus(current, _difference(replay.after, first.after)), replay)
+            return _stored(replay.after, replay._replace(counted=False))
 
         self._update(key, edit)
         self._written.add(key)
 
     def _update(self, key: str, edit: Edit) -> None:
         try:
+            if self._is_terminated():
+                raise Unavailable(CLOSED)
             self._backend.update(key, self.delivery, edit)
         except Unavailable as fault:
             self.fault = fault
             raise
 
 
-def _noted(raw_note: bytes | None, old: Entry | None, new: Entry | None, counted: bool) -> Note:
-    if raw_note is None:
-        return Note(old, new, counted)
-    note = Note.unpack(raw_note)
-    if counted and note.counted and old != note.after:  # others have counted in between
-        return Note(note.before, plus(note.after, _difference(new, old)), counted=True)
-    return Note(note.before, new, counted and note.counted)
+def _extended(
+    record: UndoRecord | None, old: Entry | None, new: Entry | None, counted: bool
+) -> UndoRecord:
+    """The record, with one more write."""
+    if record is None:
+        return UndoRecord(old, new, counted)
+    if counted and record.counted and old != record.after:  # others have counted in between
+        return UndoRecord(record.before, plus(record.after, _difference(new, old)), counted=True)
+    return UndoRecord(record.before, new, counted and record.counted)
 
 
-def _renoted(note: bytes | None, raw: bytes | None, raw_note: bytes | None) -> Write:
-    return _stored(alive(raw), note)
+def _without(record: UndoRecord, current: Entry | None) -> Entry | None:
+    """The key's entry with the record's writes undone, or `current` if another's write stands."""
+    if current == alive(pack(record.after)):
+        return record.before
+    if record.counted and current and number(current) is not None:
+        return plus(current, _difference(record.before, record.after))
+    return current
 
 
-def _undo(raw: bytes | None, raw_note: bytes | None) -> Write | None:
-    if raw_note is None:
+def _undo(raw: bytes | None, raw_record: bytes | None, force: bool = False) -> Write | None:
+    if raw_record is None:
         return None
-    note, current = Note.unpack(raw_note), alive(raw)
-    if current == alive(pack(note.after)):
-        return _stored(note.before, None)
-    if note.counted and current and number(current) is not None:
-        return _stored(plus(current, _difference(note.before, note.after)), None)
-    return None  # another call's write stands; the note still shields this input's retry
+    record, current = UndoRecord.unpack(raw_record), alive(raw)
+    restored = _without(record, current)
+    if restored is not current or current == record.before:
+        return _stored(restored, None)
+    # Unless forced, the record stays, so that the input's retry isn't taken for a duplicate.
+    return _stored(record.before, None) if force else None
 
 
-def _stored(entry: Entry | None, note: bytes | None) -> Write:
-    return Write(pack(entry), entry.expires if entry else None, note)
+def _with_record(record: UndoRecord | None, raw: bytes | None, raw_record: bytes | None) -> Write:
+    return _stored(alive(raw), record)
+
+
+def _stored(entry: Entry | None, record: UndoRecord | None) -> Write:
+    return Write(pack(entry), entry.expires if entry else None, record.pack() if record else None)
 
 
 def _value(entry: Entry | None) -> bytes | None:

@@ -9,6 +9,7 @@ from typing import Any
 import lark
 
 from nifi_udf.calling.parameters import Argument, Binder, Constant
+from nifi_udf.compat.instabase import calls
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.udf import Input
 from nifi_udf.scripts.catalog import Catalog, Function
@@ -96,7 +97,7 @@ class _Compiler(lark.Transformer[lark.Token, Argument]):
             len(positional) + len(keywords) < len(arguments)
         ):
             raise ScriptError(f"In the formula, {name}'s keywords must come last, and once each")
-        return self._binder.bind(self._catalog.find(str(name)), positional, keywords)
+        return calls.bind(self._binder, self._catalog.find(str(name)), positional, keywords)
 
     def keyword(self, name: str, value: Argument) -> tuple[str, Argument]:
         return str(name), value
@@ -104,7 +105,11 @@ class _Compiler(lark.Transformer[lark.Token, Argument]):
     def variable(self, name: str) -> Argument:
         if name.lower() in ("true", "false"):
             return Constant(name.lower() == "true")
-        return self._binder.variable(str(name))
+        if name not in (offered := self._binder.variables):
+            raise ScriptError(
+                f"The formula's variable {name} is unknown; there are {', '.join(offered)}"
+            )
+        return offered[name]
 
     def number(self, text: str) -> Argument:
         return Constant(int(text) if text.isdecimal() else float(text))

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+from nifi_udf.calling.concurrency import awaited
+
 T = TypeVar("T")
 
 
@@ -40,7 +42,7 @@ def untracked(function: Callable[..., Any], leave: str) -> Callable[..., Any]:
 
     def call(*args: Any, **kwargs: Any) -> Any:
         wrapped = {key: each if key == leave else Value(each) for key, each in kwargs.items()}
-        return _plain(function(*map(Value, args), **wrapped))
+        return _plain(awaited(function(*map(Value, args), **wrapped)))
 
     return call
 

@@ -1,19 +1,18 @@
 """A function judges each record."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from nifi_udf.calling.parameters import content_argument
 from nifi_udf.calling.properties import MAX_OUTPUTS
+from nifi_udf.calling.results import each_result, is_many
 from nifi_udf.core.errors import MAX_MESSAGE, ResultError, masked
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input, Udf
-from nifi_udf.kinds.jobs.hook import Hook
-from nifi_udf.kinds.kind import Kind
-from nifi_udf.kinds.map import content_source
+from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
 from nifi_udf.kinds.status import REASONS
-from nifi_udf.kinds.variables import FOLDERS, flow_binder, record_variable
+from nifi_udf.kinds.variables import FOLDERS, job_binder
 from nifi_udf.scripts.catalog import Spec
 from nifi_udf.scripts.loading import Script
 
@@ -28,11 +27,10 @@ class CheckpointSpec(Spec):
 
 
 def build(script: Script, settings: Settings) -> Udf:
-    binder = flow_binder(settings, record_variable(settings))
-    hook = Hook(script, settings, binder, CheckpointSpec(), content_source)
+    hook, _ = choose_and_bind(script, job_binder(settings), CheckpointSpec(), content_argument)
 
-    def route(item: Input, verdict: Any) -> Output:
-        if not (reasons := _reasons(verdict)):
+    def judge(item: Input) -> Output:
+        if not (reasons := _reasons(hook.call(item))):
             earlier = item.flowfile.attributes.keys() & {REASONS, NAME}
             return Output(attributes=dict.fromkeys(earlier))
         secrets = settings.secrets(item.evaluated)
@@ -41,7 +39,7 @@ def build(script: Script, settings: Settings) -> Udf:
             shown.append(f"and {len(reasons) - MAX_REASONS} more")
         return Output(attributes={REASONS: shown, NAME: settings.processor_name}, relationship=HELD)
 
-    return hook.as_udf(lambda item: hook.call(item, lambda verdict: route(item, verdict)), HELD)
+    return udf_of(script, hook.function, judge, relationships=(HELD,))
 
 
 def _reasons(verdict: Any) -> list[str]:
@@ -49,8 +47,8 @@ def _reasons(verdict: Any) -> list[str]:
         return []
     if type(verdict).__name__ in ("bool", "bool_"):  # NumPy's too, as pandas comparisons give
         return [] if verdict else ["The function returned False"]
-    many = isinstance(verdict, list | tuple | Iterator)
-    reasons = list(verdict) if many else [verdict]
+    many = isinstance(verdict, list | tuple) or is_many(verdict)
+    reasons = verdict if isinstance(verdict, list | tuple) else list(each_result(verdict))
     for reason in reasons:
         if not isinstance(reason, str):
             raise ResultError(

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from nifi_udf.calling.properties import MAX_OUTPUTS
+from nifi_udf.calling.results import discard
 from nifi_udf.core.errors import ContentError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input, Udf
 from nifi_udf.kinds.jobs.folder import RESULTS, JobFolder, Json, folder_of_job
-from nifi_udf.kinds.jobs.hook import Hook, with_attributes
-from nifi_udf.kinds.kind import Kind
+from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
 from nifi_udf.kinds.merged import LIMITS, members_within_limits
 from nifi_udf.kinds.status import ERROR, HELD, JOB_FILE, OK, REASONS, is_trigger, status_of
 from nifi_udf.kinds.variables import (
@@ -27,8 +27,9 @@ from nifi_udf.kinds.variables import (
     JOB_OUTPUT,
     JOB_RESUME,
     configured_output,
-    flow_binder,
     is_resumed,
+    job_binder,
+    with_attributes,
 )
 from nifi_udf.scripts.catalog import Spec
 from nifi_udf.scripts.loading import Script
@@ -43,7 +44,7 @@ class PostFlowSpec(Spec):
 
 
 def build(script: Script, settings: Settings) -> Udf:
-    hook = Hook(script, settings, flow_binder(settings, {}), PostFlowSpec())
+    hook, _ = choose_and_bind(script, job_binder(settings), PostFlowSpec())
     updating = threading.Lock()
 
     def finish(item: Input) -> Any:
@@ -56,10 +57,10 @@ def build(script: Script, settings: Settings) -> Udf:
         with updating:
             content, can_resume = _update_results(folder, job, members())
         attributes = job | {"job.can_resume": can_resume, "mime.type": "application/json"}
-        output = Output(content, attributes, filename=RESULTS)
-        return hook.call(with_attributes(item, job), lambda _: output)
+        discard(hook.call(with_attributes(item, job)))
+        return Output(content, attributes, filename=RESULTS)
 
-    return hook.as_udf(finish)
+    return udf_of(script, hook.function, finish)
 
 
 def _job_of(merged: FlowFile, members: Callable[[], Iterable[FlowFile]]) -> dict[str, str]:

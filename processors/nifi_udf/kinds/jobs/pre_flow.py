@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from nifi_udf.calling.properties import MAX_OUTPUTS
+from nifi_udf.calling.results import discard
 from nifi_udf.core.errors import ContentError, LimitError, PropertyError
 from nifi_udf.core.files import Location, absolute
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input, Udf
 from nifi_udf.kinds.jobs.folder import JOB, RESULTS, JobFolder, folder_of_job
-from nifi_udf.kinds.jobs.hook import Hook, with_attributes
-from nifi_udf.kinds.kind import Kind
+from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
 from nifi_udf.kinds.status import JOB_FILE, JOB_TRIGGER, fingerprint
 from nifi_udf.kinds.variables import (
     FOLDERS,
@@ -24,8 +24,9 @@ from nifi_udf.kinds.variables import (
     JOB_RESUME,
     JOB_RUN,
     configured_output,
-    flow_binder,
     is_resumed,
+    job_binder,
+    with_attributes,
 )
 from nifi_udf.scripts.catalog import Spec
 from nifi_udf.scripts.loading import Script
@@ -41,7 +42,7 @@ class PreFlowSpec(Spec):
 
 
 def build(script: Script, settings: Settings) -> Udf:
-    hook = Hook(script, settings, flow_binder(settings, {}), PreFlowSpec())
+    hook, _ = choose_and_bind(script, job_binder(settings), PreFlowSpec())
 
     def start(item: Input) -> Any:
         trigger = item.flowfile
@@ -82,9 +83,10 @@ def build(script: Script, settings: Settings) -> Udf:
         if not configured_input:
             inbox = Location(job[JOB_INPUT])
             inbox.fs.makedirs(inbox.path, exist_ok=True)
-        return hook.call(with_attributes(item, job), lambda _: Output(attributes=job | run))
+        discard(hook.call(with_attributes(item, job)))
+        return Output(attributes=job | run)
 
-    return hook.as_udf(start)
+    return udf_of(script, hook.function, start)
 
 
 def _public_config(settings: Settings, item: Input) -> str:

@@ -38,7 +38,7 @@ class NotAcknowledged(UdfError):
 @dataclass(slots=True)
 class _Turn:
     flowfile: FlowFile
-    visit: Scope
+    scope: Scope
     outputs: list[Output] = field(default_factory=list)
     records: list[bytes] = field(default_factory=list)
     is_acked: bool = False
@@ -79,7 +79,7 @@ class Loop:
         if not turn.is_acked or (has_ended and turn.error):  # as with an ack in `finally`
             raise (has_ended and run.error) or turn.error or _not_acknowledged(has_ended)
         if has_ended:
-            turn.visit.warning = f"The loop ended, and starts again: {self._cause(run)}"
+            turn.scope.warning = f"The loop ended, and starts again: {self._cause(run)}"
         if self._topic:
             self._topic.retain(turn.records)
         return turn.outputs
@@ -140,7 +140,7 @@ class _Run(Port):
             self._pauses.put(None)
             if (turn := self._turns.get()) is None:
                 break
-            current.set(turn.visit)
+            current.set(turn.scope)
             self._turn = turn
             try:
                 return received(turn.flowfile, deserialize)

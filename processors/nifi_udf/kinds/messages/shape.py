@@ -1,7 +1,9 @@
 """Tells from a script's text whether it is its own loop, which validation must never run."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+
+from nifi_udf.scripts.syntax import own_nodes
 
 PROCESS = "process"
 
@@ -14,7 +16,7 @@ def defines(trees: Sequence[ast.Module], function: str) -> bool:
             return (node.asname or node.name) == function
         return isinstance(node, ast.Name) and node.id == function and type(node.ctx) is ast.Store
 
-    return any(binds(node) for tree in trees for node in _top_level(tree))
+    return any(binds(node) for tree in trees for node in own_nodes(tree))
 
 
 def consumes(trees: Sequence[ast.Module], function: str) -> bool:
@@ -35,7 +37,7 @@ def consumes(trees: Sequence[ast.Module], function: str) -> bool:
 def produces(trees: Sequence[ast.Module], function: str) -> bool:
     """It has a Producer, and no function that is left for the processor to call."""
     nodes = [node for tree in trees for node in ast.walk(tree)]
-    top_level = [node for tree in trees for node in _top_level(tree)]
+    top_level = [node for tree in trees for node in own_nodes(tree)]
     is_left = defines(trees, function) and not any(
         isinstance(node, ast.Call) and _name(node.func) == function for node in nodes
     )
@@ -47,7 +49,8 @@ def is_message_script(trees: Sequence[ast.Module], function: str) -> bool:
     function = function or PROCESS
     return consumes(trees, function) or any(
         isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-        and (node.name, node.decorator_list) == (function, [])
+        and node.name == function
+        and all("on_error" in _mentioned(each) for each in node.decorator_list)
         and [each.arg for each in node.args.args[:1]] in (["msg"], ["message"])
         for tree in trees
         for node in tree.body
@@ -80,10 +83,3 @@ def _name(node: ast.AST) -> str | None:
     if isinstance(node, ast.Attribute):
         return node.attr
     return node.id if isinstance(node, ast.Name) else None
-
-
-def _top_level(node: ast.AST) -> Iterator[ast.AST]:
-    for child in ast.iter_child_nodes(node):
-        yield child
-        if not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            yield from _top_level(child)

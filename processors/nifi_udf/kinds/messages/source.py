@@ -1,24 +1,23 @@
 """MessageSource. One call is one poll, which puts its messages into the outbox as they come."""
 
 import contextlib
-import inspect
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
+from nifi_udf.calling.results import each_result
 from nifi_udf.core.attributes import as_attributes
 from nifi_udf.core.errors import LimitError, Unavailable
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input, Udf
-from nifi_udf.kinds.kind import Kind
+from nifi_udf.kinds.kind import Kind, udf_of
 from nifi_udf.kinds.messages import shape
 from nifi_udf.kinds.messages.clients import Port, Stopped, port
 from nifi_udf.kinds.messages.message import TIMESTAMP, Message, Serializer, as_message, as_output
 from nifi_udf.kinds.messages.outbox import Outbox
-from nifi_udf.kinds.messages.process import bind_process, predefine, whole_script, yielded
+from nifi_udf.kinds.messages.process import bind_process, predefine, whole_script
 from nifi_udf.kinds.messages.properties import MESSAGE_PROPERTIES, PAYLOAD_FORMAT, POLL_INTERVAL
 from nifi_udf.kinds.messages.topics import Topic, record_of
 from nifi_udf.scripts.loading import Script
@@ -37,9 +36,9 @@ class _Poll(Port):
     def __init__(self, outbox: Outbox, tick: FlowFile) -> None:
         self._outbox = outbox
         self._tick = tick
-        self._visit = current_scope()
-        self._transaction = self._visit.transaction
-        self._topic = Topic.of(self._visit.stores)
+        self._scope = current_scope()
+        self._transaction = self._scope.transaction
+        self._topic = Topic.of(self._scope.stores)
         self._records: list[bytes] = []
         self._due = 0.0
         self._after_stop = 0
@@ -70,7 +69,7 @@ class _Poll(Port):
         try:
             yield
         except Stopped:
-            self._visit.warning = (
+            self._scope.warning = (
                 "The script was still producing well after the stop, so it was cut short"
             )
         except BaseException:
@@ -134,33 +133,15 @@ def build(script: Script, settings: Settings) -> Udf:
 
     if shape.produces(script.parse(), settings[FUNCTION] or shape.PROCESS):
         return whole_script(script, run_script)
-    udf = bind_process(script, settings, lambda item: Message(), optional=True)
+    process = bind_process(script, settings, lambda item: Message(), optional=True)
 
     def call(item: Input) -> None:
         poll = _Poll(outbox, item.flowfile)
-        with poll.running():
-            _produce(poll, udf.call(item), serialize)
+        with poll.running(), contextlib.closing(each_result(process.call(item))) as messages:
+            for message in messages:
+                poll.produce(message, serialize)
 
-    async def call_async(item: Input) -> None:
-        poll = _Poll(outbox, item.flowfile)
-        with poll.running():
-            if not inspect.isasyncgen(result := udf.call(item)):
-                _produce(poll, await result, serialize)
-                return
-            async with contextlib.aclosing(result):
-                async for each in result:
-                    _produce(poll, each, serialize)
-
-    return replace(udf, call=call_async if udf.is_async else call)
-
-
-def _produce(poll: _Poll, result: Any, serialize: Serializer) -> None:
-    if hasattr(result, "__next__"):
-        with contextlib.closing(yielded(result)) as messages:
-            for each in messages:
-                poll.produce(each, serialize)
-    elif result is not None:
-        poll.produce(result, serialize)
+    return udf_of(script, process.function, call)
 
 
 def _run_to_its_end(script: Script) -> None:

@@ -1,22 +1,17 @@
 """MessageTransform and MessageAction."""
 
-import functools
-import inspect
-from collections.abc import AsyncIterator, Iterator
-from dataclasses import replace
 from typing import Any
 
 from nifi_udf.calling.parameters import Argument
-from nifi_udf.core.errors import ResultError
-from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.calling.results import converted, discard
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input, Udf
-from nifi_udf.kinds.kind import Kind
+from nifi_udf.kinds.kind import Kind, udf_of
 from nifi_udf.kinds.messages import shape
 from nifi_udf.kinds.messages.loop import Loop
 from nifi_udf.kinds.messages.message import RawDeserializer, as_message, as_output, received
-from nifi_udf.kinds.messages.process import bind_process, predefine, whole_script, yielded
+from nifi_udf.kinds.messages.process import bind_process, predefine, whole_script
 from nifi_udf.kinds.messages.properties import MESSAGE_PROPERTIES, PAYLOAD_FORMAT
 from nifi_udf.kinds.messages.topics import Topic, record_of
 from nifi_udf.scripts.loading import Script
@@ -24,118 +19,75 @@ from nifi_udf.scripts.properties import FUNCTION
 from nifi_udf.storage.scope import current_scope
 
 
-class _Transform:
-    """Turns what `process` gives into results."""
+def _transform(script: Script, settings: Settings) -> Udf:
+    if _is_loop(script, settings):
+        return _with_loop(script, unanswered=lambda item: None)
+    deserialize, serialize = settings[PAYLOAD_FORMAT]
+    process = bind_process(script, settings, lambda item: received(item.flowfile, deserialize))
+    topic = Topic.of(current_scope().stores)
 
-    def __init__(self, settings: Settings) -> None:
-        self._serialize = settings[PAYLOAD_FORMAT][1]
-        self._topic = Topic.of(current_scope().stores)
-
-    def read(self, result: Any, source: FlowFile) -> Any:
-        if result is None:
-            return None
-        if hasattr(result, "__next__"):
-            return self._each(result, source)
+    def call(item: Input) -> Any:
         records: list[bytes] = []
-        output = self._output(result, source, records)
-        self._retain(records)
-        return output
 
-    async def read_async(self, result: Any, source: FlowFile) -> Any:
-        if inspect.isasyncgen(result):
-            return self._each_async(result, source)
-        return self.read(await result, source)
+        def output_of(result: Any) -> Output:
+            message = as_message(result)
+            output = as_output(message, serialize, item.flowfile)
+            if topic:
+                records.append(record_of(message, output.content))
+            return output
 
-    def _each(self, results: Iterator[Any], source: FlowFile) -> Iterator[Output]:
-        records: list[bytes] = []
-        for result in yielded(results):
-            yield self._output(result, source, records)
-        self._retain(records)
+        def retain() -> None:
+            if topic:
+                topic.retain(records)
 
-    async def _each_async(
-        self, results: AsyncIterator[Any], source: FlowFile
-    ) -> AsyncIterator[Output]:
-        records: list[bytes] = []
-        async for result in results:
-            if result is not None:
-                yield self._output(result, source, records)
-        self._retain(records)
+        return converted(process.call(item), output_of, retain)
 
-    def _output(self, result: Any, source: FlowFile, records: list[bytes]) -> Output:
-        message = as_message(result)
-        output = as_output(message, self._serialize, source)
-        if self._topic:
-            records.append(record_of(message, output.content))
-        return output
-
-    def _retain(self, records: list[bytes]) -> None:
-        if self._topic:
-            self._topic.retain(records)
+    return udf_of(script, process.function, call)
 
 
-class _Action:
-    """Ignores what `process` gives, and passes the input on."""
+def _action(script: Script, settings: Settings) -> Udf:
+    topic = Topic.of(current_scope().stores)
 
-    def __init__(self, settings: Settings) -> None:
-        self._topic = Topic.of(current_scope().stores)
-
-    def read(self, result: Any, source: FlowFile) -> Output:
-        if inspect.iscoroutine(result) or inspect.isasyncgen(result):
-            raise _never_awaited(result)
-        if inspect.isgenerator(result) or isinstance(result, map):
-            for _ in yielded(result):
-                pass
-        if self._topic:
-            self._topic.retain([record_of(received(source, RawDeserializer), source.content)])
+    def pass_on(item: Input) -> Output:
+        if topic:
+            message = received(item.flowfile, RawDeserializer)
+            topic.retain([record_of(message, message.payload)])
         return Output()
 
-    async def read_async(self, result: Any, source: FlowFile) -> Output:
-        if inspect.isasyncgen(result):
-            async for _ in result:
-                pass
-            return self.read(None, source)
-        return self.read(await result, source)
-
-
-def _never_awaited(result: Any) -> ResultError:
-    if inspect.iscoroutine(result):
-        result.close()
-    return ResultError(
-        f"The action gave a {type(result).__name__} that nothing ran; await it in an "
-        "`async def`. A decorator's wrapper must be `async def` too"
-    )
-
-
-def _build(reading: type[_Transform | _Action], script: Script, settings: Settings) -> Udf:
-    predefine(script, settings)
-    reader = reading(settings)
-    if shape.consumes(script.parse(), settings[FUNCTION] or shape.PROCESS):
-        return _with_loop(script, reader)
+    if _is_loop(script, settings):
+        return _with_loop(script, unanswered=pass_on)
     deserialize = settings[PAYLOAD_FORMAT][0]
-    udf = bind_process(script, settings, lambda item: received(item.flowfile, deserialize))
-    call: Argument = udf.call
-    read = reader.read_async if udf.is_async else reader.read
-    return replace(udf, call=lambda item: read(call(item), item.flowfile))
+    process = bind_process(script, settings, lambda item: received(item.flowfile, deserialize))
+
+    def call(item: Input) -> Output:
+        discard(process.call(item))
+        return pass_on(item)
+
+    return udf_of(script, process.function, call)
 
 
-def _with_loop(script: Script, reader: _Transform | _Action) -> Udf:
-    loop = Loop(script, current_scope().stores)
-    is_action = isinstance(reader, _Action)
+def _is_loop(script: Script, settings: Settings) -> bool:
+    return shape.consumes(script.parse(), settings[FUNCTION] or shape.PROCESS)
+
+
+def _with_loop(script: Script, unanswered: Argument) -> Udf:
+    """For a script that is its own loop. `unanswered` is the result if it produces nothing."""
+    stores = current_scope().stores
+    predefine(script, stores.settings)
+    loop = Loop(script, stores)
 
     def call(item: Input) -> Any:
         outputs = loop.hand(item.flowfile)
-        if len(outputs) > 1:
-            return iter(outputs)
-        if outputs:
-            return outputs[0]
-        return reader.read(None, item.flowfile) if is_action else None
+        if not outputs:
+            return unanswered(item)
+        return iter(outputs) if len(outputs) > 1 else outputs[0]
 
     udf = whole_script(script, call)
-    if not current_scope().stores.dry:
+    if not stores.dry:
         script.on_close.callback(loop.stop)
         loop.start()
     return udf
 
 
-TRANSFORM = Kind(functools.partial(_build, _Transform), MESSAGE_PROPERTIES, loads_script=True)
-ACTION = Kind(functools.partial(_build, _Action), MESSAGE_PROPERTIES, loads_script=True)
+TRANSFORM = Kind(_transform, MESSAGE_PROPERTIES, loads_script=True)
+ACTION = Kind(_action, MESSAGE_PROPERTIES, loads_script=True)

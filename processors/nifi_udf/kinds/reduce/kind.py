@@ -6,25 +6,25 @@ import functools
 import inspect
 import logging
 import typing
-from collections.abc import AsyncIterator, Callable, Generator, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar, overload
 
 from nifi_udf.calling.conversion import content_reader
 from nifi_udf.calling.parameters import Argument
-from nifi_udf.calling.results import all_yielded, is_many
+from nifi_udf.calling.results import as_output, converted, each_result
 from nifi_udf.core.errors import ContentError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
 from nifi_udf.core.policy import ErrorPolicy, OnError
 from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.udf import Input, Udf, declared_relationships
-from nifi_udf.kinds.kind import Kind, choose_and_bind, version_of
+from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
 from nifi_udf.kinds.merged import LIMITS, members_within_limits
 from nifi_udf.kinds.reduce.groups import Groups
 from nifi_udf.kinds.status import ERROR, OK, REASONS, is_trigger, status_of
-from nifi_udf.kinds.variables import FOLDERS, flow_binder, input_folder, input_record
-from nifi_udf.scripts.catalog import Spec
+from nifi_udf.kinds.variables import FOLDERS, job_binder
+from nifi_udf.scripts.catalog import Function, Spec
 from nifi_udf.scripts.loading import Script
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -48,7 +48,6 @@ class ReduceSpec(Spec):
 
     key: Key = None
     relationships: tuple[str, ...] = ()
-    policy: ErrorPolicy = field(default_factory=ErrorPolicy)
     version: str = ""
 
 
@@ -85,9 +84,8 @@ def reduce_udf(
     """
     if not (key is None or isinstance(key, str) or callable(key)):
         raise TypeError(f"key takes an attribute's name or a function, not {key!r}")
-    names = declared_relationships(relationships)
-    spec = ReduceSpec(key, names, ErrorPolicy.of(on_error), str(version))
-    return spec.attach if function is None else spec.attach(function)
+    spec = ReduceSpec(key, declared_relationships(relationships), str(version))
+    return spec.decorate(function, ErrorPolicy.of(on_error))
 
 
 @dataclass(slots=True)
@@ -129,63 +127,41 @@ class _Members:
 
 class _Reducer:
     def __init__(self, script: Script, settings: Settings) -> None:
+        self._convert: Callable[[FlowFile], Any] = lambda member: member
+        binder = job_binder(settings)
+        binder.variables["KEY"] = _key
+        binder.provide = _key_in_place_of_default
+        self.bound, self.spec = choose_and_bind(script, binder, ReduceSpec(), self._subject)
         self._settings = settings
-        self._convert: Callable[[FlowFile], Any] | None = None
-        variables: dict[str, Any] = {"INPUT_RECORDS": self._records, "KEY": lambda group: group.key}
-        binder = flow_binder(settings, variables)
-        self.function, self.spec, self._call = choose_and_bind(
-            script, settings, binder, ReduceSpec(), self._subject
-        )
 
     def __call__(self, item: Input) -> Any:
         members = _Members(item.flowfile, self._settings)
         if self.spec.key is not None:
-            per_key = self._per_key_async if self.function.is_async else self._per_key
-            return per_key(item, members)
-        if self.function.is_async:
-            members.verify()
-        result = self._call(_Group(item.flowfile, item.evaluated, members=members))
-        if is_many(result):
-            return _verified(result, members)
-        members.verify()
-        return result
+            return self._per_key(item, members)
+        result = self.bound.call(_Group(item.flowfile, item.evaluated, members=members))
+        return converted(result, lambda each: each, members.verify)
 
-    def _per_key(self, item: Input, members: _Members) -> Iterator[Any]:
-        for group in self._groups(item, members):
-            result = self._call(group)
-            for each in all_yielded(result) if is_many(result) else [result]:
-                yield _with_key(each, group.key)
-
-    async def _per_key_async(self, item: Input, members: _Members) -> AsyncIterator[Any]:
-        for group in self._groups(item, members):
-            if inspect.isawaitable(result := self._call(group)):
-                yield _with_key(await result, group.key)
-            else:
-                async for each in result:
-                    yield _with_key(each, group.key)
-
-    def _groups(self, item: Input, members: _Members) -> Iterator[_Group]:
+    def _per_key(self, item: Input, members: _Members) -> Iterator[Output]:
         with contextlib.closing(Groups()) as groups:
             groups.fill(members(), functools.partial(self._key_of, item))
             for key in groups.offsets:
                 own = functools.partial(groups.members, key)
-                yield _Group(item.flowfile, item.evaluated, members=own, key=key)
+                group = _Group(item.flowfile, item.evaluated, members=own, key=key)
+                for result in each_result(self.bound.call(group)):
+                    output = as_output(result, item.flowfile)
+                    attributes = {"reduce.key": key, **(output.attributes or {})}
+                    yield replace(output, attributes=attributes)
 
     def _key_of(self, item: Input, member: FlowFile) -> Hashable:
         if callable(key := self.spec.key):
-            if self._convert:
-                return key(self._convert(member))
-            return key(input_record(member, input_folder(self._settings, item)))
+            present = self.bound.present
+            return key(present(item, member) if present else self._convert(member))
         if key is None or key not in member.attributes:
             raise ContentError(
                 f"The member {member.filename!r} has no attribute {key!r} to group by; "
                 "only the Merge Format 'FlowFile Stream, v3' keeps attributes"
             )
         return member.attributes[key]
-
-    def _records(self, group: _Group) -> Iterator[dict[str, Any]]:
-        folder = input_folder(self._settings, group)
-        return (input_record(member, folder) for member in group.members())
 
     def _subject(self, annotation: Any) -> Argument:
         origin = typing.get_origin(annotation) or annotation
@@ -200,38 +176,30 @@ class _Reducer:
                 raise ContentError(f"In the member {member.filename!r}: {error}") from None
 
         def source(group: Any) -> Any:
-            converted = map(convert, group.members())
-            return list(converted) if origin is list else converted
+            members = map(convert, group.members())
+            return list(members) if origin is list else members
 
         self._convert = convert
         return source
 
 
-def _verified(results: Any, members: _Members) -> Iterator[Any]:
-    yield from all_yielded(results)
-    members.verify()
+def _key(group: _Group) -> Hashable:
+    return group.key
 
 
-def _with_key(result: Any, key: Hashable) -> Any:
-    if result is None or (isinstance(result, dict) and "out_files" in result):
-        return result
-    if not isinstance(result, Output):
-        result = Output(result, result.attributes if isinstance(result, FlowFile) else None)
-    return replace(result, attributes={"reduce.key": key, **(result.attributes or {})})
+def _key_in_place_of_default(function: Function, parameter: inspect.Parameter) -> Argument | None:
+    has_key = isinstance(function.spec, ReduceSpec) and function.spec.key is not None
+    return _key if has_key and parameter.name == "key" else None
 
 
 def build(script: Script, settings: Settings) -> Udf:
     reducer = _Reducer(script, settings)
-    function, spec = reducer.function, reducer.spec
-    return Udf(
-        name=function.name,
-        version=spec.version or version_of(script, function.name),
-        call=reducer,
-        location=function.location,
-        files=script.files,
-        relationships=spec.relationships,
-        policy=spec.policy,
-        is_async=function.is_async,
+    return udf_of(
+        script,
+        reducer.bound.function,
+        reducer,
+        reducer.spec.version,
+        relationships=reducer.spec.relationships,
         stale=("mime.type", "record.count", REASONS),
     )
 

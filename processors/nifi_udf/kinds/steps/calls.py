@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from nifi_udf.calling.attempts import attempts
+from nifi_udf.calling.parameters import Constant, call_with
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.kinds.steps.context import PipelineContext, PipelineStepResponse
 from nifi_udf.kinds.steps.definition import ParamDefinition
 from nifi_udf.kinds.steps.engine import Call
 from nifi_udf.kinds.steps.library import Library, Step
-from nifi_udf.kinds.steps.mapping import Fixed, Mapper, Resolver, Structure
+from nifi_udf.kinds.steps.mapping import Mapper, Resolver, Structure
 from nifi_udf.kinds.steps.parameters import EMPTY, Parameter, as_text
 from nifi_udf.kinds.steps.responses import response_of
 from nifi_udf.kinds.steps.single import read_content
@@ -45,20 +47,15 @@ def bind(
             problems.append(str(error))
     if problems:
         raise ScriptError("; ".join(problems))
-    function = library.callable(step)
-    fixed = {name: each.value for name, each in arguments.items() if isinstance(each, Fixed)}
-    sources = [(name, each) for name, each in arguments.items() if name not in fixed]
+    bound = call_with(library.callable(step), (), arguments)
 
     def call(state: State) -> PipelineStepResponse:
-        given = fixed.copy()
         try:
-            for name, source in sources:
-                given[name] = source(state)
+            return response_of(bound(state))
         except PropertyError as error:
             raise PropertyError(f"In the step {step_id!r}: {error}") from None
-        return response_of(function(**given))
 
-    return call
+    return attempts(call, step.function.policy)
 
 
 def _argument(parameter: Parameter, given: ParamDefinition | None, mapper: Mapper) -> Resolver:
@@ -78,18 +75,18 @@ def _argument(parameter: Parameter, given: ParamDefinition | None, mapper: Mappe
         raise ScriptError(f"the required parameter {parameter.name!r} is not mapped")
 
     is_script = parameter.is_script or declared == "script"
-    resolve = Fixed(value) if is_script else mapper.compile(value)
-    if default is not None and not isinstance(resolve, Fixed | Structure):
+    resolve = Constant(value) if is_script else mapper.compile(value)
+    if default is not None and not isinstance(resolve, Constant | Structure):
         resolve = _or_else(resolve, mapper.compile(default))
-    if declared == "string" and not (isinstance(resolve, Fixed) and isinstance(value, str)):
+    if declared == "string" and not (isinstance(resolve, Constant) and isinstance(value, str)):
         resolve = _as_string(resolve)
     if parameter.annotation in (EMPTY, Any) and declared in _CASTS:
         parameter = replace(parameter, annotation=_CASTS[declared])
     convert = parameter.convert
-    if isinstance(resolve, Fixed):
+    if isinstance(resolve, Constant):
         converted = convert(resolve.value)
         if isinstance(converted, str | int | float | None):  # others are made anew for each call
-            return Fixed(converted)
+            return Constant(converted)
     elif isinstance(resolve, Structure) and resolve.is_constant:
         convert(resolve(State(PipelineContext(), {}, 0, None)))  # so that the canvas shows a misfit
     return lambda state: convert(resolve(state))

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, PositiveInt
 
 from nifi_udf.calling.conversion import value_converter
+from nifi_udf.calling.parameters import Constant
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.kinds.steps.calls import bind
 from nifi_udf.kinds.steps.context import PipelineStepResponse
@@ -29,7 +30,7 @@ from nifi_udf.kinds.steps.library import (
     Library,
     Step,
 )
-from nifi_udf.kinds.steps.mapping import LAST_STEP, Fixed, Mapper, Resolver
+from nifi_udf.kinds.steps.mapping import LAST_STEP, Mapper, Resolver
 from nifi_udf.kinds.steps.state import State
 
 MAX_THREADS = 32
@@ -171,7 +172,7 @@ class Compiler:
             group.pipelines = {"": self._pipeline(children[0])}
         else:
             group.child = mapper.compile(inline if named is None else named)
-            if isinstance(group.child, Fixed):
+            if isinstance(group.child, Constant):
                 children = [each for each in children if each.id == str(group.child.value)]
                 if not children:
                     raise ScriptError(f"the pipeline {group.child.value!r} is unknown")
@@ -197,8 +198,7 @@ def _link(definition: StepDefinition, nodes: dict[str, Node], mapper: Mapper) ->
                 node.routes[each.name] = target(f"the step after {each.name!r}", _written(each))
     if definition.execute_if_empty is not None:
         node.shortcut = mapper.compile(definition.execute_if_empty)
-    if definition.retry_limit > 0:
-        node.retry(definition.retry_limit)
+    node.recover(definition.retry_limit)
 
 
 def _threads(params: Params, mapper: Mapper) -> Resolver:
@@ -214,8 +214,8 @@ def _option(
     written = _written(params.pop(name, None))
     resolve = mapper.compile(default if written is None else written)
     convert = value_converter(name, annotation)
-    if isinstance(resolve, Fixed):
-        return Fixed(convert(resolve.value))
+    if isinstance(resolve, Constant):
+        return Constant(convert(resolve.value))
     return lambda state: convert(resolve(state))
 
 

@@ -6,23 +6,34 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
+from nifi_udf.calling.attempts import Skipped, attempts, in_savepoint
+from nifi_udf.calling.parameters import Constant
 from nifi_udf.core.errors import Failure, LimitError, PropertyError, UdfError, Unavailable
+from nifi_udf.core.policy import ErrorPolicy, Fail, Retry
 from nifi_udf.kinds.steps.context import PipelineStepResponse
-from nifi_udf.kinds.steps.mapping import Fixed, Resolver, is_empty
+from nifi_udf.kinds.steps.mapping import Resolver, is_empty
 from nifi_udf.kinds.steps.responses import branch_taken, fork_items, listed
 from nifi_udf.kinds.steps.state import State
+from nifi_udf.storage.transaction import Savepoint
 
 MAX_DEPTH = 32
 FAILURES_SHOWN = 10
 
-FATAL = (LimitError, Unavailable)  # neither retried nor handled
-ONE, INLINE = Fixed(1), Fixed("")
+FATAL = (LimitError, Unavailable, Skipped)  # neither retried nor handled
+ONE, INLINE = Constant(1), Constant("")
 
 Call = Callable[[State], PipelineStepResponse]
 
 
 class ForkError(UdfError):
     """Some of a fork's items failed."""
+
+
+class _RetryLimit(Retry):
+    """Metalus's retries: the first at once, and each later one after a second more."""
+
+    def delay_after(self, attempt: int) -> float:
+        return attempt - 1
 
 
 @dataclass(eq=False)
@@ -36,19 +47,15 @@ class Node:
     on_error: "Node | None" = None
 
     def __post_init__(self) -> None:
-        self.attempt = self.run
+        self.attempt: Callable[[State], Node | None] = self.run
 
-    def retry(self, limit: int) -> None:
-        import tenacity  # most pipelines never need it
-
-        self.attempt = tenacity.retry(
-            retry=tenacity.retry_if_exception(
-                lambda error: isinstance(error, Exception) and not isinstance(error, FATAL)
-            ),
-            stop=tenacity.stop_after_attempt(limit + 1),
-            wait=tenacity.wait_incrementing(start=0, increment=1),
-            reraise=True,
-        )(self.run)
+    def recover(self, retry_limit: int) -> None:
+        """Undo a failed try's writes to the store if the pipeline goes on after it."""
+        if retry_limit > 0:
+            retry = _RetryLimit(max_attempts=retry_limit + 1)
+            self.attempt = attempts(self.run, ErrorPolicy.of([Fail(*FATAL), retry]))
+        elif self.on_error:
+            self.attempt = in_savepoint(self.run)
 
     def run(self, state: State) -> "Node | None":
         """Do the step, and say which is next."""
@@ -96,14 +103,9 @@ class Fork(Node):
         response = self.respond(state)
         items = listed(fork_items(response.primary_return))
         state.record(self.id, PipelineStepResponse(items, response.named_returns))
-        if (threads := min(self.threads(state), len(items))) > 1:
-            caller = contextvars.copy_context()  # it says which store is the call's
-            with ThreadPoolExecutor(threads) as pool:
-                lanes = list(
-                    pool.map(lambda item: caller.copy().run(self._lane, state, item), items)
-                )
-        else:
-            lanes = [self._lane(state, item) for item in items]
+        threads = min(self.threads(state), len(items))
+        lanes = threads > 1 and self._in_parallel(state, items, threads)
+        lanes = lanes or [self._lane(state, item) for item in items]
         finished = [lane for lane in lanes if not isinstance(lane, Exception)]
         if len(finished) < len(lanes):
             raise self._failure(lanes)
@@ -112,6 +114,16 @@ class Fork(Node):
         state.content = [content for content, _ in finished]
         state.last = PipelineStepResponse(state.content)
         return self.join
+
+    def _in_parallel(self, state: State, items: list[Any], threads: int) -> list[Any] | None:
+        """Gives None, with nothing written, if an item may have seen another's undone write."""
+        with Savepoint() as savepoint, ThreadPoolExecutor(threads) as pool:
+            caller = contextvars.copy_context()  # it says which store is the call's
+            lanes = list(pool.map(lambda item: caller.copy().run(self._lane, state, item), items))
+        if not savepoint.has_undone:
+            return lanes
+        savepoint.undo()
+        return None
 
     def _lane(
         self, outer: State, item: Any

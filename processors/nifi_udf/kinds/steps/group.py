@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from nifi_udf.calling.parameters import Binder
-from nifi_udf.calling.properties import CONCURRENT_CALLS
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Property, Settings, positive_integer
@@ -48,7 +47,7 @@ def build(script: Script, settings: Settings) -> Udf:
     library.require_steps()
     definitions = parse_pipelines(settings[PIPELINE] or _read(settings[PIPELINE_FILE], script))
     pipeline = Compiler(library, definitions, settings.dynamic, script.files).compile()
-    binder, max_steps = Binder(settings, {}), settings[MAX_STEPS]
+    binder, max_steps = Binder(settings), settings[MAX_STEPS]
 
     def call(item: Input) -> Output:
         context = single.new_context(item, binder)
@@ -65,6 +64,7 @@ def build(script: Script, settings: Settings) -> Udf:
         call=call,
         location="Pipeline",
         files=script.files,
+        is_async=any(step.function.is_async for step in library.steps),
     )
 
 
@@ -78,4 +78,4 @@ def _read(name: str, script: Script) -> str:
         raise ScriptError(f"Pipeline File {path} is not UTF-8 text; save it as UTF-8") from None
 
 
-STEP_GROUP = Kind(build, (PIPELINE, PIPELINE_FILE, MAX_STEPS), without=(CONCURRENT_CALLS,))
+STEP_GROUP = Kind(build, (PIPELINE, PIPELINE_FILE, MAX_STEPS))

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from nifi_udf.calling.parameters import Constant
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.kinds.steps.context import PipelineStepResponse
@@ -38,16 +39,6 @@ _PART = {"@": ["primary_return"], "#": ["named_returns"], "$": []}
 
 
 @dataclass(frozen=True, slots=True)
-class Fixed:
-    """An immutable value that is known before any input."""
-
-    value: Any
-
-    def __call__(self, state: State) -> Any:
-        return self.value
-
-
-@dataclass(frozen=True, slots=True)
 class Structure:
     """A dict or a list. Each call makes a new one, which a step may change."""
 
@@ -60,7 +51,7 @@ class Structure:
     @property
     def is_constant(self) -> bool:
         return all(
-            each.is_constant if isinstance(each, Structure) else isinstance(each, Fixed)
+            each.is_constant if isinstance(each, Structure) else isinstance(each, Constant)
             for each in self.parts
         )
 
@@ -86,14 +77,14 @@ class Mapper:
             )
         if isinstance(value, list):
             return _list([self.compile(each) for each in value])
-        return Fixed(value)
+        return Constant(value)
 
     def _alternatives(self, text: str) -> Resolver:
         parts = _ALTERNATIVE.split(text)
         if len(parts) == 1:
             return self._single(text)
         *earlier, last = (self._single(part.strip()) for part in parts)
-        if any(isinstance(each, Fixed) for each in earlier):
+        if any(isinstance(each, Constant) for each in earlier):
             raise ScriptError(f"in {text!r}, only the last alternative can be text. {_HINT} ||")
 
         def first(state: State) -> Any:
@@ -111,7 +102,7 @@ class Mapper:
         literals = [_ESCAPE.sub("", each) for each in pieces[::3]]
         references = list(map(self._reference, pieces[1::3], pieces[2::3]))
         if not references:
-            return Fixed(literals[0])
+            return Constant(literals[0])
 
         def interpolate(state: State) -> Any:
             result = literals[0]
@@ -133,7 +124,7 @@ class Mapper:
         if prefix == "&":
             if name not in self.pipeline_ids:
                 raise refuse("names no pipeline")
-            return Fixed(name)
+            return Constant(name)
         if prefix == "%":
             if name not in self.credentials:
                 raise refuse("names no dynamic property")

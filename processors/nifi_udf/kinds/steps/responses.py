@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from types import CoroutineType
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -22,10 +21,6 @@ _AS_IT_IS = (str, bytes, bytearray, memoryview, dict, list, FlowFile)
 
 def response_of(result: Any, *, lazy: bool = False) -> PipelineStepResponse:
     """Unless `lazy`, an iterator becomes a list, since several steps may read it."""
-    if type(result) is CoroutineType:
-        import asyncio  # slow to import
-
-        result = asyncio.run(result)
     response = result if isinstance(result, PipelineStepResponse) else PipelineStepResponse(result)
     primary, named = response.primary_return, response.named_returns
     if isinstance(primary, Output):

@@ -6,14 +6,13 @@ from typing import Any
 
 from nifi_udf.calling.conversion import content_reader
 from nifi_udf.calling.parameters import Argument, Binder, unshared
-from nifi_udf.calling.properties import CONCURRENT_CALLS
 from nifi_udf.core.errors import ContentError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.members import members
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import FILTERED_MARK, Input, Udf, declared_relationships
-from nifi_udf.kinds.kind import Kind, version_of
+from nifi_udf.kinds.kind import Kind, udf_of, version_of
 from nifi_udf.kinds.steps.context import PipelineContext
 from nifi_udf.kinds.steps.library import BRANCH, FORK, JOIN, Library, Step
 from nifi_udf.kinds.steps.parameters import EMPTY, Hint, Parameter
@@ -26,7 +25,7 @@ from nifi_udf.kinds.steps.responses import (
 )
 from nifi_udf.scripts.catalog import Function
 from nifi_udf.scripts.loading import Script
-from nifi_udf.scripts.properties import CONFIG, FUNCTION
+from nifi_udf.scripts.properties import FUNCTION
 
 
 def build(script: Script, settings: Settings) -> Udf:
@@ -34,9 +33,9 @@ def build(script: Script, settings: Settings) -> Udf:
     library.require_steps()
     step = library.find(settings[FUNCTION])
     require_results(step)
-    binder = Binder(settings, {})
+    binder = Binder(settings)
     function = Function(step.function.name, library.callable(step))
-    call = binder.bind(function, keywords=_arguments(step, settings, binder))
+    call = binder.bind(function, kwargs=_arguments(step, settings, binder))
 
     def plain(item: Input) -> Output:
         response = response_of(call(item))
@@ -60,12 +59,11 @@ def build(script: Script, settings: Settings) -> Udf:
         return _retyped(primary, attributes_of(response.named_returns))
 
     calls: dict[str, Argument] = {BRANCH: branch, FORK: fork, JOIN: join}
-    return Udf(
-        name=function.name,
-        version=version_of(script, step.qualified_name),
-        call=calls.get(step.type, plain),
-        location=function.location,
-        files=script.files,
+    return udf_of(
+        script,
+        function,
+        calls.get(step.type, plain),
+        version_of(script, step.qualified_name),
         relationships=declared_relationships(step.results),
         stale=("record.count",) if step.type in (FORK, JOIN) else (),
     )
@@ -90,14 +88,13 @@ def _arguments(step: Step, settings: Settings, binder: Binder) -> dict[str, Argu
         FlowFile: lambda item: item.flowfile,
     }
     arguments = {name: injections[wanted] for name, wanted in step.injected.items()}
-    configured = {*settings.dynamic, *settings[CONFIG]}
     for parameter in step.parameters:
         name, override = parameter.name, parameter.override
         if override.content:
             arguments[name] = (_results if step.type == JOIN else _content)(parameter)
         elif parameter.is_script and name in settings.per_input:
             raise ScriptError(f"{name!r} is a script, so it can't hold Expression Language")
-        elif name not in configured and (
+        elif name not in binder.configured and (
             override.default_value is not None or not parameter.required
         ):
             arguments[name] = unshared(functools.partial(parameter.convert, override.default_value))
@@ -165,4 +162,4 @@ def _retyped(primary: Any, attributes: dict[str, Any]) -> Output:
     return output
 
 
-STEP = Kind(build, without=(CONCURRENT_CALLS,))
+STEP = Kind(build)

@@ -53,8 +53,6 @@ class TableFunction(Spec):
             raise TypeError(f"Expected a function, not {self.func!r}; pass options by keyword")
         if self.is_class and "__call__" not in dir(self.func):
             raise TypeError(f"The class {self.func.__name__} needs a __call__ method")
-        if self._function.is_async:
-            raise TypeError("A table function can't be async")
         for name in ("num_cpus", "num_gpus", "memory"):
             if (value := getattr(self, name)) is not None:
                 if not 0 <= float(value) < math.inf:
@@ -62,7 +60,8 @@ class TableFunction(Spec):
                 self._set(name, int(value) if name == "memory" else float(value))
         if self.input_columns is not None:
             self._set("input_columns", _names("input_columns", self.input_columns))
-        self._set("policy", table_policy(ErrorPolicy.of(self.on_error)))
+        policy = ErrorPolicy.of(self.on_error) if self.on_error else self._function.policy
+        self._set("policy", table_policy(policy))
         self._complete()
         if not isinstance(self.output_schema, pa.Schema) or not self.output_schema.names:
             raise TypeError("output_schema must be a pa.schema([...]) with at least one column")

@@ -1,9 +1,8 @@
 """TableUDF: finds a script's table function, and fills its parameters from the properties."""
 
-import functools
 import inspect
 
-from nifi_udf.calling.parameters import CONTEXT_KEY, Argument, Binder, Constant
+from nifi_udf.calling.parameters import Argument, Binder, Constant
 from nifi_udf.calling.properties import CONCURRENT_CALLS
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.settings import Settings
@@ -16,7 +15,7 @@ from nifi_udf.kinds.tables.properties import OUTPUT_FLOWFILES, PER_PARTITION, PR
 from nifi_udf.kinds.tables.versions import fingerprint
 from nifi_udf.scripts.catalog import Catalog, Function
 from nifi_udf.scripts.loading import Script
-from nifi_udf.scripts.properties import CONFIG, FUNCTION
+from nifi_udf.scripts.properties import FUNCTION
 
 
 def build(script: Script, settings: Settings) -> Udf:
@@ -68,26 +67,16 @@ def _choose(script: Script, name: str) -> Function:
 
 def _arguments(udtf: TableFunction, settings: Settings) -> dict[str, Argument]:
     """The sources of the parameters that properties fill. The table fills the others."""
-    binder, given = Binder(settings, {}), {*settings.dynamic, *settings[CONFIG]}
+    binder, function = Binder(settings), Function("", udtf.func)
     if not isinstance(udtf, ScalarUDTF):
         from_table = list(udtf.call_parameters)[:1]
     elif udtf.input_columns is None:
-        from_table = [name for name in udtf.call_parameters if name not in given]
+        from_table = [name for name in udtf.call_parameters if name not in binder.configured]
     else:
         from_table = [*udtf.parameters, udtf.id_parameter or ""]
-
-    def bound(call: inspect.Signature, taken: list[str]) -> dict[str, Argument]:
-        # The binder looks at a callable's signature, and resolves annotations where its code is.
-        stand_in = functools.partial(udtf.func)
-        rest = [each for name, each in call.parameters.items() if name not in taken]
-        vars(stand_in)["__signature__"] = inspect.Signature(rest)
-        _, sources = binder.arguments(Function("", stand_in), [], {}, None)
-        sources.pop(CONTEXT_KEY, None)
-        return {n: s for n, s in sources.items() if n in given or not isinstance(s, Constant)}
-
-    arguments = bound(inspect.Signature(list(udtf.call_parameters.values())), from_table)
+    arguments = binder.keywords(function, udtf.call_parameters, from_table)
     if udtf.is_class:
-        arguments |= bound(inspect.signature(udtf.constructor), [])
+        arguments |= binder.keywords(function, inspect.signature(udtf.constructor).parameters, ())
     return arguments
 
 

@@ -2,12 +2,14 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nifi_udf.calling.attempts import Skipped, attempts
+from nifi_udf.calling.concurrency import awaited
 from nifi_udf.core.errors import ContentError
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.formats.arrays.casting import conform, is_text, pieces_of
@@ -27,7 +29,7 @@ _NOT_A_CODE = re.compile(r"\D+|[\d\s.,/:+TZ-]+|\d\d?[-/. ]\w+[-/. ]\d{2,4}\b.*")
 
 def compute(udtf: "UDTF", arguments: Mapping[str, Any], part: Partition) -> list[pa.RecordBatch]:
     """One partition's result. It depends on nothing but the arguments, so it can run anywhere."""
-    result = udtf.instantiate(arguments)(Source(part, part.rows.schema.names))
+    result = awaited(udtf.instantiate(arguments)(Source(part, part.rows.schema.names)))
     return [conform(batch, udtf.output_schema) for batch in pieces_of(result)]
 
 
@@ -110,35 +112,35 @@ class Partitioned:
 
     def _computed(
         self, parts: Iterator[Partition]
-    ) -> Iterator[tuple[Partition, list[pa.RecordBatch] | tuple[SkipRule, Exception]]]:
-        attempt = self._udtf.policy.retrying(compute)
+    ) -> Iterator[tuple[Partition, list[pa.RecordBatch] | tuple[SkipRule, BaseException]]]:
+        attempt = attempts(compute, self._udtf.policy)
         for part in parts:
             try:
                 batches = attempt(self._udtf, self._arguments, part)
-            except Exception as error:
-                if not (rule := self._udtf.policy.skip_rule(error)):
-                    raise
-                yield part, (rule, error)
+            except Skipped as skipped:
+                yield part, (skipped.rule, skipped.error)
             else:
                 yield part, batches
 
     def _whole(self) -> Iterator[pa.RecordBatch]:
-        if not self._udtf.on_error:
+        if not self._udtf.policy.can_recover:
             yield from self._call()
             return
         # What a failed attempt has yielded must not leave, and need not fit in memory.
         self._skips.calls = 1
         with tempfile.TemporaryFile() as file:
             try:
-                self._udtf.policy.retrying(self._call_into)(file)
-            except Exception as error:
-                self._skip(error, self._all_row_ids)
+                attempts(self._call_into, self._udtf.policy)(file)
+            except Skipped as skipped:
+                self._skips.add(skipped.rule, skipped.error, self._all_row_ids())
             else:
                 file.seek(0)
                 yield from pa.ipc.open_stream(file)
 
     def _call(self) -> Iterator[pa.RecordBatch]:
-        result = self._udtf.instantiate(self._arguments)(Source(self._table, self._columns))
+        result = awaited(
+            self._udtf.instantiate(self._arguments)(Source(self._table, self._columns))
+        )
         return (conform(batch, self.schema) for batch in pieces_of(result))
 
     def _call_into(self, file: IO[bytes]) -> None:
@@ -171,11 +173,6 @@ class Partitioned:
 
     def _all_row_ids(self) -> list[int]:
         return list(range(sum(batch.num_rows for batch in self._table.raw(self._columns[:1]))))
-
-    def _skip(self, error: Exception, row_ids: Callable[[], list[int]]) -> None:
-        if not (rule := self._udtf.policy.skip_rule(error)):
-            raise error
-        self._skips.add(rule, error, row_ids())
 
     def _needed(self, columns: Sequence[str]) -> list[str]:
         ordering = (name for name, _ in self._udtf.order)

@@ -2,11 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
+from types import GeneratorType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nifi_udf.calling.attempts import Skipped, attempts, halved
+from nifi_udf.calling.concurrency import awaited
 from nifi_udf.core.errors import ContentError, ResultError
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.formats.arrays import casting
@@ -29,7 +32,7 @@ class Children(NamedTuple):
     """What one batch of parents gave."""
 
     rows: pa.RecordBatch  # the parent's id, the child's index, and the declared columns
-    skipped: list[tuple[SkipRule, Exception, int]]
+    skipped: list[tuple[SkipRule, BaseException, int]]
 
 
 class Expander:
@@ -46,8 +49,16 @@ class Expander:
         """`parents` has a column for each parameter that takes one, under the parameter's name."""
         if not self._udtf.batch:
             return self._by_row(parents, first_id)
-        skipped: list[tuple[SkipRule, Exception, int]] = []
-        batches = list(self._by_halves(parents, first_id, skipped, retry=True))
+
+        def call(rows: range) -> pa.RecordBatch:
+            return self._vectorised(parents[rows.start : rows.stop], first_id + rows.start)
+
+        batches, skipped = [], []
+        for rows, result in halved(call, self._udtf.policy, range(parents.num_rows)):
+            if isinstance(result, Skipped):
+                skipped.append((result.rule, result.error, first_id + rows.start))
+            else:
+                batches.append(result)
         if len(batches) == 1:
             return Children(batches[0], skipped)
         return Children(pa.concat_batches([_empty(self._schema), *batches]), skipped)
@@ -61,19 +72,16 @@ class Expander:
         if self._udtf.id_parameter:
             columns[self._udtf.id_parameter] = ids
         call = self._row_caller(list(columns))
+        refuse = attempts(_raise, self._udtf.policy.without_retries())
         children: list[Any] = []
         collected, count = casting.Rows(self._declared), 0
         offsets, skipped = [0], []
         rows = zip(*columns.values(), strict=True) if columns else itertools.repeat((), len(ids))
         for index, row in enumerate(rows):
             try:
-                if index in unreadable:
-                    raise unreadable[index]
-                children += call(*row)
-            except Exception as error:
-                if not (rule := self._udtf.policy.skip_rule(error)):
-                    raise
-                skipped.append((rule, error, ids[index]))
+                children += refuse(unreadable[index]) if index in unreadable else call(*row)
+            except Skipped as skip:
+                skipped.append((skip.rule, skip.error, ids[index]))
             offsets.append(count + len(children))
             if len(children) > _HELD_CHILDREN:
                 collected.add(children)
@@ -92,14 +100,13 @@ class Expander:
             result = (
                 function(*row) if by_position else function(**dict(zip(names, row, strict=True)))
             )
-            if result is None:
+            if type(result) is not GeneratorType and (result := awaited(result)) is None:
                 return []
             if isinstance(result, dict | str) or hasattr(result, "_fields"):
                 raise ResultError("A scalar function yields its rows, or returns a list of them")
             return list(result)
 
-        retried: Callable[..., list[Any]] = self._udtf.policy.retrying(call)
-        return retried
+        return attempts(call, self._udtf.policy)
 
     def _values(self, name: str, column: pa.Array, unreadable: dict[int, Exception]) -> list[Any]:
         """A column as the parameter's annotation asks. A bad value fails only its own row."""
@@ -121,36 +128,12 @@ class Expander:
             unreadable.setdefault(middle + index, problem)
         return values
 
-    def _by_halves(
-        self, parents: pa.RecordBatch, first_id: int, skipped: list[Any], *, retry: bool
-    ) -> Iterator[pa.RecordBatch]:
-        """Halves a batch that may be skipped, until only the rows at fault are."""
-        policy, count = self._udtf.policy, parents.num_rows
-        call = policy.retrying(self._vectorised) if retry or count == 1 else self._vectorised
-        try:
-            batch = call(parents, first_id)
-        except Exception as error:
-            if not (rule := policy.skip_rule(error)):
-                if retry or count == 1:
-                    raise
-                yield from self._by_halves(parents, first_id, skipped, retry=True)
-            elif count == 1:
-                skipped.append((rule, error, first_id))
-            else:
-                middle = count // 2
-                yield from self._by_halves(parents[:middle], first_id, skipped, retry=False)
-                yield from self._by_halves(
-                    parents[middle:], first_id + middle, skipped, retry=False
-                )
-        else:
-            yield batch
-
     def _vectorised(self, parents: pa.RecordBatch, first_id: int) -> pa.RecordBatch:
         ids = pa.arange(first_id, first_id + parents.num_rows)
         arrays = dict(zip(parents.schema.names, parents.columns, strict=True))
         if self._udtf.id_parameter:
             arrays[self._udtf.id_parameter] = ids
-        pieces = list(casting.pieces_of(self._function(**arrays)))
+        pieces = list(casting.pieces_of(awaited(self._function(**arrays))))
         if not pieces:
             return _empty(self._schema)
         indexed = CHILD_INDEX in pieces[0].schema.names
@@ -252,6 +235,10 @@ def _places(offsets: pa.Array) -> tuple[pa.Array, pa.Array]:
     count = offsets[-1].as_py()
     parents = pa.LargeListArray.from_arrays(offsets, pa.nulls(count)).value_parent_indices()
     return parents, pc.subtract(pa.arange(0, count), offsets.take(parents)).cast(pa.int32())
+
+
+def _raise(error: Exception) -> list[Any]:
+    raise error
 
 
 def _empty(schema: pa.Schema) -> pa.RecordBatch:

@@ -2,7 +2,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from nifi_udf.scripts.catalog import REGISTERED, Function
+from nifi_udf.compat.instabase.registry import REGISTERED, Registered
 
 
 def register_fn(
@@ -13,7 +13,7 @@ def register_fn(
     registered = sys._getframe(1).f_globals.setdefault(REGISTERED, [])
 
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        registered.append(Function(name or function.__name__, function, True, provenance))
+        registered.append(Registered(name or function.__name__, function, tracked=provenance))
         return function
 
     return register if func is None else register(func)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import pyarrow as pa
 
+from nifi_udf.calling.attempts import Skipped, attempts
 from nifi_udf.core.errors import Failure, UdfError, Unavailable, masked
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.core.settings import Settings
@@ -98,11 +99,9 @@ class TaskRunner:
     def _compute(self, context: TaskContext, partition: _Watched) -> TaskResult:
         udtf, arguments = self._udtf, self._values(context)
         try:
-            batches = udtf.policy.retrying(partitions.compute)(udtf, arguments, partition)
-        except Exception as error:
-            if not (rule := udtf.policy.skip_rule(error)):
-                raise
-            return TaskResult(failure=self._describe(error), skip=rule)
+            batches = attempts(partitions.compute, udtf.policy)(udtf, arguments, partition)
+        except Skipped as skipped:
+            return TaskResult(failure=self._describe(skipped.error), skip=skipped.rule)
         return TaskResult(packed(udtf.output_schema, batches), partition.uses_row_ids)
 
     def _expand(self, context: TaskContext, parents: pa.RecordBatch, first_id: int) -> TaskResult:

@@ -5,7 +5,7 @@ from instabase.ocr.client.libs.ibocr import ParsedIBOCRBuilder, RefinedPhrase
 
 from nifi_udf.compat.instabase.clients import Clients
 from nifi_udf.compat.instabase.clients.tokens import TokenFrameworkRegistry
-from tests.flow.pdfs import pdf
+from tests.instabase.pdfs import pdf
 
 to_ibocr = Clients().conversion_client.to_ibocr
 

@@ -12,6 +12,7 @@ from nifi_udf import (
     retry_transient,
     skip_on_error,
 )
+from nifi_udf.calling.attempts import Skipped, attempts
 from nifi_udf.core.errors import Unavailable
 from nifi_udf.core.policy import ErrorPolicy, SkipTally
 
@@ -45,12 +46,10 @@ def test_the_first_match_decides(mocker, on_error, error, waits, skipped):
         calls.append(1)
         raise error
 
-    policy = ErrorPolicy.of(on_error)
-    with pytest.raises(type(error)):
-        policy.retrying(failing)()
+    with pytest.raises(Skipped if skipped else type(error)):
+        attempts(failing, ErrorPolicy.of(on_error))()
     assert [call.args[0] for call in sleep.call_args_list] == waits
     assert len(calls) == len(waits) + 1
-    assert bool(policy.skip_rule(error)) == skipped
 
 
 def test_a_skip_fraction_holds():

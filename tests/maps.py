@@ -1,3 +1,5 @@
+"""Fixtures that run a map function under each transport."""
+
 import textwrap
 
 import pytest

@@ -1,0 +1,85 @@
+"""Runs a batch's calls, wherever that is, so that none rests on a write that was undone."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from nifi_udf.core.spool import Spool
+from nifi_udf.core.udf import Input, IsTerminated, Outcome, Profile, StoreUse, never
+
+
+class Executor:
+    """A subclass says where the calls run, with `call`, `undo` and `forget`."""
+
+    profile: Profile
+    concurrent_calls: int
+
+    def run(
+        self, inputs: Sequence[Input], spool: Spool, is_terminated: IsTerminated = never
+    ) -> dict[int, Outcome]:
+        """Give outcomes by index, in order: the first input's at least, and usually everyone's.
+
+        Calls that overlap see each other's writes. Those that saw a failed attempt's are undone
+        and run again: once side by side, and if that conflicts too, one at a time.
+        """
+        outcomes = self.call(inputs, spool, is_terminated)
+        latest = list(outcomes) if self.concurrent_calls > 1 else []
+
+        def again(indexes: list[int]) -> None:
+            while indexes:
+                done = self.call([inputs[index] for index in indexes], spool, is_terminated)
+                outcomes.update((indexes[at], outcome) for at, outcome in done.items())
+                indexes = [index for at, index in enumerate(indexes) if at not in done]
+
+        for may_overlap in (True, False):
+            uses = {index: use for index in latest if (use := outcomes[index].store_use)}
+            readers, writers = _dirty_reads(uses, {i for i in uses if outcomes[i].failure})
+            if not readers or is_terminated():
+                break
+            self.undo([uses[index] for index in readers | writers])
+            # One that has failed once is likely to again, and must not be seen then.
+            alone = {index for index in readers if uses[index].undone or not may_overlap}
+            for index in sorted(alone):
+                again([index])
+            again(latest := sorted(readers - alone))
+        return outcomes
+
+    def committed(self, outcomes: Iterable[Outcome]) -> None:
+        """Drop the undo records of inputs that NiFi is known to have committed."""
+        if deliveries := [each.store_use.delivery for each in outcomes if each.store_use]:
+            self.forget(deliveries)
+
+    def call(
+        self, inputs: Sequence[Input], spool: Spool, is_terminated: IsTerminated
+    ) -> dict[int, Outcome]:
+        """As `run`, but with no regard for what the calls saw."""
+        raise NotImplementedError
+
+    def undo(self, uses: Sequence[StoreUse]) -> None:
+        raise NotImplementedError
+
+    def forget(self, deliveries: Sequence[bytes]) -> None:
+        raise NotImplementedError
+
+
+def _dirty_reads(uses: Mapping[int, StoreUse], failed: set[int]) -> tuple[set[int], set[int]]:
+    """Find the calls to run again, and the calls whose undone writes they may have seen."""
+    dirty = [(i, key, *span) for i, use in uses.items() for key, span in use.undone.items()]
+    users: defaultdict[str, set[int]] = defaultdict(set)
+    for index, use in uses.items() if dirty else ():
+        for key in use.accessed:
+            users[key].add(index)
+    readers, writers = set[int](), set[int]()
+    while dirty:
+        writer, key, since, until = dirty.pop()
+        found = {
+            index
+            for index in users[key] - readers - {writer}
+            if since <= uses[index].accessed[key][1] and uses[index].accessed[key][0] <= until
+        }
+        if found:
+            writers.add(writer)
+            found |= {writer} - failed - readers  # all of its writes go, not only that attempt's
+        readers |= found
+        dirty += [(i, k, at, math.inf) for i in found for k, at in uses[i].written.items()]
+    return readers, writers
