@@ -43,7 +43,6 @@ class PostFlowUDF(UdfProcessor):
             "lark>=1.2,<2",
             "psutil>=5.9",
             "pydantic>=2.10,<3",
-            "pypdfium2>=4.30,<6",
             "tenacity>=9,<10",
             "tomli>=2; python_version < '3.11'",
         ]

@@ -93,7 +93,7 @@ SOURCE = Kind("MessageSource", "@on_error(*POLICY)\nDEF process():\n yield {}\n 
 
 @pytest.fixture
 def start(new_runner, tmp_path):
-    """Gives a kind's runner with its inputs queued, and a function that reads what it wrote down."""
+    """Gives a kind's runner with its inputs queued, and a function that reads its log."""
     log = tmp_path / "log"
 
     def make(kind, is_async, plan, inputs, properties=()):

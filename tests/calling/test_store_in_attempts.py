@@ -10,13 +10,12 @@ from hypothesis import strategies as st
 from nifi_udf.calling.batch import InProcess
 from nifi_udf.core.errors import Unavailable
 from nifi_udf.core.flowfile import FlowFile
-from nifi_udf.core.properties import Settings
+from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool
 from nifi_udf.core.udf import Input
 from nifi_udf.kinds.map import MAP
 from nifiapi_shim import Runner
 from tests.support import texts
-
 
 
 def run(processor, script, inputs, properties=()):

@@ -1,13 +1,14 @@
 """The properties and relationships that every UDF processor has."""
 
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
 
 from nifi_udf.calling.properties import CONCURRENT_CALLS, MAX_OUTPUTS
 from nifi_udf.core.settings import Need, Property, Settings, positive_integer
 from nifi_udf.core.udf import FILTERED, PACKAGED, SUCCESS
 from nifi_udf.kinds.kind import Kind
-from nifi_udf.scripts.metadata import declared_requirements
+from nifi_udf.scripts.metadata import declared_requirements, implied_requirements
 from nifi_udf.scripts.properties import CODE, script_source
 from nifi_udf.storage.properties import STORE_PROPERTIES
 from nifi_udf.workers.placement import Placement
@@ -59,4 +60,8 @@ def properties_of(kind: Kind) -> tuple[Property[Any], ...]:
 
 
 def placement_of(settings: Settings) -> Placement:
-    return Placement(settings, declared_requirements(script_source(settings)))
+    source = script_source(settings)
+    lacking = [
+        each for module, each in implied_requirements(source).items() if not find_spec(module)
+    ]
+    return Placement(settings, declared_requirements(source), lacking)

@@ -11,7 +11,7 @@ from nifi_udf.packaging.blueprints import Blueprints, blueprints_of
 from nifi_udf.packaging.extraction import extract
 from nifi_udf.packaging.rendering import MARK, heading, render
 from nifi_udf.scripts.imports import own_files
-from nifi_udf.scripts.metadata import declared_requirements
+from nifi_udf.scripts.metadata import declared_requirements, implied_requirements
 
 # NiFi would load a script beside the processors by itself, as a top-level module.
 SCRIPTS = "udf_scripts"
@@ -25,6 +25,7 @@ def generate(source: Path, out: Path, version: str, requirements: Sequence[str])
     # Each processor loads the whole script, so it needs what any of the script's kinds does.
     kinds = {bundle.processor_folder() / f"{each.processor}.py" for each in found.processors}
     bundled = [each for file in kinds for each in bundle.details_of(file)["dependencies"]]
+    bundled += implied_requirements(source).values()
     dependencies = sorted({*declared_requirements(source), *requirements, *bundled})
     home = f"{SCRIPTS}/{source.stem}"
     _check_target(out, source, [f"{each.name}.py" for each in found.processors])

@@ -11,6 +11,7 @@ from pathlib import Path
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.host import bundle
 from nifi_udf.packaging.generation import SCRIPTS, is_generated
+from nifi_udf.scripts.metadata import implied_requirements
 from nifi_udf.workers.environment import Environment
 
 DEPENDENCIES = "NAR-INF/bundled-dependencies"
@@ -47,6 +48,7 @@ class Nar:
                     shutil.copytree(folder / name, root / name)
             else:
                 bundle.copy_library(root)
+                wanted += implied_requirements(None).values()  # they can't be installed later
             for file in files:
                 shutil.copyfile(file, root / file.name)
             self._install(Environment([*wanted, *requirements], wheel_folders), root, constraints)

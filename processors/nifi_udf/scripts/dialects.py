@@ -5,7 +5,7 @@ A folder is the package that such scripts import. It may also have a module `hoo
     functions(script, defined)      the functions that a script offers, given those it defines
     bind(catalog, binder, processor, subject)
                                     a BoundFunction, if it is to be called the dialect's way
-    requirements(code)              packages that a script needs without declaring them
+    requirements(code)              packages that the code needs without declaring them, by module
     processor(function)             the processor that the property Function points to
 """
 

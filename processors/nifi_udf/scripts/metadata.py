@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 
 from nifi_udf.core.errors import ScriptError
+from nifi_udf.scripts import dialects
+from nifi_udf.scripts.imports import own_files
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -13,6 +15,15 @@ else:
 
 _BLOCK = re.compile(r"^# /// script\n((?:#(?: .*)?\n)*?)# ///$", re.MULTILINE)
 _OURSELVES = re.compile(r"nifi[-_.]udf(?![\w.-])", re.IGNORECASE)  # a worker has it already
+
+
+def implied_requirements(source: str | Path | None) -> dict[str, str]:
+    """What a dialect's script needs without saying so, by module. For None, what any may need."""
+    if isinstance(source, Path):
+        code: bytes | None = b"".join(own_files(source).values()) if source.exists() else b""
+    else:
+        code = None if source is None else source.encode()
+    return {k: v for needed in dialects.hooks("requirements") for k, v in needed(code).items()}
 
 
 def declared_requirements(source: str | Path) -> list[str]:

@@ -4,13 +4,12 @@ import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Protocol
 
 from nifi_udf.calling.batch import InProcess
+from nifi_udf.calling.executor import Executor
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
-from nifi_udf.core.spool import Spool
-from nifi_udf.core.udf import Input, Load, Outcome, Profile
+from nifi_udf.core.udf import Load
 from nifi_udf.storage.properties import local_folder
 from nifi_udf.workers import properties
 from nifi_udf.workers.child import Sandbox
@@ -18,22 +17,14 @@ from nifi_udf.workers.environment import Environment
 from nifi_udf.workers.pool import Pool
 
 
-class Executor(Protocol):
-    """Calls a loaded function on batches of inputs."""
-
-    profile: Profile
-    concurrent_calls: int
-
-    def run(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
-        """Outcomes by index, in order: the first input's at least, and usually everyone's."""
-
-
 class Placement:
     """Whether a function runs in this process or in workers, and with which packages."""
 
-    def __init__(self, settings: Settings, script_requirements: Sequence[str]) -> None:
+    def __init__(
+        self, settings: Settings, script_requirements: Sequence[str], more: Sequence[str] = ()
+    ) -> None:
         self._settings = settings
-        requirements = settings[properties.REQUIREMENTS] or script_requirements
+        requirements = [*(settings[properties.REQUIREMENTS] or script_requirements), *more]
         wheels = settings[properties.WHEEL_FOLDERS]
         self.environment = Environment(requirements, wheels) if requirements else None
         writable = tuple(settings[properties.WRITABLE_FOLDERS])

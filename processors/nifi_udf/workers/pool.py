@@ -17,12 +17,21 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
 
 from nifi_udf.calling.batch import BATCH_SECONDS, InProcess
+from nifi_udf.calling.executor import Executor
 from nifi_udf.calling.properties import CONCURRENT_CALLS
 from nifi_udf.core.errors import Unavailable
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool, chunks
-from nifi_udf.core.udf import CodeByFile, Emission, Input, Load, Outcome, Profile
+from nifi_udf.core.udf import (
+    CodeByFile,
+    Emission,
+    Input,
+    IsTerminated,
+    Load,
+    Outcome,
+    StoreUse,
+)
 from nifi_udf.workers.child import Sandbox
 from nifi_udf.workers.properties import WORKERS
 from nifi_udf.workers.supervisor import Supervisor, WorkerLost
@@ -31,10 +40,8 @@ LOSSES_PER_SHARE = 3  # after these, the batch commits what it has
 SHARE_SECONDS = 0.02  # a smaller share isn't worth the millisecond that it takes to hand over
 
 
-class Pool:
+class Pool(Executor):
     """The executor that calls the function in workers."""
-
-    profile: Profile
 
     def __init__(self, load: Load, settings: Settings, sandbox: Sandbox) -> None:
         sources: CodeByFile = {}  # the first worker's, so that all later ones ignore edits
@@ -55,7 +62,15 @@ class Pool:
         self.concurrent_calls = self._size * self._calls_per_worker
         self._rate = 0.0  # one worker's calls per second, in the latest batch
 
-    def run(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
+    def undo(self, uses: Sequence[StoreUse]) -> None:
+        self._supervisor.request("undo", uses)
+
+    def forget(self, deliveries: Sequence[bytes]) -> None:
+        self._supervisor.request("forget", deliveries)
+
+    def call(
+        self, inputs: Sequence[Input], spool: Spool, is_terminated: IsTerminated
+    ) -> dict[int, Outcome]:
         workers, started = min(self._size, len(inputs)), time.monotonic()
         least = max(self._calls_per_worker, round(self._rate * SHARE_SECONDS))
         shares = iter(shares_of(len(inputs), workers, least))
@@ -141,7 +156,7 @@ class _InWorker(InProcess):
                 Input(FlowFile(Span(contents, *at) if type(at) is tuple else at, attributes), *rest)
                 for at, attributes, *rest in rows
             ]
-            outcomes = self.run(inputs, spool, start_times)
+            outcomes = self.call(inputs, spool, started=start_times)
             spool.flush()
         # Plain tuples pickle several times faster than our classes.
         return [
@@ -152,7 +167,12 @@ class _InWorker(InProcess):
 
 @contextlib.contextmanager
 def _setup(load: Load, sources: CodeByFile, settings: Settings, number: int) -> Iterator[Any]:
-    with load(sources) as udf, contextlib.closing(_InWorker(udf, settings)) as executor:
+    with (
+        load(sources) as udf,
+        contextlib.closing(
+            _InWorker(udf, settings, shares_batches=settings[WORKERS] > 1 and not udf.splits_inputs)
+        ) as executor,
+    ):
         gc.freeze()  # what is loaded stays to the end, so the collector needn't walk through it
         yield executor, (executor.profile, sources)
 

@@ -1,7 +1,6 @@
 """Where Instabase plugs in; `scripts/dialects.py` describes the hooks."""
 
 import functools
-import importlib.util
 
 from nifi_udf.calling.parameters import Binder, Subject
 from nifi_udf.compat.instabase import calls, variables
@@ -9,8 +8,6 @@ from nifi_udf.compat.instabase.registry import functions as functions
 from nifi_udf.kinds.kind import BoundFunction
 from nifi_udf.scripts.catalog import Catalog
 from nifi_udf.scripts.properties import FUNCTION
-
-PDF_LIBRARY = "pypdfium2>=4.30,<6"
 
 
 def bind(
@@ -32,9 +29,9 @@ def bind(
     return BoundFunction(function, lambda item: calls.with_out_files(call(item)), record)
 
 
-def requirements(code: bytes) -> list[str]:
-    converts = b"conversion_client" in code or b"to_ibocr" in code
-    return [PDF_LIBRARY] if converts and not importlib.util.find_spec("pypdfium2") else []
+def requirements(code: bytes | None) -> dict[str, str]:
+    converts = code is None or b"conversion_client" in code or b"to_ibocr" in code
+    return {"pypdfium2": "pypdfium2>=4.30,<6"} if converts else {}
 
 
 def processor(function: str) -> str | None:
