@@ -10,6 +10,7 @@ known to have committed the input:
 """
 
 import functools
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -121,18 +122,24 @@ class Transaction:
 
     def rollback(self) -> None:
         """Undo the delivery's writes, from this try or an earlier one."""
+
+        def undo(key: str, raw: bytes | None, raw_record: bytes | None) -> Write | None:
+            undone[key] = (write := _undo(raw, raw_record)) is not None
+            return write
+
+        undone: dict[str, bool] = {}
         with self._lock:
             for key in self._backend.keys_to_undo(self.delivery):
-                self._update(key, _undo)
-                self._time_undo(key)
+                self._update(key, functools.partial(undo, key))
+                self._time_undo(key, undone[key])
             self._written.clear()
             self._replays.clear()
 
     def revert(self, records: dict[str, UndoRecord]) -> None:
         """Undo some of this try's writes, by writing the earlier entries again."""
         for key, record in list(records.items()):
-            self.change(key, functools.partial(_without, record), counted=record.counted)
-            self._time_undo(key)
+            old, new = self.change(key, functools.partial(_without, record), counted=record.counted)
+            self._time_undo(key, new is not old or new == record.before)
 
     def restore(self, key: str) -> None:
         """Undo the delivery's writes to a key, also if others have overwritten them."""
@@ -205,9 +212,11 @@ class Transaction:
         if self._timed:
             self.use.accessed[key] = self.use.accessed.get(key, [started])[0], time.monotonic()
 
-    def _time_undo(self, key: str) -> None:
+    def _time_undo(self, key: str, succeeded: bool) -> None:
+        """A write that another had overwritten comes back if that one is undone, at any time."""
         if written := self.use.written.get(key):
-            self.use.undone[key] = self.use.undone.get(key, [written])[0], time.monotonic()
+            since, until = self.use.undone.get(key, (written, 0.0))
+            self.use.undone[key] = since, max(until, time.monotonic() if succeeded else math.inf)
 
     def _reconcile(self, key: str, replay: UndoRecord) -> None:
         """Write what a replay has done differently from the first try."""
