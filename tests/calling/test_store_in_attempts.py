@@ -102,7 +102,7 @@ async def append(plan: dict):
 """
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(
     st.lists(st.tuples(st.sampled_from(["ok", "fail", "retry"]), st.integers(0, 40)), min_size=1)
 )

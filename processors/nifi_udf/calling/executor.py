@@ -72,14 +72,16 @@ def _dirty_reads(uses: Mapping[int, StoreUse], failed: set[int]) -> tuple[set[in
     readers, writers = set[int](), set[int]()
     while dirty:
         writer, key, since, until = dirty.pop()
+        candidates = users[key] - readers if writer in readers else users[key]
         found = {
             index
-            for index in users[key] - readers - {writer}
+            for index in candidates - {writer}
             if since <= uses[index].accessed[key][1] and uses[index].accessed[key][0] <= until
         }
         if found:
             writers.add(writer)
-            found |= {writer} - failed - readers  # all of its writes go, not only that attempt's
+            found |= {writer} - failed  # all of its writes go, not only that attempt's
+        found -= readers
         readers |= found
         dirty += [(i, k, at, math.inf) for i in found for k, at in uses[i].written.items()]
     return readers, writers
