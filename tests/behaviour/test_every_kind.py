@@ -20,7 +20,7 @@ _active = set()
 
 def _work():
     with open({log!r}, "a") as log:
-        print(store.increment("n"), len(_active), file=log)
+        print(store.increment({log!r}), len(_active), file=log)
     if error := next(PLAN, None):
         raise error("on purpose")
 

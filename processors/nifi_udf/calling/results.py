@@ -21,7 +21,7 @@ _BINARY = (bytes, bytearray, memoryview)
 
 
 @dataclasses.dataclass
-class Whole:
+class OutputSet:
     """A kind's outputs for one input, which, unlike a generator's, need not be fragments.
 
     Args:
@@ -52,7 +52,7 @@ class Results:
         emissions = self._emissions
         if type(result) is Output:
             self._emit(result)
-        elif type(result) is Whole:
+        elif type(result) is OutputSet:
             for output in result.outputs:
                 self._emit(output)
             shared = as_attributes(result.attributes)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from nifi_udf import formats
 from nifi_udf.calling.parameters import Argument
-from nifi_udf.calling.results import Whole
+from nifi_udf.calling.results import OutputSet
 from nifi_udf.core.errors import ContentError, Failure
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
@@ -69,9 +69,9 @@ class Transform:
     location: str
     scheduler: Scheduler
 
-    def __call__(self, item: Input) -> Whole:
+    def __call__(self, item: Input) -> OutputSet:
         counts: dict[str, Any] = {}
-        return Whole(self._outputs(item, counts), self._per_partition, counts)
+        return OutputSet(self._outputs(item, counts), self._per_partition, counts)
 
     def task_runner(self) -> TaskRunner:
         return TaskRunner(self.udtf, self.arguments, self._describe)
