@@ -34,10 +34,8 @@ SCRIPT = """
     async def by_attribute(orders: Iterator[dict]):
         return [order["n"] for order in orders]
 
-    def records(input_records, **kwargs):
-        for record in input_records:
-            name = record["input_filepath"]
-            yield {"out_files": [{"filename": name, "content": record["content"]}]}
+    def unpack(members):
+        yield from members
 """
 
 
@@ -103,8 +101,8 @@ def test_fragments_that_failed_or_were_filtered_complete_the_bin(reducer, map_ru
         map_runner("def f(text: str):\n    return text if int(text) else None"), fragments
     )
     merged = defragment(mapped["failure"] + mapped["filtered"] + mapped["success"])
-    outputs = fanned_out(feed(reducer("records(INPUT_RECORDS)"), merged))
+    outputs = fanned_out(feed(reducer("unpack"), merged))
     assert [(each.attributes["filename"], each.text) for each in outputs] == [
-        ("/in/3", "3"),
-        ("/in/1", "1"),
+        ("3", "3"),
+        ("1", "1"),
     ]

@@ -2,7 +2,12 @@
 
 import codecs
 
-from tests.support import fanned_out, texts
+import pytest
+
+from nifiapi_shim import FlowFile, Runner
+from nifiapi_shim.chaining import feed
+from nifiapi_shim.merging import merge
+from tests.support import error_of, fanned_out, texts
 
 
 def test_a_registered_function_is_called_by_formula(run_map):
@@ -81,3 +86,31 @@ def test_register_fn_has_a_plain_and_a_tracked_variant(map_runner):
     runner.properties["Function"] = "initial(both(INPUT_RECORD))"
     runner.enqueue("y")
     assert texts(runner.run()["success"]) == ["pPLAIN Y"]
+
+
+def test_a_reduce_takes_records(new_runner):
+    script = """
+def unpack(input_records, **kwargs):
+    for record in input_records:
+        yield {"out_files": [{"filename": record["input_filepath"], "content": record["content"]}]}
+"""
+    runner = new_runner("ReduceUDF", {"Script": script, "Function": "unpack(INPUT_RECORDS)"})
+    members = [FlowFile(b"1", {"filename": name, "absolute.path": "/in"}) for name in "ab"]
+    outputs = fanned_out(feed(runner, [merge(members)]))
+    assert [each.attributes["filename"] for each in outputs] == ["/in/a", "/in/b"]
+
+
+@pytest.mark.parametrize("parameters", ["input_record", "text: str, _FN_CONTEXT_KEY", "**kwargs"])
+def test_out_files_is_an_instruction_from_a_function_that_takes_a_record_or_the_context(parameters):
+    script = f"def f({parameters}): return {{'out_files': [{{'filename': 'a', 'content': 'b'}}]}}"
+    (output,) = feed(Runner("MapUDF", {"Script": script}), [FlowFile(b"", {})])["success"]
+    assert (output.attributes["filename"], output.text) == ("a", "b")
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"), [("'a'", "not a str"), ("[{'filename': 'a'}]", "entry 0 has no content")]
+)
+def test_malformed_out_files_fail_the_input(files, cause):
+    script = f"def f(input_record): return {{'out_files': {files}}}"
+    (failed,) = feed(Runner("MapUDF", {"Script": script}), [FlowFile(b"", {})])["failure"]
+    assert cause in error_of(failed)[1]

@@ -6,10 +6,13 @@ from nifiapi_shim.merging import batch_output, defragment, merge
 from tests.support import error_of
 
 FETCH = """
-def fetch(clients, input_folder, job_id):
+from pathlib import Path
+
+def fetch(input_folder, job_id):
     if job_id == "full":
         for name in ("a.txt", "sub/a.txt", ".DS_Store", "Thumbs.db", "~$a.docx"):
-            clients.ibfile.write_file(f"{input_folder}/{name}", name)
+            (path := Path(input_folder, name)).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(name)
 """
 
 

@@ -73,11 +73,11 @@ def test_a_test_can_patch_the_script_that_it_imported(write, monkeypatch, mocker
 
 
 def test_a_real_package_wins_over_our_face_of_it(write, monkeypatch):
-    monkeypatch.delitem(sys.modules, "instabase", raising=False)
-    assert "compat" in importlib.util.find_spec("instabase").origin
-    real = write("instabase/__init__.py", "")
+    monkeypatch.delitem(sys.modules, "workflow", raising=False)
+    assert "compat" in importlib.util.find_spec("workflow").origin
+    real = write("workflow/__init__.py", "")
     monkeypatch.syspath_prepend(real.parents[1])
-    assert importlib.util.find_spec("instabase").origin == str(real)
+    assert importlib.util.find_spec("workflow").origin == str(real)
 
 
 def test_pep_723_dependencies_are_read_without_running_anything():
