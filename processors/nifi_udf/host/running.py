@@ -5,7 +5,6 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import Input, Outcome
@@ -16,7 +15,6 @@ from nifi_udf.host.properties import DIRECT, TRANSPORT, placement_of
 from nifi_udf.host.routing import Router
 from nifi_udf.host.transport import Transport
 from nifi_udf.kinds.kind import Kind
-from nifi_udf.storage.scope import Stores
 
 
 class Running:
@@ -38,10 +36,6 @@ class Running:
         with contextlib.ExitStack() as stack:
             load = functools.partial(kind.load, settings)
             self._executor = stack.enter_context(placement.start(load))
-            self._stores = None
-            if placement.in_worker:
-                with contextlib.suppress(ScriptError):  # perhaps only the worker has `redis`
-                    self._stores = stack.enter_context(contextlib.closing(Stores(settings)))
             self.profile = self._executor.profile
             self._router = Router(self.profile, settings, logger)
             self._transport: Transport = (
@@ -64,8 +58,4 @@ class Running:
             outcomes = self._executor.run(inputs, spool)
         finally:
             self._router.count_taken(len(outcomes) - len(inputs))  # the others will come again
-        if self._stores:
-            for index, outcome in outcomes.items():
-                if outcome.failure and not outcome.failure.traceback:  # as when its worker died
-                    self._stores.undo_lost_call(inputs[index].flowfile.attributes, 0)
         return self._router.route(inputs, outcomes, lambda: self._internals.count_waiting(context))

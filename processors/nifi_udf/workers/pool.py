@@ -63,10 +63,10 @@ class Pool(Executor):
         self._rate = 0.0  # one worker's calls per second, in the latest batch
 
     def undo(self, uses: Sequence[StoreUse]) -> None:
-        self._supervisor.request("undo", uses)
+        self._request("undo", uses)
 
     def forget(self, deliveries: Sequence[bytes]) -> None:
-        self._supervisor.request("forget", deliveries)
+        self._request("forget", deliveries)
 
     def call(
         self, inputs: Sequence[Input], spool: Spool, is_terminated: IsTerminated
@@ -78,7 +78,7 @@ class Pool(Executor):
 
         def work() -> None:
             for share in shares:
-                outcomes.update(done := self._run_share(inputs, share, spool))
+                outcomes.update(done := self._run_share(inputs, share, spool, is_terminated))
                 if len(done) < len(share) or time.monotonic() > started + BATCH_SECONDS:
                     return
 
@@ -91,29 +91,42 @@ class Pool(Executor):
         return dict(sorted(outcomes.items()))
 
     def _run_share(
-        self, inputs: Sequence[Input], share: list[int], spool: Spool
+        self, inputs: Sequence[Input], share: list[int], spool: Spool, is_terminated: IsTerminated
     ) -> dict[int, Outcome]:
         """Runs the inputs at these indexes, and again those whose results die with a worker."""
         outcomes: dict[int, Outcome] = {}
-        groups, losses = [share], 0
+        groups, losses, started = [share], 0, time.monotonic()
+        undone: list[StoreUse] = []
         while groups:
             group = groups.pop(0)
             try:
-                done = self._run_in_one_worker([inputs[index] for index in group], spool)
+                done = self._run_in_one_worker([inputs[i] for i in group], spool, is_terminated)
                 outcomes |= {group[position]: outcome for position, outcome in done.items()}
             except WorkerLost as lost:
                 losses += 1
-                if not lost.running:
-                    if losses > LOSSES_PER_SHARE:
-                        raise Unavailable(f"Workers keep dying outside any call: {lost}") from None
-                    groups.insert(0, group)
-                    continue
-                if lost.culprit is not None:
-                    outcomes[group[lost.culprit]] = Outcome([], failure=lost.failure)
+                if not lost.running and losses > LOSSES_PER_SHARE:
+                    raise Unavailable(f"Workers keep dying outside any call: {lost}") from None
+                culprit = [] if lost.culprit is None else [group[lost.culprit]]
+                # Calls made one at a time have seen no later write, and can replay their own.
+                doubtful = group[::-1] if self.concurrent_calls > 1 else culprit
+                if attributes := {i: dict(inputs[i].flowfile.attributes) for i in doubtful}:
+                    uses = self._request("undo_lost_calls", attributes, started)
+                    outcomes |= {
+                        i: Outcome([], failure=lost.failure, store_use=uses.get(i)) for i in culprit
+                    }
+                    undone += uses.values()
                 groups[:0] = _to_run_again(group, lost, go_on=losses < LOSSES_PER_SHARE)
-        return outcomes
+        return _with_undone_writes(outcomes, undone, started) if undone else outcomes
 
-    def _run_in_one_worker(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
+    def _request(self, method: str, *arguments: Any) -> Any:
+        try:
+            return self._supervisor.request(method, *arguments)
+        except WorkerLost as lost:
+            raise Unavailable(f"A worker was lost while it updated the store: {lost}") from None
+
+    def _run_in_one_worker(
+        self, inputs: Sequence[Input], spool: Spool, is_terminated: IsTerminated
+    ) -> dict[int, Outcome]:
         with (
             tempfile.TemporaryFile() as outputs,
             tempfile.TemporaryFile() as times,
@@ -126,8 +139,9 @@ class Pool(Executor):
                 if isinstance(content, Span):
                     contents, content = content.file, content[1:]
                 rows.append((content, dict(item.flowfile.attributes), item.evaluated, item.problem))
+            files = contents, outputs, times
             answer = self._supervisor.request(
-                "run_share", rows, files=(contents, outputs, times), start_times=start_times
+                "run_share", rows, files=files, start_times=start_times, is_cancelled=is_terminated
             )
             with spool.lock:
                 start = spool.size
@@ -144,6 +158,10 @@ class Pool(Executor):
 
 class _InWorker(InProcess):
     """A worker's side of the pool."""
+
+    def undo_lost_calls(self, attributes: dict[int, Any], started: float) -> dict[int, StoreUse]:
+        uses = {i: self.stores.undo_lost_call(each, started) for i, each in attributes.items()}
+        return {index: use for index, use in uses.items() if use.written}
 
     def run_share(self, rows: list[Any], content_fd: int, output_fd: int, times_fd: int) -> Any:
         with (
@@ -198,8 +216,22 @@ def shares_of(count: int, workers: int, least: int) -> list[list[int]]:
     return shares
 
 
+def _with_undone_writes(
+    outcomes: dict[int, Outcome], lost: list[StoreUse], since: float
+) -> dict[int, Outcome]:
+    """Lets one outcome tell of all that lost workers wrote, so that its readers are run again."""
+    uses = [*lost, *(each.store_use for each in outcomes.values() if each.store_use)]
+    ends = sorted((until, key) for use in uses for key, (_, until) in use.undone.items())
+    index, outcome = next(iter(outcomes.items()))
+    own = outcome.store_use or StoreUse(b"", {}, {}, {})
+    use = own._replace(undone={key: (since, until) for until, key in ends})
+    return outcomes | {index: outcome._replace(store_use=use)}
+
+
 def _to_run_again(group: list[int], lost: WorkerLost, *, go_on: bool) -> list[list[int]]:
     """The calls whose results died with the worker; each that may be to blame alone; the rest."""
+    if not lost.running:
+        return [group]
     last = lost.running[-1]
     finished = [index for at, index in enumerate(group[:last]) if at not in lost.running]
     alone = [[group[at]] for at in lost.running if at != lost.culprit]

@@ -5,6 +5,7 @@ import functools
 import itertools
 import threading
 import time
+import weakref
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import AbstractContextManager
 from multiprocessing.connection import Connection
@@ -45,7 +46,7 @@ class Supervisor:
         self._lock = threading.Lock()
         self._workers: dict[int, Child] = {}  # by number, which a replacement takes over
         self._idle: list[int] = []
-        self._used: set[int] = set()
+        self._have_called = weakref.WeakSet[Child]()  # the function, which may leak
         self._is_closed = False
 
     def start(self, count: int) -> list[Any]:
@@ -67,7 +68,10 @@ class Supervisor:
 
         Timeout applies to each of `start_times` that is not 0. Raises WorkerLost or Unavailable.
         """
-        with self._worker() as (worker, is_new):
+        with self._worker() as worker:
+            is_new = worker not in self._have_called
+            if start_times:
+                self._have_called.add(worker)
             with contextlib.suppress(ConnectionError):  # `receive` will tell how it ended
                 worker.connection.send((method, arguments, len(files)))
                 for file in files:
@@ -96,8 +100,8 @@ class Supervisor:
             worker.close()
 
     @contextlib.contextmanager
-    def _worker(self) -> Iterator[tuple[Child, bool]]:
-        """An idle worker or a new one, and whether it is unused. Only a healthy one is kept."""
+    def _worker(self) -> Iterator[Child]:
+        """An idle worker or a new one. Only a healthy one is kept."""
         with self._lock:
             if self._is_closed:
                 raise Unavailable("The processor has stopped")
@@ -110,15 +114,13 @@ class Supervisor:
                     self._await_setup(worker)
                 except ScriptError as error:
                     raise Unavailable(f"A new worker doesn't start: {error}") from None
-            yield worker, number not in self._used
+            yield worker
             is_healthy = not self._is_over_memory(worker)
         finally:
             if is_healthy:
-                self._used.add(number)
                 self._idle.append(number)
             else:
                 worker.kill()
-                self._used.discard(number)
                 del self._workers[number]
 
     def _spawn(self) -> int:
