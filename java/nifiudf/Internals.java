@@ -22,6 +22,7 @@ import org.apache.nifi.processor.Relationship;
  */
 public final class Internals {
     private static final String PROXIES = "org.apache.nifi.python.processor.";
+    private static final String SESSION = "org.apache.nifi.controller.repository.StandardProcessSession";
 
     // The processor's node.
 
@@ -90,6 +91,38 @@ public final class Internals {
         load(PROXIES + "FlowFileTransformResult").getMethod("free");
     }
 
+    /**
+     * Gives a result that commits the session once the proxy has routed its input, and then runs
+     * `then`. Both `result` and `then` are freed as the proxy would free a result.
+     */
+    public Object afterCommit(Object input, Object result, Runnable then) throws ReflectiveOperationException {
+        ProcessSession session = session(input);
+        FlowFile flowFile = flowFile(input);
+        record(session, flowFile); // throws now, while Python can report it
+        return result((proxy, method, arguments) -> {
+            if (!method.getName().equals("free")) {
+                return forward(result, method, arguments);
+            }
+            try {
+                forward(result, method, arguments);
+                // The proxy also frees a result after an error, when the session may have rolled back.
+                Object record = record(session, flowFile);
+                if (record != null && call(record, "getTransferRelationship") != null) {
+                    session.commitAsync(then);
+                }
+                return null;
+            } finally {
+                forward(then, method, arguments);
+            }
+        });
+    }
+
+    public void probeSession(ProcessContext context) throws ReflectiveOperationException {
+        probeInput();
+        context.getClass().getClassLoader().loadClass(SESSION).getDeclaredMethod("getRecord", FlowFile.class)
+                .getReturnType().getMethod("getTransferRelationship");
+    }
+
     static ProcessSession session(Object input) throws ReflectiveOperationException {
         return (ProcessSession) read(input, "session");
     }
@@ -101,6 +134,20 @@ public final class Internals {
     static Object result(InvocationHandler handler) throws ClassNotFoundException {
         Class<?> type = load(PROXIES + "FlowFileTransformResult");
         return Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, handler);
+    }
+
+    /** What the session is going to commit for a FlowFile, or null if it doesn't hold that one. */
+    private static Object record(Object session, FlowFile flowFile) throws ReflectiveOperationException {
+        if (!session.getClass().getName().equals(SESSION)) {
+            return record(read(session, "delegate"), flowFile); // NiFi 2.11 wraps its sessions
+        }
+        Method getRecord = session.getClass().getDeclaredMethod("getRecord", FlowFile.class);
+        getRecord.setAccessible(true);
+        return getRecord.invoke(session, flowFile);
+    }
+
+    private static Object forward(Object target, Method method, Object[] arguments) throws Throwable {
+        return Proxy.getInvocationHandler(target).invoke(target, method, arguments);
     }
 
     private static Object node(ProcessContext context) throws ReflectiveOperationException {

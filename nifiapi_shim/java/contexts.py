@@ -55,5 +55,11 @@ class ProcessContext(ValidationContext):
     def isAutoTerminated(self, relationship: object) -> bool:
         return False
 
+    def isRelationshipRetried(self, relationship: object) -> bool:
+        return False
+
+    def getRetryCount(self) -> int:
+        return 10
+
     def _yield(self) -> None:
         self._log._add("DEBUG", "The processor yielded")  # NiFi would pause it; a test needn't wait

@@ -1,6 +1,10 @@
 """The twins of Internals.java and Watchdog.java."""
 
+from typing import Any
+
+from nifiapi_shim.java.bridge import call_python
 from nifiapi_shim.java.contexts import ProcessContext
+from nifiapi_shim.java.input_flowfile import InputFlowFile
 from nifiapi_shim.java.objects import JavaObject
 
 
@@ -16,6 +20,13 @@ class Internals(JavaObject):
 
     def clearDynamicDescriptors(self, context: ProcessContext) -> None:
         context._node.cached_dynamic_descriptors = None
+
+    def probeSession(self, context: ProcessContext) -> None:
+        """Here the session is always in reach."""
+
+    def afterCommit(self, flowfile: InputFlowFile, result: Any, then: object) -> Any:
+        flowfile._session.after_commit(lambda: call_python(then, "run"))
+        return result
 
 
 class Watchdog(JavaObject):

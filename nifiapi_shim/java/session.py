@@ -29,6 +29,7 @@ class Session:
         self._events: list[ProvenanceEvent] = []
         self._children: dict[str, list[str]] = {}  # by uuid
         self._counters: Counter[str] = Counter()
+        self._after_commit: list[Callable[[], object]] = []
 
     def get(self) -> Record | None:
         return self._take_if(lambda record: True)
@@ -89,6 +90,9 @@ class Session:
     def adjust_counter(self, name: str, amount: int) -> None:
         self._counters[name] += amount
 
+    def after_commit(self, then: Callable[[], object]) -> None:
+        self._after_commit.append(then)
+
     def commit(self) -> int:
         """Make the work permanent. Gives the number of inputs that are finished."""
         if unrouted := self._current.keys() - self._routes.keys():
@@ -100,8 +104,10 @@ class Session:
         self._outputs.add(routed, forks + self._events)
         self._outputs.tally(self._outputs.counters, +self._counters)
         self._queue.put_back(requeued)
-        finished = len(self._taken) - len(requeued)
+        finished, callbacks = len(self._taken) - len(requeued), self._after_commit
         self._begin()
+        for then in callbacks:
+            then()
         return finished
 
     def rollback(self) -> None:

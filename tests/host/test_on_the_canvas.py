@@ -25,12 +25,6 @@ def split(text: str):
 """
 
 
-@pytest.fixture
-def group(nifi_server):
-    with nifi_server.api.root.add_group("canvas") as group:
-        yield group
-
-
 def contents(folder):
     return {file.name: file.read_text() for file in folder.glob("[!.]*")}
 

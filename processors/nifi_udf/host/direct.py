@@ -14,7 +14,7 @@ from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import FAILURE, Outcome
 from nifi_udf.host.handover import read_inputs, write_manifest
 from nifi_udf.host.properties import BATCH_SIZE
-from nifi_udf.host.transport import Run
+from nifi_udf.host.transport import Exchange, Run
 
 BATCH_BYTES = 16 << 20
 TARGET_SECONDS = 0.5
@@ -30,7 +30,7 @@ class Direct:
         self._most = settings[BATCH_SIZE]
         self._least = self._count = min(concurrent_calls, self._most)
 
-    def exchange(self, context: Any, flowfile: Any, run: Run) -> Any:
+    def exchange(self, context: Any, flowfile: Any, run: Run) -> Exchange:
         # After a fault the next batch is small, so that one input can't hold the others back.
         count, self._count = self._count, self._least
         with _private_file() as (inputs, inputs_path), _private_file() as (spool, outputs_path):
@@ -40,11 +40,13 @@ class Direct:
             )
             try:
                 started = time.monotonic()
-                outcomes = run(read_inputs(inputs.file, self._evaluated), spool)
+                items = read_inputs(inputs.file, self._evaluated)
+                outcomes = run(items, spool)
                 seconds = time.monotonic() - started
                 self._count = self._next_count(count, outcomes.values(), seconds)
                 counters = _counters(outcomes.values(), seconds)
-                return batch.result(write_manifest(spool, outcomes), counters)
+                result = batch.result(write_manifest(spool, outcomes), counters)
+                return Exchange(result, items, outcomes)
             except BaseException:
                 batch.close()
                 raise

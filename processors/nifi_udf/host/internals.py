@@ -13,12 +13,18 @@ from py4j.protocol import Py4JError
 
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.host.bundle import JAR
-from nifi_udf.host.java import cause_of
+from nifi_udf.host.java import cause_of, java_relationship
 
 T = TypeVar("T")
 
 _SOURCE_PROXY = "org.apache.nifi.python.processor.FlowFileSourceProxy"
 _MOST_EVENTS = 256
+
+_RUN_DURATION = (
+    "Run Duration isn't set to 0. Do that yourself, or a full content repository can leave "
+    "FlowFiles with no content. The store also keeps each write's undo record for 30 days"
+)
+_SESSION = "the store keeps each write's undo record for 30 days"
 
 # py4j caches methods by class name, so a second load of a class in one process can't be called.
 _loaded: dict[str, tuple[Any, Any]] = {}
@@ -55,14 +61,22 @@ class Internals:
         Within a Run Duration, NiFi buffers several triggers' content. If a full disk fails a later
         one, it drops the buffer, and still commits the earlier ones' FlowFiles, with no content.
         """
-        return (
-            self._attempt(
-                lambda: self._load("Internals").endRunDuration(context.java_context) or True,
-                "Run Duration isn't set to 0. Do that yourself, or a full content repository can "
-                "leave FlowFiles with no content",
-            )
-            or False
+        self._attempt(
+            lambda: self._load("Internals").endRunDuration(context.java_context), _RUN_DURATION
         )
+        return _RUN_DURATION not in self._lost
+
+    def probe_session(self, context: Any) -> None:
+        self._attempt(lambda: self._load("Internals").probeSession(context.java_context), _SESSION)
+
+    def after_commit(self, flowfile: Any, result: Any, then: Callable[[], None]) -> Any:
+        """Make `transform`'s result call `then`, if and when NiFi has committed its session."""
+        if _RUN_DURATION in self._lost:  # NiFi then reports a commit before it has made it
+            return result
+        calling = self._attempt(
+            lambda: self._load("Internals").afterCommit(flowfile, result, _Runnable(then)), _SESSION
+        )
+        return result if calling is None else calling
 
     def allow_new_dynamic_properties(self, context: Any) -> None:
         """Clear the cache of dynamic properties that NiFi fills at a start and never empties."""
@@ -78,7 +92,7 @@ class Internals:
         its Python proxy can't transfer to that one.
         """
         java_context = context.java_context
-        relationship = self._jvm.org.apache.nifi.processor.Relationship.Builder().name(name).build()
+        relationship = java_relationship(self._jvm, name)
         if java_context.hasConnection(relationship) or java_context.isAutoTerminated(relationship):
             return
         try:
@@ -134,6 +148,14 @@ class Internals:
                 loader = jvm.java.net.URLClassLoader(urls)
                 _loaded[name] = jvm, loader.loadClass(f"nifiudf.{name}").newInstance()
             return _loaded[name][1]
+
+
+class _Runnable:
+    def __init__(self, run: Callable[[], None]) -> None:
+        self.run = run
+
+    class Java:
+        implements = ("java.lang.Runnable", "org.apache.nifi.python.PythonObjectProxy")
 
 
 class SourceLog:

@@ -1,6 +1,7 @@
 """Helpers for py4j, the bridge to Java."""
 
 import binascii
+from typing import Any
 
 from py4j import protocol
 
@@ -9,6 +10,10 @@ def cause_of(error: Exception) -> str:
     """The error in one line: a Java exception without py4j's wrapping and the stack trace."""
     java_exception = getattr(error, "java_exception", None)
     return str(error) if java_exception is None else str(java_exception.toString())
+
+
+def java_relationship(jvm: Any, name: str) -> Any:
+    return jvm.org.apache.nifi.processor.Relationship.Builder().name(name).build()
 
 
 def speed_up_bytes() -> None:

@@ -15,7 +15,7 @@ from nifi_udf.core.spool import Span, Spool
 from nifi_udf.core.udf import PACKAGED, SUCCESS, Emission, Input, Outcome
 from nifi_udf.host.java import cause_of, speed_up_bytes
 from nifi_udf.host.routing import Router
-from nifi_udf.host.transport import Run
+from nifi_udf.host.transport import Exchange, Run
 
 HEAP_SHARE = 10  # content crosses as one base64 line, of which Java makes several copies
 
@@ -30,21 +30,26 @@ class Portable:
         self._limit = min(jvm.java.lang.Runtime.getRuntime().maxMemory() // HEAP_SHARE, 1 << 29)
         self._blanked = set(ERROR_ATTRIBUTES)
 
-    def exchange(self, context: Any, flowfile: Any, run: Run) -> Any:
+    def exchange(self, context: Any, flowfile: Any, run: Run) -> Exchange:
         item = self._read(context, flowfile)
         with Spool(file := tempfile.TemporaryFile()) as spool:
-            outcome = run([item], spool)[0]
+            outcomes = run([item], spool)
             spool.flush()
             try:
-                if outcome.many:
-                    return self._packaged(item.flowfile, outcome, file)
-                (emission,) = outcome.emissions
-                self._check_size("output", emission.size)
+                result = self._result(item.flowfile, outcomes[0], file)
             except LimitError as error:
                 failed = Outcome([], failure=Failure.of(error, (), self._router.location))
-                (emission,) = self._router.route([item], {0: failed})[0].emissions
-            attributes = self._changes(item.flowfile, emission)
-            return FlowFileTransformResult(emission.relationship, attributes, _read(file, emission))
+                outcomes = self._router.route([item], {0: failed})
+                result = self._result(item.flowfile, outcomes[0], file)
+        return Exchange(result, [item], outcomes)
+
+    def _result(self, source: FlowFile, outcome: Outcome, file: IO[bytes]) -> Any:
+        if outcome.many:
+            return self._packaged(source, outcome, file)
+        (emission,) = outcome.emissions
+        self._check_size("output", emission.size)
+        attributes = self._changes(source, emission)
+        return FlowFileTransformResult(emission.relationship, attributes, _read(file, emission))
 
     def _read(self, context: Any, flowfile: Any) -> Input:
         java_attributes = flowfile.getAttributes()

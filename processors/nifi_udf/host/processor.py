@@ -192,7 +192,10 @@ class UdfProcessor(ScriptedProcessor, FlowFileTransform):
         self._internals.end_run_duration(context)
         self._internals.keep_inputs_if_python_dies(context, os.getpid(), settings.identifier)
         self._internals.count_waiting(context)  # a probe
-        return Running(self.kind, settings, self._jvm, self.logger, self._internals, after_crash)
+        self._internals.probe_session(context)
+        return Running(
+            self.kind, settings, self._jvm, self.logger, self._internals, context, after_crash
+        )
 
 
 class _Rollback(FlowFileTransformResult):

@@ -12,9 +12,11 @@ from nifi_udf.host.direct import Direct
 from nifi_udf.host.internals import Internals
 from nifi_udf.host.portable import Portable
 from nifi_udf.host.properties import DIRECT, TRANSPORT, placement_of
+from nifi_udf.host.retries import Retries
 from nifi_udf.host.routing import Router
 from nifi_udf.host.transport import Transport
 from nifi_udf.kinds.kind import Kind
+from nifi_udf.storage.scope import VISITS
 
 
 class Running:
@@ -25,9 +27,11 @@ class Running:
         jvm: Any,
         logger: Any,
         internals: Internals,
+        context: Any,
         after_crash: bool,
     ) -> None:
         self._internals = internals
+        self._logger = logger
         placement = placement_of(settings)
         if after_crash and not placement.in_worker:
             # Only there can we tell which input kills Python, if one does.
@@ -38,6 +42,7 @@ class Running:
             self._executor = stack.enter_context(placement.start(load))
             self.profile = self._executor.profile
             self._router = Router(self.profile, settings, logger)
+            self._retries = Retries(jvm, context, settings.identifier, self.profile.relationships)
             self._transport: Transport = (
                 Direct(internals.mover(), settings, self._executor.concurrent_calls)
                 if settings[TRANSPORT] == DIRECT
@@ -47,7 +52,24 @@ class Running:
 
     def transform(self, context: Any, flowfile: Any, is_terminated: Callable[[], bool]) -> Any:
         run = functools.partial(self._run, context, is_terminated)
-        return self._transport.exchange(context, flowfile, run)
+        result, inputs, outcomes = self._transport.exchange(context, flowfile, run)
+        final = [
+            outcome
+            for index, outcome in outcomes.items()
+            if outcome.store_use
+            # Without a new count of visits, a loop would bring back the same delivery.
+            and VISITS in outcome.emissions[0].attributes
+            and not self._retries.comes_again(inputs[index], outcome)
+        ]
+        if not final:
+            return result
+        return self._internals.after_commit(flowfile, result, lambda: self._committed(final))
+
+    def _committed(self, outcomes: Sequence[Outcome]) -> None:
+        try:
+            self._executor.committed(outcomes)
+        except Exception as error:
+            self._logger.warn(f"The store keeps a batch's undo records for 30 days: {error}")
 
     def _run(
         self, context: Any, is_terminated: Callable[[], bool], inputs: Sequence[Input], spool: Spool
@@ -55,7 +77,7 @@ class Running:
         outcomes: dict[int, Outcome] = {}
         self._router.count_taken(len(inputs))
         try:
-            outcomes = self._executor.run(inputs, spool)
+            outcomes = self._executor.run(inputs, spool, is_terminated)
         finally:
             self._router.count_taken(len(outcomes) - len(inputs))  # the others will come again
         return self._router.route(inputs, outcomes, lambda: self._internals.count_waiting(context))

@@ -140,7 +140,10 @@ class RunningSource:
 
     def _run_poll(self, item: Input) -> None:
         try:
-            outcome = self._executor.run([item], Spool(io.BytesIO()))[0]
+            # A poll outlives the trigger that began it, so it asks the latest one.
+            (outcome,) = self._executor.run(
+                [item], Spool(io.BytesIO()), lambda: self._is_terminated()
+            ).values()
         except Exception as error:
             self._logger.error(f"The poll broke off: {type(error).__name__}: {error}")
             return

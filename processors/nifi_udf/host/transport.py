@@ -1,7 +1,7 @@
 """The interface of a transport, which turns NiFi's `transform` call into a batch of inputs."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import Input, Outcome
@@ -10,6 +10,12 @@ Run = Callable[[Sequence[Input], Spool], dict[int, Outcome]]
 """Gives outcomes by index, the first input's at least. Each has one emission or more."""
 
 
+class Exchange(NamedTuple):
+    result: Any  # what `transform` returns
+    inputs: Sequence[Input]
+    outcomes: Mapping[int, Outcome]
+
+
 class Transport(Protocol):
-    def exchange(self, context: Any, flowfile: Any, run: Run) -> Any:
-        """Pass NiFi's `flowfile`, and perhaps more, through `run`. Gives `transform`'s result."""
+    def exchange(self, context: Any, flowfile: Any, run: Run) -> Exchange:
+        """Pass NiFi's `flowfile`, and perhaps more, through `run`."""
