@@ -1,6 +1,5 @@
 """Which processor a script's function is for."""
 
-import contextlib
 import functools
 
 from nifi_udf.core.settings import Settings
@@ -13,16 +12,10 @@ from nifi_udf.scripts import dialects
 from nifi_udf.scripts.catalog import Catalog
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import FUNCTION, script_source
-from nifi_udf.workers.trial import Trial
 
 
 def infer_processor(settings: Settings) -> str:
-    placement = placement_of(settings)
-    if placement.environment:
-        placement.environment.build()
-    trial = Trial(functools.partial(_processor_of, settings), placement.sandbox)
-    with contextlib.closing(trial):
-        return trial.answer()
+    return placement_of(settings).try_out(functools.partial(_processor_of, settings))
 
 
 def _processor_of(settings: Settings) -> str:

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 
 from nifi_udf.core.errors import Failure, ScriptError, location
 from nifi_udf.core.udf import CodeByFile
@@ -33,6 +33,7 @@ class Script:
         self.names: dict[str, object] = {"store": store}  # what its modules needn't import
         self.on_close = contextlib.ExitStack()
         self._package = f"{PRIVATE_PREFIX}{next(_numbers)}"
+        self._inline_name = f"{self._package}/Script"
 
     @property
     def name(self) -> str:
@@ -45,10 +46,8 @@ class Script:
 
     def parse(self) -> list[ast.Module]:
         """The syntax trees of what `load` would run."""
-        if isinstance(self.source, str):
-            return [self._parse(self.source.removeprefix("\ufeff"), self._inline_name)]
-        files = entry_files(self._existing(self.source))
-        return [self._parse(self.read(str(file)), str(file)) for file in files]
+        files = [self._inline_name] if isinstance(self.source, str) else entry_files(self.source)
+        return [self._parse(str(file)) for file in files]
 
     def load(self, *, as_main: bool = False) -> None:
         """Run the top-level code, afresh."""
@@ -57,11 +56,14 @@ class Script:
         importlib.invalidate_caches()
         sys.meta_path.insert(0, self)
         if isinstance(self.source, str):
-            self._load_text(self.source, as_main)
+            name, text = self._inline_name, self.source
+            linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
+            module = sys.modules[self._package] = ModuleType(self._package)
+            self.modules = [self.execute(module, name, as_main)]
         elif self.source.is_dir():
             self._load_folder(self.source)
         else:
-            self._load_file(self._existing(self.source), as_main)
+            self._load_file(self.source, as_main)
 
     def explain(self, error: BaseException) -> str:
         """An exception from loading, with the script's file and line."""
@@ -88,34 +90,32 @@ class Script:
             spec.loader = _Loader(name, spec.loader.path, self)
         return spec
 
-    def compile_file(self, filename: str) -> CodeType:
-        return self.compile(self.read(filename), filename)
-
-    def compile(self, code: str | bytes, filename: str) -> CodeType:
-        tree = self._parse(code, filename)
-        if isinstance(self.source, Path):
-            linecache.checkcache(filename)
-            redirect_imports(tree, Path(filename), self.source, self._package)
-        return compile(tree, filename, "exec", dont_inherit=True)
-
-    @property
-    def _inline_name(self) -> str:
-        return f"{self._package}/Script"
-
-    def _existing(self, path: Path) -> Path:
-        if not (path.is_file() or path.is_dir()):
-            raise ScriptError(f"Script File {path} does not exist")
-        return path
-
     def read(self, filename: str) -> bytes:
         """A file as it was at the processor's start. Validation notices an edit to it."""
         if filename not in self.sources:
+            if Path(filename) == self.source and not self.source.is_file():
+                raise ScriptError(f"Script File {filename} does not exist")
             self.sources[filename] = Path(filename).read_bytes()
         return self.sources[filename]
 
-    def _parse(self, code: str | bytes, filename: str) -> ast.Module:
+    def code(self, filename: str) -> str | bytes:
+        """The code of one of the script's `files`."""
+        is_inline = isinstance(self.source, str)
+        return str(self.source).removeprefix("\ufeff") if is_inline else self.read(filename)
+
+    def execute(self, module: ModuleType, filename: str, as_main: bool = False) -> ModuleType:
+        """Run one file's code in `module`."""
+        tree = self._parse(filename)
+        if isinstance(self.source, Path):
+            linecache.checkcache(filename)
+            redirect_imports(tree, Path(filename), self.source, self._package)
+        vars(module).update(self.names, __name__="__main__" if as_main else module.__name__)
+        exec(compile(tree, filename, "exec", dont_inherit=True), vars(module))
+        return module
+
+    def _parse(self, filename: str) -> ast.Module:
         self.files[filename] = b""
-        tree = ast.parse(code, filename)
+        tree = ast.parse(self.code(filename), filename)
         self.files[filename] = hashlib.sha256(ast.unparse(tree).encode()).digest()
         return tree
 
@@ -127,32 +127,27 @@ class Script:
                 del sys.modules[name]
         linecache.cache.pop(self._inline_name, None)
 
-    def _load_text(self, text: str, as_main: bool) -> None:
-        filename = self._inline_name
-        linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
-        module = sys.modules[self._package] = ModuleType(self._package)
-        vars(module).update(self.names, __name__="__main__" if as_main else self._package)
-        exec(self.compile(text.removeprefix("\ufeff"), filename), vars(module))
-        self.modules = [module]
-
     def _load_file(self, file: Path, as_main: bool) -> None:
         self._create_package(file.parent)
         name = f"{self._package}.{file.stem.replace('.', '_')}"
-        self.modules = [self._adopt(file) or self._execute(name, file, as_main)]
+        spec = importlib.util.spec_from_file_location(name, file, loader=_Loader(name, file, self))
+        assert spec
+        if not (module := self._adopt(file)):
+            module = sys.modules[name] = importlib.util.module_from_spec(spec)
+            self.execute(module, str(file), as_main)
+        self.modules = [module]
 
     def _load_folder(self, folder: Path) -> None:
         init = folder / "__init__.py"
         package = self._adopt(init) or self._create_package(folder)
         if init.is_file() and package.__name__ == self._package:
             package.__file__ = str(init)
-            vars(package).update(self.names)
-            exec(self.compile_file(str(init)), vars(package))
+            self.execute(package, str(init))
         self.modules = [package]
         for file in entry_files(folder):
             if file != init:
                 name = f"{package.__name__}.{file.stem}"
-                imported = self._adopt(file)
-                self.modules.append(imported or importlib.import_module(name))
+                self.modules.append(self._adopt(file) or importlib.import_module(name))
 
     def _create_package(self, folder: Path) -> ModuleType:
         spec = ModuleSpec(self._package, None, is_package=True)
@@ -160,31 +155,18 @@ class Script:
         package = sys.modules[self._package] = importlib.util.module_from_spec(spec)
         return package
 
-    def _execute(self, name: str, file: Path, as_main: bool) -> ModuleType:
-        loader = _Loader(name, str(file), self)
-        spec = importlib.util.spec_from_file_location(name, file, loader=loader)
-        assert spec
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
-        module.__name__ = "__main__" if as_main else name
-        loader.exec_module(module)
-        return module
-
     def _adopt(self, file: Path) -> ModuleType | None:
         """A test that has imported the file gets that very module, with its patches."""
         if module := already_imported(file):
-            self.compile_file(str(module.__file__))
+            self._parse(str(module.__file__))
             vars(module).update(self.names | vars(module))
         return module
 
 
 class _Loader(SourceFileLoader):
-    def __init__(self, name: str, path: str, script: Script) -> None:
-        super().__init__(name, path)
+    def __init__(self, name: str, path: str | Path, script: Script) -> None:
+        super().__init__(name, str(path))
         self._script = script
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module).update(self._script.names)
-        super().exec_module(module)
-
-    def get_code(self, fullname: str) -> CodeType:
-        return self._script.compile_file(self.path)
+        self._script.execute(module, self.path)

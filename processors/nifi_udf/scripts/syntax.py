@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Iterator
-from pathlib import Path
 
 from nifi_udf.scripts.loading import Script
 
@@ -14,8 +13,7 @@ def definition(script: Script, function: object) -> Definition | None:
     code = getattr(function, "__code__", None)
     if not code or code.co_filename not in script.files:
         return None
-    text = script.read(code.co_filename) if isinstance(script.source, Path) else script.source
-    for node in ast.walk(ast.parse(text.removeprefix("\ufeff") if isinstance(text, str) else text)):
+    for node in ast.walk(ast.parse(script.code(code.co_filename))):
         if isinstance(node, Definition) and node.name == code.co_name:
             first_line = min(each.lineno for each in (node, *node.decorator_list))
             if first_line == code.co_firstlineno:

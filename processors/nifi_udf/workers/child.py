@@ -18,7 +18,8 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nifi_udf.workers import relay
+from nifi_udf.core.errors import ScriptError
+from nifi_udf.workers import landlock, relay
 
 POLL_SECONDS = 0.02
 _BRIDGE_VARIABLES = ("JAVA_PORT", "AUTH_TOKEN")  # they open NiFi's JVM to whoever has them
@@ -43,7 +44,7 @@ class Ended(Exception):
 
 
 class Child:
-    """A process that calls `target`, which must pickle, with the other end of `connection`."""
+    """A process that calls `target` with its end of `connection`, or sends its ScriptError."""
 
     def __init__(
         self, target: Callable[[Connection], object], sandbox: Sandbox, *, quiet: bool = False
@@ -141,12 +142,13 @@ def main(connection_number: int, lifeline: int, stack: int) -> None:
     connection = Connection(connection_number)
     writable, log_level = connection.recv()
     if writable:
-        from nifi_udf.workers.landlock import confine_writes
-
         temporary = filter(Path.exists, map(Path, (tempfile.gettempdir(), *_TEMPORARY)))
-        confine_writes([*writable, *temporary])
+        landlock.confine_writes([*writable, *temporary])
     relay.send_logs(log_level)
-    connection.recv()(connection)
+    try:
+        connection.recv()(connection)
+    except ScriptError as error:
+        connection.send(error)
 
 
 def _environment(sandbox: Sandbox) -> dict[str, str]:

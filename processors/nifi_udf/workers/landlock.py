@@ -16,33 +16,31 @@ _REMOVE_AND_MAKE = 0b1_1111_1111 << 4  # folders, files, devices, sockets, pipes
 _REFER = 1 << 13  # from version 2: moving and linking between folders
 _TRUNCATE = 1 << 14  # from version 3
 
+_libc = ctypes.CDLL(None, use_errno=True)
+
 
 def version() -> int:
     """The kernel's Landlock version, or 0 if it has none."""
     if sys.platform != "linux":
         return 0
-    return max(0, _libc().syscall(_CREATE_RULESET, None, ctypes.c_size_t(0), _ASK_VERSION))
+    return max(0, _libc.syscall(_CREATE_RULESET, None, ctypes.c_size_t(0), _ASK_VERSION))
 
 
 def confine_writes(paths: Iterable[Path]) -> None:
-    """For good: this thread, and the threads and processes that it starts from now on."""
-    libc, abi = _libc(), version()
+    """Lets this thread, and all that it starts from now on, write only below these paths."""
+    abi = version()
     rights = _WRITE_FILE | _REMOVE_AND_MAKE | _REFER * (abi >= 2) | _TRUNCATE * (abi >= 3)
     handled = struct.pack("=Q", rights)
-    ruleset = _checked(libc.syscall(_CREATE_RULESET, handled, ctypes.c_size_t(len(handled)), 0))
+    ruleset = _checked(_libc.syscall(_CREATE_RULESET, handled, ctypes.c_size_t(len(handled)), 0))
     for path in paths:
         allowed = rights if path.is_dir() else rights & (_WRITE_FILE | _TRUNCATE)
         descriptor = os.open(path, os.O_PATH)
         rule = struct.pack("=Qi", allowed, descriptor)
-        _checked(libc.syscall(_ADD_RULE, ruleset, _PATH_BENEATH, rule, 0))
+        _checked(_libc.syscall(_ADD_RULE, ruleset, _PATH_BENEATH, rule, 0))
         os.close(descriptor)
-    _checked(libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))
-    _checked(libc.syscall(_RESTRICT_SELF, ruleset, 0))
+    _checked(_libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))
+    _checked(_libc.syscall(_RESTRICT_SELF, ruleset, 0))
     os.close(ruleset)
-
-
-def _libc() -> ctypes.CDLL:
-    return ctypes.CDLL(None, use_errno=True)
 
 
 def _checked(result: int) -> int:

@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from nifi_udf.calling.batch import InProcess
 from nifi_udf.calling.executor import Executor
@@ -11,10 +12,14 @@ from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Load
 from nifi_udf.storage.properties import local_folder
-from nifi_udf.workers import properties
+from nifi_udf.workers import landlock, properties
 from nifi_udf.workers.child import Sandbox
 from nifi_udf.workers.environment import Environment
 from nifi_udf.workers.pool import Pool
+from nifi_udf.workers.ray_session import on_ray, scratch_folder
+from nifi_udf.workers.trial import Trial
+
+T = TypeVar("T")
 
 
 class Placement:
@@ -29,6 +34,11 @@ class Placement:
         self.environment = Environment(requirements, wheels) if requirements else None
         writable = tuple(settings[properties.WRITABLE_FOLDERS])
         if writable:
+            if not landlock.version():
+                raise ScriptError(
+                    "Writable Folders needs Linux 5.13 or later with Landlock enabled, and this "
+                    "machine has none; clear the property"
+                )
             local_folder(settings).mkdir(mode=0o700, parents=True, exist_ok=True)
             writable += (local_folder(settings),)
         self.sandbox = Sandbox(self.environment.folder if self.environment else None, writable)
@@ -37,9 +47,13 @@ class Placement:
             or settings[properties.ISOLATION] != properties.IN_PROCESS
             or any(settings.values.get(each.name, "").strip() for each in properties.NEED_A_WORKER)
         )
-        if writable:
-            _require_landlock()
-        self._on_ray = settings[properties.ISOLATION] == properties.RAY
+
+    def try_out(self, function: Callable[[], T]) -> T:
+        """Calls a function that loads the script in a throwaway process, with its packages."""
+        if self.environment:
+            self.environment.build()
+        with contextlib.closing(Trial(function, self.sandbox)) as trial:
+            return trial.answer()
 
     @contextlib.contextmanager
     def start(self, load: Load) -> Iterator[Executor]:
@@ -50,22 +64,10 @@ class Placement:
         if self.environment:
             self.environment.build()
         with contextlib.ExitStack() as stack:
-            if self._on_ray:
-                from nifi_udf.workers.ray_session import on_ray, scratch_folder
-
+            if self._settings[properties.ISOLATION] == properties.RAY:
                 address = self._settings[properties.RAY_ADDRESS]
                 scratch = Path(stack.enter_context(scratch_folder()))
                 load = functools.partial(on_ray, load, address, scratch)
                 if self.sandbox.writable:
                     self.sandbox = self.sandbox._replace(writable=(*self.sandbox.writable, scratch))
             yield stack.enter_context(contextlib.closing(Pool(load, self._settings, self.sandbox)))
-
-
-def _require_landlock() -> None:
-    from nifi_udf.workers import landlock
-
-    if not landlock.version():
-        raise ScriptError(
-            "Writable Folders needs Linux 5.13 or later with Landlock enabled, and this machine "
-            "has none; clear the property"
-        )

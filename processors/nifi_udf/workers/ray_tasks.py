@@ -1,6 +1,8 @@
 """Runs the tasks into which a function splits one input, on Ray's nodes."""
 
 import functools
+import threading
+from collections.abc import Callable
 from typing import Any
 
 from nifi_udf.core.errors import Failure, LimitError, Relayed, Unavailable
@@ -13,6 +15,8 @@ RECHECK_SECONDS = 5  # a task would wait for ever for a node that has gone
 
 
 class RayTaskPool:
+    """Runs tasks as WorkerTaskPool does, in a worker that has joined Ray."""
+
     def __init__(self, run: RunTask, needs: Resources, location: str) -> None:
         self._run, self._needs, self._location = run, needs, location
 
@@ -21,10 +25,11 @@ class RayTaskPool:
         nodes = [Resources(*(each.get(n, 0) for n in ("CPU", "GPU", "memory"))) for each in offers]
         return self._needs.slots(nodes, MOST_SLOTS)
 
-    def submit(self, task: Any) -> Any:
-        return self._remote(task)
+    def submit(self, task: Any, cancelled: threading.Event) -> Callable[[], Any]:
+        # A task is never cancelled: `ray.cancel` can abort this process if it ends just then.
+        return functools.partial(self._result, self._remote(task))
 
-    def result(self, future: Any) -> Any:
+    def _result(self, future: Any) -> Any:
         ray, errors = self._ray, self._ray.exceptions
         try:
             while not ray.wait([future], timeout=RECHECK_SECONDS)[0]:
@@ -35,11 +40,9 @@ class RayTaskPool:
         except errors.OutOfMemoryError:
             failure = "MemoryError", "The call took more memory than its Ray node has"
         except (errors.RayError, LimitError) as error:
-            raise Unavailable(f"Ray can't run the function: {str(error)[-1000:]}") from None
+            cause = str(getattr(error, "cause", error))  # without the traceback of a task's error
+            raise Unavailable(f"Ray can't run the function: {cause[-1000:]}") from None
         raise Relayed(Failure(*failure, self._location))
-
-    def cancel(self, future: Any) -> None:
-        """Lets the task finish: `ray.cancel` can abort this process if it ends just then."""
 
     @functools.cached_property
     def _ray(self) -> Any:

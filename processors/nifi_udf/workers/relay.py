@@ -9,24 +9,21 @@ _MARK = "\x1enifi-udf "
 _MAX_LINE = 1 << 20
 
 
-class _Handler(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        try:
-            line = _MARK + json.dumps([record.name, record.levelno, self.format(record)[:100_000]])
-            print(line, file=sys.__stdout__, flush=True)
-        except Exception:
-            self.handleError(record)
+class _AsMarkedLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return _MARK + json.dumps([record.name, record.levelno, super().format(record)[:100_000]])
 
 
 def send_logs(level: int) -> None:
-    """In the child."""
-    logging.basicConfig(level=level, format="%(message)s", handlers=[_Handler()])
+    """Makes the child print its log in the form that `relay` reads."""
+    logging.basicConfig(level=level, stream=sys.stdout)
+    logging.root.handlers[0].setFormatter(_AsMarkedLine())
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(line_buffering=True, encoding="utf-8")  # type: ignore[union-attr]
 
 
 def relay(output: IO[bytes]) -> None:
-    """In the parent, until the child's output ends."""
+    """Prints and logs a child's output in the parent, until it ends."""
     with output:
         while line := output.readline(_MAX_LINE):
             printed, mark, logged = (

@@ -90,7 +90,7 @@ class Supervisor:
                 answer = worker.receive()
             except Ended as ending:
                 raise lost("WorkerCrash", str(ending), True) from None
-        if isinstance(answer, Unavailable):
+        if isinstance(answer, Exception):
             raise answer
         return answer
 
@@ -130,8 +130,6 @@ class Supervisor:
 
     def _await_setup(self, worker: Child) -> Any:
         answer = await_loading(worker, load_seconds() + OVERTIME)
-        if isinstance(answer, ScriptError):
-            raise answer
         if self._is_over_memory(worker):
             raise ScriptError(f"Loading the script takes more than {self._the(MEMORY_LIMIT)}")
         return answer
@@ -160,18 +158,12 @@ class Supervisor:
 
 def _serve(setup: Setup, number: int, connection: Connection) -> None:
     """A worker's whole life: it answers requests until the connection closes."""
-    with contextlib.ExitStack() as stack:
-        try:
-            service, loaded = stack.enter_context(setup(number))
-        except ScriptError as error:
-            connection.send(error)
-            return
+    with setup(number) as (service, loaded), contextlib.suppress(EOFError):
         connection.send(loaded)
-        with contextlib.suppress(EOFError):
-            while True:
-                method, arguments, file_count = connection.recv()
-                descriptors = [recv_handle(connection) for _ in range(file_count)]
-                try:
-                    connection.send(getattr(service, method)(*arguments, *descriptors))
-                except Unavailable as error:
-                    connection.send(error)
+        while True:
+            method, arguments, file_count = connection.recv()
+            descriptors = [recv_handle(connection) for _ in range(file_count)]
+            try:
+                connection.send(getattr(service, method)(*arguments, *descriptors))
+            except Unavailable as error:
+                connection.send(error)

@@ -6,8 +6,8 @@ import math
 import os
 import threading
 from collections.abc import Callable, Container, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Protocol
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from nifi_udf.core.errors import Relayed
 from nifi_udf.core.settings import Settings
@@ -18,56 +18,35 @@ from nifi_udf.workers.supervisor import Supervisor, WorkerLost
 
 ATTEMPTS = 3  # for a task whose process dies
 
-RunTask = Callable[[Any], Any]  # it, its task and its result must pickle, and it must not raise
-
-
-class TaskPool(Protocol):
-    def slots(self) -> int:
-        """How many tasks can run at once. Raises if not even one can."""
-
-    def submit(self, task: Any) -> Any:
-        """Gives a future, which only this pool's other methods understand."""
-
-    def result(self, future: Any) -> Any: ...
-
-    def cancel(self, future: Any) -> None: ...
+RunTask = Callable[[Any], Any]  # it must pickle, and raise nothing but Unavailable
 
 
 class WorkerTaskPool:
-    """Its workers start when first needed, and end with this process."""
+    """Runs tasks in workers, which start when first needed and end with this process."""
 
     def __init__(
-        self,
-        run: RunTask,
-        needs: Resources,
-        settings: Settings,
-        files: Container[str],
-        location: str,
+        self, run: RunTask, needs: Resources, settings: Settings, files: Container[str], where: str
     ) -> None:
         self._needs, self._most = needs, settings[WORKERS]
         # With no sandbox of their own, they inherit this process's.
         self._supervisor = Supervisor(functools.partial(_setup, run, needs), settings, Sandbox())
-        self._supervisor.files, self._supervisor.location = files, location
+        self._supervisor.files, self._supervisor.location = files, where
 
     def slots(self) -> int:
+        """How many tasks can run at once. Raises if not even one can."""
         return self._needs.slots([this_machine()], self._most)
 
-    def submit(self, task: Any) -> tuple[Future[Any], threading.Event]:
-        cancelled = threading.Event()
-        return self._threads.submit(self._run, task, cancelled), cancelled
-
-    def result(self, future: tuple[Future[Any], threading.Event]) -> Any:
-        return future[0].result()
-
-    def cancel(self, future: tuple[Future[Any], threading.Event]) -> None:
-        future[0].cancel()
-        future[1].set()
+    def submit(self, task: Any, cancelled: threading.Event) -> Callable[[], Any]:
+        """Starts a task, and gives a function that waits for its result."""
+        return self._threads.submit(self._run, task, cancelled).result
 
     @functools.cached_property
     def _threads(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(self.slots())
 
     def _run(self, task: Any, cancelled: threading.Event) -> Any:
+        if cancelled.is_set():
+            return None
         for _ in range(ATTEMPTS):
             try:
                 return self._supervisor.request("__call__", task, is_cancelled=cancelled.is_set)

@@ -52,9 +52,12 @@ def await_loading(child: Child, timeout: float) -> Any:
             f"work into the function. If it is only slow, wait, or raise {LOAD_SECONDS_VARIABLE}"
         )
     try:
-        return child.receive()
+        answer = child.receive()
     except Ended as ending:
         raise ScriptError(f"{_subject(child)} {ending}") from None
+    if isinstance(answer, ScriptError):
+        raise answer
+    return answer
 
 
 def _subject(child: Child) -> str:

@@ -39,7 +39,7 @@ def build(script: Script, settings: Settings) -> Udf:
         if name not in settings.sensitive
     }
     hashed = version_of(script, udtf.version, fingerprint(public))
-    scheduler = Scheduler.of(build, script, settings, udtf, function.name, function.location)
+    scheduler = Scheduler(build, script, settings, udtf, function.name, function.location)
     return Udf(
         name=function.name,
         version=udtf.version if udtf.has_own_version else hashed,

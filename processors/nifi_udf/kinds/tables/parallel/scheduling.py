@@ -2,15 +2,16 @@
 
 import functools
 import hashlib
+import threading
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from nifi_udf.core.errors import Relayed, ScriptError, Unavailable
+from nifi_udf.core.errors import Relayed, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.core.settings import Settings
@@ -19,7 +20,6 @@ from nifi_udf.formats.table import Partition, Table
 from nifi_udf.kinds.tables import properties
 from nifi_udf.kinds.tables.functions import TableFunction
 from nifi_udf.kinds.tables.hints import Hints
-from nifi_udf.kinds.tables.parallel.code import Code
 from nifi_udf.kinds.tables.parallel.tasks import (
     RemoteTaskRunner,
     Task,
@@ -29,16 +29,14 @@ from nifi_udf.kinds.tables.parallel.tasks import (
     unpacked,
 )
 from nifi_udf.kinds.tables.rows import ROWS_PER_STEP, Children
+from nifi_udf.scripts.imports import own_files
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import CONFIG
 from nifi_udf.workers.properties import ISOLATION, RAY, REQUIREMENTS, WORKER, WORKERS
 from nifi_udf.workers.ray_session import require_ray
 from nifi_udf.workers.ray_tasks import RayTaskPool
 from nifi_udf.workers.resources import Resources, this_machine
-from nifi_udf.workers.tasks import TaskPool, WorkerTaskPool
-
-if TYPE_CHECKING:
-    from nifi_udf.kinds.tables.parallel.cache import Cache
+from nifi_udf.workers.tasks import WorkerTaskPool
 
 T = TypeVar("T")
 
@@ -46,79 +44,46 @@ AHEAD = 4  # tasks in hand for each slot, so that a slow one doesn't idle the ot
 _GROWTH = 16  # a step has this fraction of the rows before it
 
 
-class Scheduler(NamedTuple):
+class Scheduler:
     """Where one processor runs its tasks. With neither `pool` nor `cache`, it makes plain calls."""
 
-    pool: TaskPool | None
-    cache: "Cache | None"
-    needs: Resources | None  # to check against this machine
-    identity: bytes  # of the function, for the cache
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         build: Callable[[Script, Settings], Udf],
         script: Script,
         settings: Settings,
         udtf: TableFunction,
         name: str,
         location: str,
-    ) -> "Scheduler":
+    ) -> None:
         needs = Resources(udtf.num_cpus or 0, udtf.num_gpus or 0, udtf.memory or 0)
         on_ray, folder = settings[ISOLATION] == RAY, settings[properties.CACHE_FOLDER]
-        is_shared = settings[WORKERS] > 1 and udtf.has_parts
         in_worker = settings[ISOLATION] == WORKER or settings.values.get(WORKERS.name)
-        local_needs = needs if in_worker and not on_ray else None
-        if not (on_ray or is_shared or folder):
-            return cls(None, None, local_needs, b"")
-        code = Code.of(script)
-        # The cache stays with this process.
-        values = {**settings.values, properties.CACHE_FOLDER.name: ""}
-        runner = RemoteTaskRunner(build, code, replace(settings, values=values), is_remote=on_ray)
-        pool: TaskPool | None = None
+        self._local_needs = needs if in_worker and not on_ray else None
+        # With the modules that it imports only when it is called.
+        code = {} if isinstance(script.source, str) else own_files(script.source, script.sources)
+        values = {**settings.values, properties.CACHE_FOLDER.name: ""}  # it stays with this process
+        runner = RemoteTaskRunner(build, script.source, code, replace(settings, values=values))
+        self.pool: RayTaskPool | WorkerTaskPool | None = None
         if on_ray:
             require_ray()
-            pool = RayTaskPool(runner, needs, location)
-        elif is_shared:
-            pool = WorkerTaskPool(runner, needs, settings, script.files, location)
-        if folder and folder.is_file():
-            raise ScriptError(f"Result Cache Folder {folder} is a file; name a folder")
-        cache = None
+            self.pool = RayTaskPool(runner.on_another_machine, needs, location)
+        elif settings[WORKERS] > 1 and udtf.has_parts:
+            self.pool = WorkerTaskPool(runner, needs, settings, script.files, location)
+        self.cache = None
         if folder:
             from nifi_udf.kinds.tables.parallel.cache import Cache  # Ray's nodes lack diskcache
 
-            cache = Cache(folder, settings[properties.CACHE_SIZE] or 0)
-        text = code.source if isinstance(code.source, str) else sorted(code.files.values())
+            if folder.is_file():
+                raise ScriptError(f"Result Cache Folder {folder} is a file; name a folder")
+            self.cache = Cache(folder, settings[properties.CACHE_SIZE] or 0)
         given = [settings.values.get(each.name) for each in (CONFIG, REQUIREMENTS)]
-        return cls(pool, cache, local_needs, repr((text, name, udtf.version, given)).encode())
+        self.identity = repr((sorted(code.values()) or script.source, name, udtf.version, given))
 
     def check(self) -> None:
         """Raises if this machine has no room for even one task."""
-        if self.needs:
-            self.needs.slots([this_machine()], 1)
-
-
-class _InThisThread:
-    """A pool that runs each task when its result is wanted."""
-
-    def __init__(self, compute: Callable[[Task], TaskResult]) -> None:
-        self.result = compute
-
-    def slots(self) -> int:
-        return 0
-
-    def submit(self, task: Task) -> Task:
-        return task
-
-    def cancel(self, future: Task) -> None:
-        pass
-
-
-class _Pending(NamedTuple):
-    context: Any
-    keys: tuple[str, ...]  # in the cache: without the rows' ids, and with them
-    cached: bytes | None
-    future: Any
+        if self._local_needs:
+            self._local_needs.slots([this_machine()], 1)
 
 
 @dataclass
@@ -131,6 +96,7 @@ class TableTasks:
     item: Input
     arguments: Mapping[str, Any]
     table: Table
+    _cancelled: threading.Event = field(default_factory=threading.Event)
 
     def partitions(
         self, parts: Iterable[Partition]
@@ -164,57 +130,37 @@ class TableTasks:
     def _results(
         self, parts: Iterator[tuple[T, pa.RecordBatch, pa.Array]]
     ) -> Iterator[tuple[T, TaskResult]]:
-        pool: Any = self.scheduler.pool or _InThisThread(self.compute)
-        ahead = AHEAD * pool.slots()
-        pending: deque[_Pending] = deque()
-        unreadable = None
+        ahead = AHEAD * self.scheduler.pool.slots() if self.scheduler.pool else 0
+        started = ((context, self._start(rows, ids)) for context, rows, ids in parts)
         try:
-            while True:
-                while not unreadable and len(pending) <= ahead:
-                    try:
-                        part = next(parts, None)
-                    except Exception as error:  # the errors of earlier parts come first
-                        part, unreadable = None, error
-                    if not part:
-                        break
-                    pending.append(self._begin(pool, *part))
-                if not pending:
-                    break
-                result = self._finish(pool, pending[0])
-                yield pending.popleft().context, result
+            for context, result in _read_ahead(started, ahead):
+                yield context, result()
         finally:
-            for each in pending:
-                if each.cached is None:
-                    pool.cancel(each.future)
-        if unreadable:
-            raise unreadable
+            self._cancelled.set()
 
-    def _begin(self, pool: TaskPool, context: Any, rows: pa.RecordBatch, ids: pa.Array) -> _Pending:
+    def _start(self, rows: pa.RecordBatch, ids: pa.Array) -> Callable[[], TaskResult]:
+        """Starts a part's task unless it is cached. Gives a function that waits for its result."""
+        pool, cache = self.scheduler.pool, self.scheduler.cache
         numbers = pa.record_batch({"id": ids})
-        if (
-            self.scheduler.cache and rows.num_columns
-        ):  # a slice's padding holds its neighbours' bytes
+        if cache and rows.num_columns:  # a slice's padding holds its neighbours' bytes
             rows, numbers = (each.take(pa.arange(0, len(each))) for each in (rows, numbers))
         task = Task(self._context, packed(rows.schema, [rows]), packed(numbers.schema, [numbers]))
-        keys: tuple[str, ...] = ()
-        if cache := self.scheduler.cache:
-            content = _digest(self._identity, task.rows)
-            keys = content, _digest(content.encode(), task.row_ids)
-            if cached := cache.get(keys[0]) or cache.get(keys[1]):
-                return _Pending(context, keys, cached, None)
-        return _Pending(context, keys, None, pool.submit(task))
+        if cache:
+            key = _digest(self._identity, task.rows)
+            key_with_ids = _digest(key.encode(), task.row_ids)
+            if cached := cache.get(key) or cache.get(key_with_ids):
+                return functools.partial(TaskResult, cached)
+        wait = pool.submit(task, self._cancelled) if pool else functools.partial(self.compute, task)
 
-    def _finish(self, pool: TaskPool, pending: _Pending) -> TaskResult:
-        if pending.cached:
-            return TaskResult(pending.cached)
-        result: TaskResult = pool.result(pending.future)
-        if result.unavailable:
-            raise Unavailable(result.unavailable)
-        if result.failure and not result.skip:
-            raise Relayed(result.failure)
-        if self.scheduler.cache and not (result.failure or result.skipped):
-            self.scheduler.cache.put(pending.keys[result.uses_row_ids], result.rows)
-        return result
+        def finish() -> TaskResult:
+            result: TaskResult = wait()
+            if result.failure and not result.skip:
+                raise Relayed(result.failure)
+            if cache and not (result.failure or result.skipped):
+                cache.put(key_with_ids if result.uses_row_ids else key, result.rows)
+            return result
+
+        return finish
 
     @functools.cached_property
     def _context(self) -> TaskContext:
@@ -229,7 +175,21 @@ class TableTasks:
         item = self._context.item
         given = [(name, self.settings.text(name, item.evaluated)) for name in self.settings.dynamic]
         rest = repr((sorted(given), self.table.date_format, item.flowfile.attributes))
-        return _digest(self.scheduler.identity, rest.encode(), item.flowfile.content).encode()
+        return _digest((self.scheduler.identity + rest).encode(), item.flowfile.content).encode()
+
+
+def _read_ahead(items: Iterator[T], count: int) -> Iterator[T]:
+    """The items, with `count` more always taken. An error in taking one waits for its turn."""
+    taken: deque[T] = deque()
+    try:
+        for item in items:
+            taken.append(item)
+            if len(taken) > count:
+                yield taken.popleft()
+    except Exception:
+        yield from taken
+        raise
+    yield from taken
 
 
 def _digest(*pieces: bytes) -> str:

@@ -1,8 +1,11 @@
 """Runs a table function on one partition or one batch of rows, in any process."""
 
+import shutil
+import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 import pyarrow as pa
@@ -11,15 +14,16 @@ from nifi_udf.calling.attempts import Skipped, attempts
 from nifi_udf.core.errors import Failure, UdfError, Unavailable, masked
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.core.settings import Settings
-from nifi_udf.core.udf import Input, Udf
+from nifi_udf.core.udf import CodeByFile, Input, Udf
 from nifi_udf.formats.table import Partition
 from nifi_udf.kinds.tables import partitions
 from nifi_udf.kinds.tables.functions import ScalarUDTF
 from nifi_udf.kinds.tables.hints import Hints
-from nifi_udf.kinds.tables.parallel.code import Code
 from nifi_udf.kinds.tables.rows import Expander
 from nifi_udf.scripts.loading import Script
 from nifi_udf.storage.scope import Scope, Stores
+
+_FOLDER = f"nifi-udf-{uuid.uuid4().hex}"  # for this process's copy of a script
 
 
 class TaskContext(NamedTuple):
@@ -45,7 +49,6 @@ class TaskResult(NamedTuple):
     skipped: tuple[tuple[SkipRule, Failure, int], ...] = ()  # rows of a scalar function
     failure: Failure | None = None
     skip: SkipRule | None = None  # under which `failure` skips the partition
-    unavailable: str = ""
 
 
 def packed(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> bytes:
@@ -90,8 +93,8 @@ class TaskRunner:
             if isinstance(self._udtf, ScalarUDTF):
                 return self._expand(task.context, rows, ids[0][0].as_py())
             return self._compute(task.context, _Watched(pa.Table.from_batches([rows]), ids[0]))
-        except Unavailable as error:
-            return TaskResult(unavailable=str(error))
+        except Unavailable:
+            raise
         except BaseException as error:
             task.context.hints.add_to(error)
             return TaskResult(failure=self._describe(error))
@@ -123,31 +126,46 @@ class RemoteTaskRunner:
     Nothing of the script is pickled: not its function, its arguments or its exceptions.
     """
 
-    build: Callable[[Script, Settings], Udf] = field(compare=False)
-    code: Code = field(compare=False)
-    settings: Settings = field(compare=False)
-    is_remote: bool = field(compare=False)  # the script's files may not be there
+    build: Callable[[Script, Settings], Udf]
+    source: str | Path
+    code: CodeByFile
+    settings: Settings
     identifier: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def __call__(self, task: Task) -> TaskResult:
-        with Scope(_NoStores(self.settings)), self.code.placed(self.is_remote) as code:
-            if self not in _runners:
-                _runners[self] = self._load(Script(*code))
-            return _runners[self](task)
+        with Scope(_NoStores(self.settings)):
+            if self.identifier not in _runners:
+                _runners[self.identifier] = self._load(Script(self.source, self.code))
+            return _runners[self.identifier](task)
 
-    def _load(self, script: Script) -> Callable[[Task], TaskResult]:
+    def on_another_machine(self, task: Task) -> TaskResult:
+        """Writes the script's files out for one task only, since Ray ends its workers abruptly."""
+        if isinstance(self.source, str):
+            return self(task)
+        folder = Path(tempfile.gettempdir(), _FOLDER)
+        folder.mkdir(mode=0o700)
+        try:
+            for name, content in self.code.items():
+                file = folder / name.lstrip("/")
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
+            return replace(self, source=folder / str(self.source).lstrip("/"), code={})(task)
+        finally:
+            shutil.rmtree(folder)
+
+    def _load(self, script: Script) -> TaskRunner:
         try:
             script.load()
             transform: Any = self.build(script, self.settings).call
         except (Exception, SystemExit) as error:
+            script.close()
             reason = masked(script.explain(error), self.settings.secrets({}))
-            result = TaskResult(unavailable=f"The script doesn't load where it is to run: {reason}")
-            return lambda task: result
+            raise Unavailable(f"The script doesn't load where it is to run: {reason}") from None
         task_runner: TaskRunner = transform.task_runner()
         return task_runner
 
 
-_runners: dict[RemoteTaskRunner, Callable[[Task], TaskResult]] = {}
+_runners: dict[str, TaskRunner] = {}
 
 
 class _NoStores(Stores):
