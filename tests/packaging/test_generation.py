@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nifi_udf.host.bundle import details_of
-from nifi_udf.packaging.blueprints import Blueprint, Descriptor
+from nifi_udf.packaging.blueprints import Blueprint
 from nifi_udf.packaging.rendering import render
 from nifiapi_shim import Runner
 
@@ -21,7 +21,12 @@ def names(folder):
 @given(st.text(st.characters() | st.sampled_from("\"'\\{}\n\r ")), st.integers(1, 30))
 def test_any_text_stays_text(piece, times):
     text = "x" + piece * times
-    descriptor = Descriptor("größe", text, True, False, text, [text], None, True)
+    descriptor = {
+        "name": "größe",
+        "description": text,
+        "default_value": text,
+        "allowable_values": [text],
+    }
     blueprint = Blueprint("Name", "MapUDF", "f", text, [text], [descriptor], [text])
     code = render(blueprint, f"udf_scripts/{text}", "1", [])
     constants = [n.value for n in ast.walk(ast.parse(code)) if isinstance(n, ast.Constant)]

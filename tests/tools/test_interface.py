@@ -16,7 +16,7 @@ BREAKS = [
     ("host/properties.py", '"Direct"', '"Fast"', "processor MapUDF: property Transport = Direct"),
     ("core/udf.py", '"filtered"', '"dropped"', "processor MapUDF: relationship filtered"),
     ("kinds/reduce/kind.py", '"reduce.key"', '"reduce.by"', "attribute reduce.key"),
-    ("cli/__init__.py", "app.command()(check)", "", "command check"),
+    ("cli/__init__.py", "install, check, steps", "install, steps", "command check"),
     ("cli/run.py", '"--show"', '"--print"', "command run --show"),
 ]
 

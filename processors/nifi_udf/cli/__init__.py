@@ -2,12 +2,9 @@
 
 import typer
 
-from nifi_udf.cli.check import check
-from nifi_udf.cli.generate import generate
-from nifi_udf.cli.install import install
-from nifi_udf.cli.nar import nar
+from nifi_udf.cli.deploy import check, generate, install, nar, steps
 from nifi_udf.cli.run import run
-from nifi_udf.cli.steps import steps
+from nifi_udf.cli.terminal import reporting_wrong_calls
 
 app = typer.Typer(
     help="Plain Python functions as Apache NiFi processors.",
@@ -15,9 +12,5 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they can show local variables, and so secrets
 )
-app.command()(run)
-app.command()(install)
-app.command()(check)
-app.command()(steps)
-app.command()(generate)
-app.command()(nar)
+for command in (run, install, check, steps, generate, nar):
+    app.command()(reporting_wrong_calls()(command))

@@ -1,4 +1,4 @@
-"""Files in, and files out."""
+"""Finds the input files of a run, and writes its results."""
 
 import os
 import re
@@ -6,9 +6,12 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from nifiapi_shim.results import FlowFile
+from nifi_udf.core.udf import FAILURE, ORIGINAL, SUCCESS
+from nifiapi_shim import FlowFile, Result
 
 MAX_NAME_BYTES = 240  # file systems allow 255, and a number may be added
+
+Written = dict[str, list[tuple[Path, FlowFile]]]  # by relationship
 
 
 def input_files(given: Iterable[Path], out: Path) -> Iterator[tuple[Path, dict[str, str]]]:
@@ -17,9 +20,7 @@ def input_files(given: Iterable[Path], out: Path) -> Iterator[tuple[Path, dict[s
         if not path.is_dir():
             yield path, _attributes(path, path.parent)
             continue
-        earlier_results = (
-            out.resolve() if not path.resolve().is_relative_to(out.resolve()) else None
-        )
+        earlier_results = None if path.resolve().is_relative_to(out.resolve()) else out.resolve()
         for file in sorted(path.rglob("*")):
             hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
             if file.is_file() and not hidden and earlier_results not in file.resolve().parents:
@@ -35,31 +36,25 @@ def _attributes(file: Path, root: Path) -> dict[str, str]:
     return {name: os.fsencode(text).decode(errors="replace") for name, text in paths.items()}
 
 
-class OutputFolder:
+def write_results(result: Result, out: Path, inputs: Iterable[Path]) -> Written:
     """Writes `<relationship>/<filename>`, never outside, over an input, or twice to one name."""
-
-    def __init__(self, root: Path, inputs: Iterable[Path]) -> None:
-        self._root = root.resolve()
-        self._taken = {str(file.resolve()).casefold() for file in inputs}
-        self._numbers: dict[Path, int] = {}
-
-    def write(self, relationship: str, flowfile: FlowFile) -> Path:
-        """Gives the file's path inside the folder."""
-        folder = self._root / _safe(relationship)
-        folder.mkdir(parents=True, exist_ok=True)
-        target = self._unused(folder / _safe(flowfile.attributes["filename"]))
-        target.unlink(missing_ok=True)  # an earlier run's, or a link that would lead elsewhere
-        with flowfile.open() as source, target.open("xb") as file:
-            shutil.copyfileobj(source, file)
-        return target.relative_to(self._root)
-
-    def _unused(self, wanted: Path) -> Path:
-        target = wanted
-        while str(target).casefold() in self._taken:
-            number = self._numbers[wanted] = self._numbers.get(wanted, 1) + 1
-            target = wanted.with_name(f"{wanted.stem}-{number}{wanted.suffix}")
-        self._taken.add(str(target).casefold())
-        return target
+    root, written = out.resolve(), Written()
+    taken = {str(file.resolve()).casefold() for file in inputs}
+    numbers: dict[Path, int] = {}
+    for name in [SUCCESS, *sorted(set(result.counts) - {SUCCESS, ORIGINAL, FAILURE}), FAILURE]:
+        written[name] = []
+        for flowfile in result[name]:
+            target = wanted = root / _safe(name) / _safe(flowfile.attributes["filename"])
+            while str(target).casefold() in taken:
+                number = numbers[wanted] = numbers.get(wanted, 1) + 1
+                target = wanted.with_name(f"{wanted.stem}-{number}{wanted.suffix}")
+            taken.add(str(target).casefold())
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.unlink(missing_ok=True)  # an earlier run's, or a link that would lead elsewhere
+            with flowfile.open() as source, target.open("xb") as file:
+                shutil.copyfileobj(source, file)
+            written[name].append((target.relative_to(root), flowfile))
+    return written
 
 
 def _safe(name: str) -> str:

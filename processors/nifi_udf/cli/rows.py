@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from rich.table import Table
 
-from nifi_udf.cli.summary import LISTED, Written
-from nifi_udf.cli.terminal import console, printable
+from nifi_udf.cli.files import Written
+from nifi_udf.cli.summary import LISTED
+from nifi_udf.cli.terminal import console, printable, say
 from nifi_udf.core.errors import UdfError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.spool import Span
@@ -24,11 +25,11 @@ def print_rows(written: Written, properties: Mapping[str, str]) -> None:
     for relationship in (SUCCESS, SKIPPED):
         for path, flowfile in written.get(relationship, [])[:SHOWN_FILES]:
             count = int(flowfile.attributes["record.count"])
-            console().print(printable(f"{path} (rows: {count:,})"), style="bold")
+            say(f"{path} (rows: {count:,})", "bold")
             try:
                 console().print(_first_rows(flowfile, Options(separator, 1)), soft_wrap=False)
             except UdfError as error:
-                console().print(printable(f"No preview: {error}"))
+                say(f"No preview: {error}")
             console().print()
 
 

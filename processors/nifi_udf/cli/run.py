@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 from rich.progress import MofNCompleteColumn, Progress
 
-from nifi_udf.cli.files import OutputFolder, input_files
+from nifi_udf.cli.files import input_files, write_results
 from nifi_udf.cli.summary import LISTED, print_errors, print_results, print_summary
-from nifi_udf.cli.terminal import console, printable, refuse
+from nifi_udf.cli.terminal import console, say
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
-from nifi_udf.core.udf import FAILURE, ORIGINAL, SUCCESS
+from nifi_udf.core.udf import FAILURE
 from nifi_udf.host.inference import infer_processor
 from nifi_udf.scripts.properties import FUNCTION, SCRIPT_FILE
 from nifiapi_shim import FlowFile, InvalidProcessor, Result, Runner
@@ -59,35 +59,27 @@ def run(
     if is_file := processor.endswith(".py"):
         settings, inputs = {}, [*filter(None, [script]), *(inputs or [])]
     elif script is None:
-        refuse("Name a script, or a processor's file with --processor")
+        raise ScriptError("Name a script, or a processor's file with --processor")
     settings |= _pairs(properties)
     extra = _pairs(attributes)
-    try:
-        files = list(input_files(inputs or [], out))
-        # Which kinds of Isolation are valid depends on the answer.
-        name = processor or infer_processor(Settings(settings | {"Isolation": ""}))
-        runner = Runner(name, with_services(settings))
-        if problems := runner.validate():
-            raise InvalidProcessor(problems)
-        if not files and runner.takes_input:
-            refuse("There is nothing to run on; name input files, or a folder that holds some")
-        out.mkdir(parents=True, exist_ok=True)
-        flowfiles = [FlowFile(file, own | extra) for file, own in files]
-        if name in TAKE_A_GROUP:
-            flowfiles = [merge(flowfiles)]
-        for flowfile in flowfiles:
-            runner.enqueue(flowfile.data, flowfile.attributes)
-        result = _run_with_progress(runner, len(flowfiles), triggers)
-        folder = OutputFolder(out, (file for file, _ in files))
-        written = {
-            relationship: [
-                (folder.write(relationship, each), each) for each in result[relationship]
-            ]
-            for relationship in dict.fromkeys([SUCCESS, *sorted(result.counts), FAILURE])
-            if relationship != ORIGINAL
-        }
-    except (ScriptError, InvalidProcessor, LookupError, OSError) as error:
-        refuse(error)
+    files = list(input_files(inputs or [], out))
+    # Which kinds of Isolation are valid depends on the answer.
+    name = processor or infer_processor(Settings(settings | {"Isolation": ""}))
+    runner = Runner(name, with_services(settings))
+    if problems := runner.validate():
+        raise InvalidProcessor(problems)
+    if not files and runner.takes_input:
+        raise ScriptError(
+            "There is nothing to run on; name input files, or a folder that holds some"
+        )
+    out.mkdir(parents=True, exist_ok=True)
+    flowfiles = [FlowFile(file, own | extra) for file, own in files]
+    if name in TAKE_A_GROUP:
+        flowfiles = [merge(flowfiles)]
+    for flowfile in flowfiles:
+        runner.enqueue(flowfile.data, flowfile.attributes)
+    result = _run_with_progress(runner, len(flowfiles), triggers)
+    written = write_results(result, out, (file for file, _ in files))
     if name == "TableUDF":
         from nifi_udf.cli.rows import print_rows  # pyarrow is slow to import
 
@@ -96,11 +88,11 @@ def run(
         print_results(written)
     print_errors(written)
     for bulletin in result.bulletins[:LISTED] if is_file or not runner.takes_input else ():
-        console(stderr=True).print(printable(" ".join(bulletin)), style="red")
+        say(" ".join(bulletin), "red", stderr=True)
     print_summary(written, out)
     if result.queued:
         reasons = "\n".join(each.message for each in result.bulletins[:1])
-        console(stderr=True).print(printable(f"{len(result.queued)} not processed. {reasons}"))
+        say(f"{len(result.queued)} not processed. {reasons}", stderr=True)
     raise typer.Exit(1 if result[FAILURE] or result.queued else 0)
 
 
@@ -117,6 +109,6 @@ def _pairs(given: list[str] | None) -> dict[str, str]:
     for pair in given or ():
         name, equals, value = pair.partition("=")
         if not (name.strip() and equals):
-            refuse(f"Expected {PAIR}, such as region=eu, but got {pair!r}")
+            raise ScriptError(f"Expected {PAIR}, such as region=eu, but got {pair!r}")
         pairs[name.strip()] = value
     return pairs

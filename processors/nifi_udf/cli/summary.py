@@ -1,18 +1,16 @@
 """The report at the end of a run."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rich.filesize import decimal
 from rich.table import Table
 
-from nifi_udf.cli.terminal import console, printable
-from nifiapi_shim.results import FlowFile
+from nifi_udf.cli.files import Written
+from nifi_udf.cli.terminal import console, say
+from nifi_udf.core.errors import ERROR_ATTRIBUTES
 
 LISTED = 10
 PREVIEW_BYTES = 200
-
-Written = Mapping[str, Sequence[tuple[Path, FlowFile]]]
 
 
 def print_summary(written: Written, out: Path) -> None:
@@ -23,19 +21,20 @@ def print_summary(written: Written, out: Path) -> None:
     for relationship, files in written.items():
         size = decimal(sum(flowfile.size for _, flowfile in files))
         table.add_row(relationship, f"{len(files):,}", size)
-    console().print(printable(f"Written to {out}"))
+    say(f"Written to {out}")
     console().print(table)
 
 
 def print_errors(written: Written) -> None:
-    failed = [each for files in written.values() for each in files if _has_error(each[1])]
-    for path, flowfile in failed[:LISTED]:
-        parts = (
-            flowfile.attributes[f"udf.error.{each}"] for each in ("location", "type", "message")
-        )
-        console(stderr=True).print(printable(f"{path}: {': '.join(parts)}"), style="red")
-    if len(failed) > LISTED:
-        console(stderr=True).print(f"... and {len(failed) - LISTED:,} more")
+    errors = []
+    for path, flowfile in (each for files in written.values() for each in files):
+        error_type, message, location = map(flowfile.attributes.get, ERROR_ATTRIBUTES)
+        if location:
+            errors.append(f"{path}: {location}: {error_type}: {message}")
+    for error in errors[:LISTED]:
+        say(error, "red", stderr=True)
+    if len(errors) > LISTED:
+        say(f"... and {len(errors) - LISTED:,} more", stderr=True)
 
 
 def print_results(written: Written) -> None:
@@ -49,10 +48,6 @@ def print_results(written: Written) -> None:
                 for name, value in flowfile.attributes.items()
                 if name not in ("uuid", "filename", "path", "absolute.path")
             )
-            console().print(printable(str(path)), style="bold")
-            console().print(printable(f"  {' '.join(start.split())}{more}"))
-            console().print(printable(f"  {' '.join(attributes)}"), style="dim")
-
-
-def _has_error(flowfile: FlowFile) -> bool:
-    return bool(flowfile.attributes.get("udf.error.location"))
+            say(str(path), "bold")
+            say(f"  {' '.join(start.split())}{more}")
+            say(f"  {' '.join(attributes)}", "dim")

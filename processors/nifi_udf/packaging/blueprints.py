@@ -1,10 +1,9 @@
 """Works out what each function's own processor must declare, as plain data: its blueprint."""
 
-import importlib
 import keyword
+import pkgutil
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +13,6 @@ from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import FILTERED, PACKAGED, SUCCESS
 from nifi_udf.host import bundle
 from nifi_udf.host.properties import properties_of
-from nifi_udf.kinds.kind import Kind
 from nifi_udf.kinds.steps.docstrings import Descriptions
 from nifi_udf.kinds.steps.library import BRANCH, FORK, Library, Step
 from nifi_udf.kinds.steps.parameters import Parameter, as_text
@@ -26,80 +24,68 @@ from nifi_udf.scripts.properties import FUNCTION
 
 # By the bundled processor that runs such a function. Only those in use are imported.
 KINDS = {
-    "MapUDF": ("nifi_udf.kinds.map", "MAP"),
-    "ReduceUDF": ("nifi_udf.kinds.reduce.kind", "REDUCE"),
-    "TableUDF": ("nifi_udf.kinds.tables.kind", "TABLE"),
-    "StepGroup": ("nifi_udf.kinds.steps.single", "STEP"),
+    "MapUDF": "nifi_udf.kinds.map:MAP",
+    "ReduceUDF": "nifi_udf.kinds.reduce.kind:REDUCE",
+    "TableUDF": "nifi_udf.kinds.tables.kind:TABLE",
+    "StepGroup": "nifi_udf.kinds.steps.single:STEP",
 }
 _VALIDATORS = (int, "LONG_VALIDATOR"), (float, "NUMBER_VALIDATOR")
 
 
-class Descriptor(NamedTuple):
-    name: str
-    description: str
-    required: bool
-    sensitive: bool
-    default: str | None
-    choices: list[str]
-    validator: str | None
-    expressions: bool
+class Code(str):
+    """Python code of our own. All other text is written as a literal."""
 
 
-@dataclass
-class Blueprint:
+class Blueprint(NamedTuple):
     name: str
     processor: str
     function: str
     description: str
     tags: list[str]
-    descriptors: list[Descriptor]
-    relationships: list[str] = field(default_factory=list)
-    unused_relationships: list[str] = field(default_factory=list)
-
-
-class Blueprints(NamedTuple):
-    processors: list[Blueprint]
-    warnings: list[str]
+    descriptors: list[dict[str, Any]]  # the arguments of each PropertyDescriptor
+    relationships: Sequence[str] = ()
+    unused_relationships: Sequence[str] = ()
 
 
 class _Unfit(Exception):
     """The function is sound, but no processor can call it."""
 
 
-def blueprints_of(script: Script) -> Blueprints:
+def blueprints_of(script: Script) -> tuple[list[Blueprint], list[str]]:
+    """The blueprints of a script's functions, and a warning for each that gets none."""
     steps = Library(script).steps
     subjects: list[tuple[Function, Step | None]] = [(step.function, step) for step in steps]
     subjects += [(function, None) for function in _udfs(script)]
     taken = {file.stem.lower(): "a bundled processor" for file in bundle.processor_files()}
-    found, problems = Blueprints([], []), []
+    found, warnings, problems = [], [], []
     for function, step in subjects:
         subject = f"{function.location}: {function.name}"
         try:
             blueprint = _of_step(script, step) if step else _of_udf(script, function)
         except _Unfit as reason:
-            found.warnings.append(f"{subject} gets no processor: {reason}")
+            warnings.append(f"{subject} gets no processor: {reason}")
             continue
         except ScriptError as error:
             problems.append(str(error))
             continue
-        name = blueprint.name
-        reserved = {each.name for each in properties_of(_kind(blueprint.processor))}
+        name, kind = blueprint.name, pkgutil.resolve_name(KINDS[blueprint.processor])
+        reserved = {each.name for each in properties_of(kind)}
         if not (name.isidentifier() and name.isascii()) or keyword.iskeyword(name):
             problems.append(f"{subject}: {name!r} can't name a processor; rename the function")
         elif (holder := taken.setdefault(name.lower(), subject)) is not subject:
             problems.append(f"{subject}: the name {name} is taken by {holder}; rename the function")
-        for clash in sorted(reserved & {each.name for each in blueprint.descriptors}):
+        for clash in sorted(reserved & {each["name"] for each in blueprint.descriptors}):
             problems.append(f"{subject}: every processor has the property {clash}; rename yours")
-        found.processors.append(blueprint)
+        found.append(blueprint)
     if problems:
         raise ScriptError("\n".join(problems))
-    if not found.processors:
+    if not found:
         advice = (
             f"{script.name} has nothing to generate; mark a function with @map_udf, @reduce_udf "
             "or @udtf, or with @step_function in a @step_object class"
         )
-        raise ScriptError("\n".join(found.warnings) or advice)
-    return found
+        raise ScriptError("\n".join(warnings) or advice)
+    return found, warnings
 
 
 def camel_case(name: str) -> str:
@@ -138,9 +124,10 @@ def _of_step(script: Script, step: Step) -> Blueprint:
 def _of_udf(script: Script, function: Function) -> Blueprint:
     assert function.spec
     processor, survey = function.spec.processor, list[tuple[Function, Any]]()
+    kind = pkgutil.resolve_name(KINDS[processor])
     token = SURVEY.set(survey)
     try:
-        udf = _kind(processor).build(script, Settings({FUNCTION.name: function.name}))
+        udf = kind.build(script, Settings({FUNCTION.name: function.name}))
     finally:
         SURVEY.reset(token)
     descriptions = Descriptions(function.call)
@@ -152,19 +139,11 @@ def _of_udf(script: Script, function: Function) -> Blueprint:
         description=descriptions.of_function or f"Calls the Python function {function.name}.",
         tags=[processor.removesuffix("UDF").lower(), "udf", "python"],
         descriptors=list(_descriptors(parameters.values(), descriptions)),
-        relationships=list(udf.relationships),
+        relationships=udf.relationships,
     )
 
 
-def _kind(processor: str) -> Kind:
-    module, name = KINDS[processor]
-    kind: Kind = getattr(importlib.import_module(module), name)
-    return kind
-
-
-def _descriptors(
-    parameters: Iterable[Parameter], descriptions: Descriptions
-) -> Iterator[Descriptor]:
+def _descriptors(parameters: Iterable[Parameter], texts: Descriptions) -> Iterator[dict[str, Any]]:
     for parameter in parameters:
         if not parameter.converter:
             if parameter.required:
@@ -174,15 +153,20 @@ def _descriptors(
         if parameter.override.default_value is None and "${" in (default or ""):
             default = None  # NiFi would evaluate it. Unset, the signature's default applies.
         choices = [as_text(each) for each in parameter.hint.choices]
-        validator = next((name for kind, name in _VALIDATORS if parameter.hint.type is kind), None)
-        yield Descriptor(
-            name=parameter.name,
-            description=descriptions.of(parameter) or f"The parameter {parameter.name}.",
-            required=parameter.required,
-            sensitive=secret,
-            default=default,
-            choices=choices,
-            validator=validator or ("NON_EMPTY_VALIDATOR" if parameter.required else None),
-            # NiFi allows no expression beside allowable values, and a secret is taken as typed.
-            expressions=not (choices or secret or parameter.is_script),
-        )
+        validators = [name for kind, name in _VALIDATORS if parameter.hint.type is kind]
+        arguments = {
+            "name": parameter.name,
+            "description": texts.of(parameter) or f"The parameter {parameter.name}.",
+            "required": parameter.required or None,
+            "sensitive": secret or None,
+            "default_value": default,
+            "allowable_values": choices or None,
+        }
+        if validators or parameter.required:
+            validator = validators[0] if validators else "NON_EMPTY_VALIDATOR"
+            arguments["validators"] = Code(f"[StandardValidators.{validator}]")
+        # NiFi allows no expression beside allowable values, and a secret is taken as typed.
+        if not (choices or secret or parameter.is_script):
+            scope = Code("ExpressionLanguageScope.FLOWFILE_ATTRIBUTES")
+            arguments["expression_language_scope"] = scope
+        yield {key: value for key, value in arguments.items() if value is not None}
