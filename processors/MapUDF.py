@@ -56,6 +56,7 @@ class MapUDF(UdfProcessor):
             "pydantic>=2.10,<3",
             "tenacity>=9,<10",
             "tomli>=2; python_version < '3.11'",
+            "webencodings>=0.5.1,<1",
         ]
 
     kind = MAP
@@ -69,6 +70,7 @@ class MapUDF(UdfProcessor):
         Config = PropertyDescriptor(name="Config", description="A JSON object. Its keys fill the function's parameters of the same name, and it is the variable CONFIG. Dynamic properties win over it.")
         InputFolder = PropertyDescriptor(name="Input Folder", description="The variable INPUT_FOLDER: a path or a URL. After PreFlowUDF, the job's own folder counts instead. By default the attribute absolute.path, as GetFile sets it.", expression_language_scope=ExpressionLanguageScope.FLOWFILE_ATTRIBUTES)
         OutputFolder = PropertyDescriptor(name="Output Folder", description="The variable ROOT_OUTPUT_FOLDER, with STEP_FOLDER inside it: a path or a URL. PreFlowUDF makes a folder in it for each job, which later steps use instead. By default a folder in the temporary directory.", expression_language_scope=ExpressionLanguageScope.FLOWFILE_ATTRIBUTES)
+        CharacterSet = PropertyDescriptor(name="Character Set", description="How the input's text is encoded, unless it starts with a byte-order mark: UTF-8, windows-1252, Shift_JIS and so on. Text that the function gives is written as UTF-8.", default_value="UTF-8", required=True)
         Transport = PropertyDescriptor(name="Transport", description="Direct moves whole batches through files: it is fast, fans out and takes content of any size. It needs private fields of NiFi. Portable moves one FlowFile at a time through NiFi's public Python API: it is much slower, and many outputs leave on 'packaged' as one FlowFile Stream v3. Both use private parts of NiFi for safeguards, and report any that is missing.", default_value="Direct", allowable_values=["Direct", "Portable"], required=True)
         BatchSize = PropertyDescriptor(name="Batch Size", description="The most FlowFiles that the Direct transport takes at once. It never waits for a batch to fill, and takes fewer when the function is slow.", default_value="1000", required=True, dependencies=[PropertyDependency(Transport, "Direct")])
         MaxOutputs = PropertyDescriptor(name="Max Outputs", description="An input that gives more outputs than this goes to failure. NiFi holds the attributes of all of them in its heap until they commit.", default_value="100000", required=True)

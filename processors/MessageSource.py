@@ -40,6 +40,7 @@ class MessageSource(SourceProcessor):
             "redis>=5,<8",
             "tenacity>=9,<10",
             "tomli>=2; python_version < '3.11'",
+            "webencodings>=0.5.1,<1",
         ]
 
     kind = SOURCE

@@ -51,17 +51,22 @@ class TableUDF(UdfProcessor):
         )
         tags = ["python", "udf", "udtf", "table", "record", "csv", "parquet", "avro", "arrow"]
         dependencies = [
+            "backports.zstd>=1; python_version < '3.14'",
             "cramjam>=2.8",
             "diskcache>=5.6,<6",
             "duckdb>=1.3",
             "fastavro>=1.10,<2",
+            "msgspec>=0.19,<1",
             "openpyxl>=3.1,<4",
             "orjson>=3.10,<4",
             "psutil>=5.9",
             "pyarrow>=21",
             "pydantic>=2.10,<3",
+            "python-calamine>=0.4,<1",
             "tenacity>=9,<10",
             "tomli>=2; python_version < '3.11'",
+            "webencodings>=0.5.1,<1",
+            "xlsxwriter>=3.2,<4",
         ]
 
     kind = TABLE
@@ -86,6 +91,7 @@ class TableUDF(UdfProcessor):
         IndexCells = PropertyDescriptor(name="Index Cells", description="For partition_by_indexed_column: if the table has no index, build one of this many cells.")
         ResultCacheFolder = PropertyDescriptor(name="Result Cache Folder", description="If set, each partition's result is kept here, and used again while the function, its arguments and the partition's rows are the same.")
         ResultCacheSize = PropertyDescriptor(name="Result Cache Size", description="The most that Result Cache Folder holds. The results used longest ago go first.", default_value="1 GB", required=True, dependencies=[PropertyDependency(ResultCacheFolder)])
+        CharacterSet = PropertyDescriptor(name="Character Set", description="How the input's text is encoded, unless it starts with a byte-order mark: UTF-8, windows-1252, Shift_JIS and so on. Text that the function gives is written as UTF-8.", default_value="UTF-8", required=True)
         Transport = PropertyDescriptor(name="Transport", description="Direct moves whole batches through files: it is fast, fans out and takes content of any size. It needs private fields of NiFi. Portable moves one FlowFile at a time through NiFi's public Python API: it is much slower, and many outputs leave on 'packaged' as one FlowFile Stream v3. Both use private parts of NiFi for safeguards, and report any that is missing.", default_value="Direct", allowable_values=["Direct", "Portable"], required=True)
         BatchSize = PropertyDescriptor(name="Batch Size", description="The most FlowFiles that the Direct transport takes at once. It never waits for a batch to fill, and takes fewer when the function is slow.", default_value="1000", required=True, dependencies=[PropertyDependency(Transport, "Direct")])
         MaxOutputs = PropertyDescriptor(name="Max Outputs", description="An input that gives more outputs than this goes to failure. NiFi holds the attributes of all of them in its heap until they commit.", default_value="100000", required=True)

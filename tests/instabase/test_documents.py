@@ -83,7 +83,7 @@ def test_records_join_into_one_page():
         ("a", b"%PDF-1.4", "is a PDF"),
         ("a", b'{"lines": []}', "is not ibocr"),
         ("a", b'[{"lines": ["text"]}]', "is not ibocr"),
-        ("a", "[]".encode("utf-16"), "not UTF-8"),
+        ("a", '["é"]'.encode("cp1252"), "not UTF-8"),
     ],
 )
 def test_what_is_not_ibocr(name, content, cause):

@@ -13,6 +13,7 @@ from nifi_udf.calling.results import Results
 from nifi_udf.core.errors import Failure, Unavailable
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
+from nifi_udf.core.text import CHARACTER_SET
 from nifi_udf.core.udf import Input, IsTerminated, Outcome, StoreUse, Udf, never
 from nifi_udf.storage.scope import Scope, Stores
 
@@ -30,6 +31,7 @@ class InProcess(Executor):
         self.stores: Stores = udf.stores
         self._udf = udf
         self._max_outputs = settings[MAX_OUTPUTS]
+        self._character_set = settings[CHARACTER_SET]
         self._overlaps = shares_batches or self.concurrent_calls > 1
         self._attempts = under_policy(self._attempt, udf.policy)
         self._loop = EventLoop()
@@ -75,6 +77,7 @@ class InProcess(Executor):
     def _attempt(self, batch: "_Batch", index: int, item: Input, scope: Scope) -> Outcome:
         if item.problem:
             raise item.problem
+        item.flowfile.character_set = self._character_set
         results = Results(self._udf, item.flowfile, batch.spool, self._max_outputs)
         batch.started[index] = time.monotonic()
         try:

@@ -1,6 +1,5 @@
 """Turns content and property text into the types that a function's annotations name."""
 
-import codecs
 import contextlib
 import inspect
 import operator
@@ -9,6 +8,7 @@ from typing import Any, Optional
 
 from pydantic_core import ValidationError
 
+from nifi_udf.core import json
 from nifi_udf.core.errors import ContentError, PropertyError, ScriptError, explain
 from nifi_udf.core.flowfile import FlowFile
 
@@ -26,11 +26,15 @@ def content_reader(annotation: Any) -> Callable[[FlowFile], Any]:
     for plain, reader in _PLAIN:
         if annotation in (plain, Optional[plain]):  # noqa: UP045 (Any has no | in 3.10)
             return reader
-    validate = _adapter(annotation).validate_json
+    adapter = _adapter(annotation)
 
     def read(flowfile: FlowFile) -> Any:
+        data = flowfile.text.encode()
         try:
-            return validate(flowfile.content.removeprefix(codecs.BOM_UTF8))
+            value = adapter.validate_json(data)
+            if json.would_round(data):  # as pydantic's parser does even for a Decimal
+                return adapter.validate_python(json.loads(data), strict=False)
+            return value
         except ValidationError as error:
             first = error.errors(include_input=False)[0]
             if first["type"] == "json_invalid" and not first["loc"]:

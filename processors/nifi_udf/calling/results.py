@@ -8,8 +8,9 @@ import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import PydanticSerializationError
 
+from nifi_udf.core import json
 from nifi_udf.core.attributes import as_attributes
 from nifi_udf.core.errors import LimitError, ResultError
 from nifi_udf.core.flowfile import FlowFile
@@ -210,6 +211,6 @@ def _json(content: Any) -> bytes:
     if isinstance(content, list) and any(type(item) is Output for item in content):
         raise ResultError("A list is written as one JSON array; yield each Output instead")
     try:
-        return to_json(content, inf_nan_mode="null")
+        return json.dumps(content)
     except (PydanticSerializationError, ValueError) as error:
         raise ResultError(f"The result can't be written as JSON: {error}") from None

@@ -1,14 +1,13 @@
 """The input of a function."""
 
-import codecs
 import io
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
 
-from pydantic_core import from_json
-
+from nifi_udf.core import json
 from nifi_udf.core.errors import ContentError
-from nifi_udf.core.spool import Span
+from nifi_udf.core.spool import Span, chunks
+from nifi_udf.core.text import UTF_8, decode, decode_chunks, split_lines
 
 _ANNOTATE = "to get its content instead, annotate the parameter as bytes, str, dict or list"
 
@@ -34,11 +33,15 @@ class FlowFile:
     {'id': 7}
     """
 
-    __slots__ = ("_content", "attributes")
+    __slots__ = ("_content", "attributes", "character_set")
 
     def __init__(
-        self, content: bytes | str | Span = b"", attributes: Mapping[str, str] | None = None
+        self,
+        content: bytes | str | Span = b"",
+        attributes: Mapping[str, str] | None = None,
+        character_set: str = UTF_8,
     ) -> None:
+        self.character_set = character_set
         self._content = content.encode() if isinstance(content, str) else content
         self.attributes: Mapping[str, str] = (
             attributes if type(attributes) is Attributes else Attributes(attributes or ())
@@ -53,11 +56,8 @@ class FlowFile:
 
     @property
     def text(self) -> str:
-        """The content as UTF-8, less a byte-order mark."""
-        try:
-            return self.content.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise _not_text(error) from None
+        """The content as text: by its byte-order mark, or else by `character_set`."""
+        return decode(self.content, self.character_set)
 
     @property
     def size(self) -> int:
@@ -75,13 +75,14 @@ class FlowFile:
 
     def json(self) -> Any:
         """The content, parsed as one JSON document."""
+        data = self.text.encode()
         try:
-            return from_json(self.content.removeprefix(codecs.BOM_UTF8))
+            return json.loads(data)
         except ValueError as error:
             raise self.not_json(str(error)) from None
 
     def not_json(self, reason: str) -> ContentError:
-        """The error for content that didn't parse. A wrong encoding is named as the cause."""
+        """The error for content that didn't parse."""
         if not self.text.strip():
             return ContentError("The content is empty, but should be JSON")
         hint = "; for JSON Lines, take a FlowFile and parse its lines(), or a Raw payload"
@@ -91,12 +92,7 @@ class FlowFile:
 
     def lines(self) -> Iterator[str]:
         """Stream the text's lines, without their endings."""
-        with io.TextIOWrapper(self.open(), encoding="utf-8-sig") as stream:
-            try:
-                for line in stream:
-                    yield line.removesuffix("\n")
-            except UnicodeDecodeError as error:
-                raise _not_text(error) from None
+        return split_lines(decode_chunks(chunks(self.open()), self.character_set))
 
     def open(self) -> BinaryIO:
         """A new seekable stream of the content."""
@@ -110,7 +106,7 @@ class FlowFile:
         return self.content
 
     def getContentsAsReader(self) -> "LineReader":
-        return LineReader(self.open(), encoding="utf-8-sig")
+        return LineReader(io.BytesIO(self.text.encode()), encoding="utf-8")
 
     def getSize(self) -> int:
         return self.size
@@ -148,10 +144,3 @@ class LineReader(io.TextIOWrapper):
         more = bool(self.read(1))
         self.seek(position)
         return more
-
-
-def _not_text(error: UnicodeDecodeError) -> ContentError:
-    return ContentError(
-        f"The content is not UTF-8 text (byte 0x{error.object[error.start]:02x}: {error.reason}); "
-        "save it as UTF-8, or take bytes (a Raw payload) and decode them yourself"
-    )

@@ -61,7 +61,9 @@ def members(
         )
     try:
         with flowfile.open() as stream:
-            yield from read(flowfile, stream, _Budget(max_members, max_expanded))
+            for member in read(flowfile, stream, _Budget(max_members, max_expanded)):
+                member.character_set = flowfile.character_set
+                yield member
     except ContentError:
         raise
     except _DAMAGE as error:

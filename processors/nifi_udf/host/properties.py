@@ -6,6 +6,7 @@ from typing import Any
 
 from nifi_udf.calling.properties import CONCURRENT_CALLS, MAX_OUTPUTS
 from nifi_udf.core.settings import Need, Property, Settings, positive_integer
+from nifi_udf.core.text import CHARACTER_SET
 from nifi_udf.core.udf import FILTERED, PACKAGED, SUCCESS
 from nifi_udf.kinds.kind import Kind
 from nifi_udf.scripts.metadata import declared_requirements, implied_requirements
@@ -53,8 +54,8 @@ PORTABLE_RELATIONSHIPS = {
 def properties_of(kind: Kind) -> tuple[Property[Any], ...]:
     calls = replace(CONCURRENT_CALLS, needs=BATCH_SIZE.needs)  # Portable takes one input at a time
     isolation = (ISOLATION_OR_RAY, RAY_ADDRESS) if kind.supports_ray else (ISOLATION,)
-    every: list[Property[Any]] = [*CODE, *kind.properties, TRANSPORT, BATCH_SIZE, MAX_OUTPUTS]
-    every += [calls, *isolation, *NEED_A_WORKER, WHEEL_FOLDERS, *STORE_PROPERTIES]
+    every: list[Property[Any]] = [*CODE, *kind.properties, CHARACTER_SET, TRANSPORT, BATCH_SIZE]
+    every += [MAX_OUTPUTS, calls, *isolation, *NEED_A_WORKER, WHEEL_FOLDERS, *STORE_PROPERTIES]
     unused = {each.name for each in kind.without}
     return tuple(each for each in every if each.name not in unused)
 

@@ -16,6 +16,7 @@ from nifi_udf.core.errors import UdfError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.spool import Spool
+from nifi_udf.core.text import CHARACTER_SET
 from nifi_udf.core.udf import SUCCESS, Input
 from nifi_udf.host.internals import Internals
 from nifi_udf.host.portable import evaluate
@@ -48,7 +49,7 @@ class SourceProcessor(ScriptedProcessor, FlowFileSource):
                 self._stop()
 
     def _properties(self) -> tuple[Property[Any], ...]:
-        for_inputs = TRANSPORT, BATCH_SIZE, MAX_OUTPUTS, CONCURRENT_CALLS, WORKERS
+        for_inputs = CHARACTER_SET, TRANSPORT, BATCH_SIZE, MAX_OUTPUTS, CONCURRENT_CALLS, WORKERS
         unused = {each.name for each in for_inputs}
         return tuple(each for each in super()._properties() if each.name not in unused)
 

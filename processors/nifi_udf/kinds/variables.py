@@ -76,7 +76,8 @@ def job_binder(settings: Settings) -> Binder:
 
 def with_attributes(item: Input, attributes: Mapping[str, str]) -> Input:
     flowfile = item.flowfile
-    return Input(FlowFile(flowfile.stored, {**flowfile.attributes, **attributes}), item.evaluated)
+    merged = {**flowfile.attributes, **attributes}
+    return Input(FlowFile(flowfile.stored, merged, flowfile.character_set), item.evaluated)
 
 
 def _job_config(item: Input) -> dict[str, Any]:

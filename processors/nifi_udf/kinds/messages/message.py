@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import PydanticSerializationError
 
+from nifi_udf.core import json
 from nifi_udf.core.errors import ResultError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
@@ -53,7 +54,7 @@ def JsonSerializer(payload: Any) -> bytes:
             "A payload of bytes is not JSON; set Payload Format to Raw, or use RawSerializer"
         )
     try:
-        return to_json(payload, inf_nan_mode="null")
+        return json.dumps(payload)
     except (PydanticSerializationError, ValueError) as error:
         raise ResultError(f"The payload can't be written as JSON: {error}") from None
 
@@ -75,7 +76,7 @@ def received(flowfile: FlowFile, deserialize: Deserializer) -> Message:
     except ValueError:  # another system's attribute of that name
         timestamp = time.time()
     identity = attributes["uuid"]
-    payload = deserialize(flowfile.content)
+    payload = flowfile.json() if deserialize is JsonDeserializer else deserialize(flowfile.content)
     return Message(payload, attributes, message_id=identity, ack_id=identity, timestamp=timestamp)
 
 

@@ -21,8 +21,8 @@ class Groups:
     def fill(self, members: Iterable[FlowFile], key_of: Callable[[FlowFile], Hashable]) -> None:
         for member in members:
             self.offsets[key_of(member)].append(self._spool.size)
-            attributes = pickle.dumps(dict(member.attributes))
-            self._spool.write(_SIZES.pack(len(attributes), member.size) + attributes)
+            described = pickle.dumps((dict(member.attributes), member.character_set))
+            self._spool.write(_SIZES.pack(len(described), member.size) + described)
             for chunk in chunks(member.open()):
                 self._spool.write(chunk)
         self._spool.flush()
@@ -31,8 +31,8 @@ class Groups:
         file = self._spool.file
         for offset in self.offsets[key]:
             header, size = _SIZES.unpack(Span(file, offset, _SIZES.size).read())
-            attributes = pickle.loads(Span(file, offset + _SIZES.size, header).read())
-            yield FlowFile(Span(file, offset + _SIZES.size + header, size), attributes)
+            described = pickle.loads(Span(file, offset + _SIZES.size, header).read())
+            yield FlowFile(Span(file, offset + _SIZES.size + header, size), *described)
 
     def close(self) -> None:
         self._spool.file.close()

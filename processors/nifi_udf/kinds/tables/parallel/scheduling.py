@@ -164,9 +164,9 @@ class TableTasks:
 
     @functools.cached_property
     def _context(self) -> TaskContext:
-        flowfile = FlowFile()
+        own, flowfile = self.item.flowfile, FlowFile()
         if any(isinstance(each, FlowFile) for each in self.arguments.values()):
-            flowfile = FlowFile(self.item.flowfile.content, self.item.flowfile.attributes)
+            flowfile = FlowFile(own.content, own.attributes, own.character_set)
         item = Input(flowfile, dict(self.item.evaluated))
         return TaskContext(uuid.uuid4().hex, item, Hints.of(self.table), self.table.date_format)
 

@@ -1,0 +1,66 @@
+"""JSON for functions, in which a number that is too long for a float keeps its digits."""
+
+import json
+import os
+import re
+from decimal import Decimal
+from typing import Any
+
+from pydantic_core import SchemaSerializer, core_schema, from_json, to_json
+
+# pydantic can't write a number from its text. So it writes a string, with a mark that no data has.
+_MARK = os.urandom(16).hex()
+_MARK_BYTES = _MARK.encode()
+_MARKED = re.compile(b'"%s([^"]+)"' % _MARK_BYTES)
+_AS_ZEROS = bytes.maketrans(b"123456789.", b"0" * 10)
+_LONG = b"0" * 17  # a point and 16 digits; every float keeps 15
+_INSIGNIFICANT = bytes(set(range(256)) - set(b"123456789"))
+
+
+class LongFloat(float):
+    """A float that remembers the digits it was read from. Arithmetic gives a plain float."""
+
+    __slots__ = ("_digits",)
+    __pydantic_serializer__ = SchemaSerializer(
+        core_schema.any_schema(
+            serialization=core_schema.plain_serializer_function_ser_schema(
+                lambda value, info: f"{_MARK}{value!r}" if info.context == _MARK else float(value),
+                info_arg=True,
+            )
+        )
+    )
+
+    def __init__(self, digits: str) -> None:
+        self._digits = digits
+
+    def __repr__(self) -> str:
+        return self._digits
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LongFloat, (self._digits,)
+
+
+def loads(data: bytes) -> Any:
+    """Parse one document in UTF-8, or raise ValueError."""
+    return json.loads(data, parse_float=_number) if would_round(data) else from_json(data)
+
+
+def dumps(value: Any) -> bytes:
+    """Write whatever pydantic can, or raise ValueError or PydanticSerializationError."""
+    data = to_json(value, inf_nan_mode="null", context=_MARK)
+    return _MARKED.sub(rb"\1", data) if _MARK_BYTES in data else data
+
+
+def would_round(data: bytes) -> bool:
+    """Whether floats may drop digits of a document. Keeping them is several times slower."""
+    is_long = _LONG in data.translate(_AS_ZEROS)
+    return is_long and _digits(to_json(from_json(data))) != _digits(data)
+
+
+def _number(text: str) -> float:
+    number = float(text)
+    return number if Decimal(repr(number)) == Decimal(text) else LongFloat(text)
+
+
+def _digits(data: bytes) -> bytes:
+    return data.translate(None, _INSIGNIFICANT)

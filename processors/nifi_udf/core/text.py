@@ -1,0 +1,78 @@
+"""Bytes to text, for every kind of function: a byte-order mark wins, else Character Set."""
+
+import codecs
+import functools
+import io
+from collections.abc import Iterable, Iterator
+
+import webencodings
+
+from nifi_udf.core.errors import ContentError
+from nifi_udf.core.settings import Property
+
+
+def _character_set(name: str) -> str:
+    try:
+        "".encode(_encoding(name).codec_info.name)  # which refuses codecs such as base64
+    except LookupError:
+        raise ValueError(f"must be a name such as windows-1252 or UTF-16LE, not {name!r}") from None
+    return name
+
+
+UTF_8 = "UTF-8"
+CHARACTER_SET = Property(
+    "Character Set",
+    "How the input's text is encoded, unless it starts with a byte-order mark: UTF-8, "
+    "windows-1252, Shift_JIS and so on. Text that the function gives is written as UTF-8.",
+    _character_set,
+    default=UTF_8,
+)
+
+
+def decode(data: bytes, character_set: str) -> str:
+    try:
+        text: str = webencodings.decode(data, _encoding(character_set), "strict")[0]
+    except UnicodeDecodeError as error:
+        raise not_text(error, character_set) from None
+    return text
+
+
+def decode_chunks(chunks: Iterable[bytes], character_set: str) -> Iterator[str]:
+    try:
+        yield from webencodings.iter_decode(chunks, _encoding(character_set), "strict")[0]
+    except UnicodeDecodeError as error:
+        raise not_text(error, character_set) from None
+
+
+def split_lines(pieces: Iterable[str]) -> Iterator[str]:
+    """The lines of a text that comes in pieces, without their endings."""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    held: list[str] = []
+    for piece in pieces:
+        *ended, rest = newlines.decode(piece).split("\n")
+        if ended:
+            ended[0], held = "".join([*held, ended[0]]), []
+        yield from ended
+        held.append(rest)
+    if last := "".join(held) + newlines.decode("", final=True):
+        yield last.removesuffix("\n")
+
+
+def is_utf_8(start: bytes, character_set: str) -> bool:
+    """Whether content with this start is to be read as UTF-8, and so needs no conversion."""
+    return webencodings.decode(start[:3], _encoding(character_set))[1] is webencodings.UTF8
+
+
+def not_text(error: UnicodeDecodeError, character_set: str = UTF_8) -> ContentError:
+    name = error.encoding.upper() if error.encoding.startswith("utf") else character_set
+    return ContentError(
+        f"The content is not {name} text (byte 0x{error.object[error.start]:02x}: {error.reason}); "
+        "set Character Set to its encoding, such as windows-1252. If it isn't text, take it as "
+        "bytes, or set its format"
+    )
+
+
+@functools.cache
+def _encoding(name: str) -> webencodings.Encoding:
+    """The web's names, and Python's for those that the web lacks, such as IBM850 and IBM037."""
+    return webencodings.lookup(name) or webencodings.Encoding(name, codecs.lookup(name))

@@ -1,0 +1,48 @@
+import copy
+import io
+from decimal import Decimal
+
+import pydantic
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nifi_udf import FlowFile
+from nifi_udf.calling.conversion import content_reader
+from nifi_udf.core import json
+from nifi_udf.core.errors import PropertyError
+from nifi_udf.core.text import CHARACTER_SET, split_lines
+
+
+@pytest.mark.parametrize("name", ["IBM850", "IBM037", "ISO-8859-1", "UTF-16BE"])
+def test_character_sets(name):
+    file = FlowFile("é\r\nü".encode(name), character_set=CHARACTER_SET.read(name))
+    assert file.text == "é\r\nü"
+    assert list(file.lines()) == list(file.getContentsAsReader().lines()) == ["é", "ü"]
+
+
+@pytest.mark.parametrize("name", ["klingon", "base64"])
+def test_an_unknown_character_set_is_refused(name):
+    with pytest.raises(PropertyError, match="Character Set must be a name such as"):
+        CHARACTER_SET.read(name)
+
+
+@given(st.lists(st.text("a\r\n\x85", max_size=4)))
+def test_lines_are_the_same_wherever_the_pieces_end(pieces):
+    whole = io.StringIO("".join(pieces), newline=None)
+    assert list(split_lines(pieces)) == [line.removesuffix("\n") for line in whole]
+
+
+@given(st.from_regex(r"-?(0|[1-9][0-9]{0,20})\.[0-9]{1,20}(e-?[0-9])?", fullmatch=True))
+def test_a_number_keeps_its_value_and_is_a_float(digits):
+    (number,) = copy.deepcopy(FlowFile(f"[{digits}]").json())
+    assert Decimal(json.dumps(number).decode()) == Decimal(digits)
+    assert number * 0.5 == float(digits) * 0.5
+
+
+def test_a_model_s_decimal_gets_all_digits():
+    class Order(pydantic.BaseModel):
+        total: Decimal
+
+    order = content_reader(Order)(FlowFile('{"total": 12345678901234567.89}'))
+    assert order.total == Decimal("12345678901234567.89")
