@@ -1,6 +1,5 @@
-"""TableUDF against NiFi's record processors on a server, and against pyarrow loops beside it."""
+"""TableUDF against a Python RecordTransform on a server, and against pyarrow loops beside it."""
 
-import io
 import random
 import tempfile
 import time
@@ -8,12 +7,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyarrow import csv
 
 import nifi_udf
 from benchmarks import table_functions, table_peers
+from benchmarks.bench_files import ADD_TOTAL, CSV, MILLION, timed
 from benchmarks.harness import (
     Figure,
     Track,
@@ -27,13 +25,9 @@ from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool
 from nifi_udf.core.udf import Input
 from nifi_udf.kinds.tables.kind import TABLE
-from nifiapi_shim import FlowFile
 from nifiapi_shim.live import Group, Server
 
 FUNCTIONS = Path(table_functions.__file__)
-MILLION = 1_000_000
-# RecordPath has no arithmetic, and an expression sees one field, so `total` arrives as the price.
-UPDATE = {"/total": "${field.value:multiply(3)}"}
 
 
 def measure(server: Server) -> Iterator[Figure]:
@@ -44,66 +38,25 @@ def measure(server: Server) -> Iterator[Figure]:
         yield from aggregation(keys)
 
 
-def orders(count: int) -> pa.Table:
-    ids = pa.arange(0, count)
-    names = pc.binary_join_element_wise("item", ids.cast(pa.string()), "-")
-    prices = pc.bit_wise_and(ids, 1023)
-    return pa.table({"id": ids, "name": names, "price": prices, "quantity": pa.repeat(3, count)})
-
-
-def on_server(
-    track: Track, count: int, *, prefilled: bool = False, touch: bool = True
-) -> Callable[[], float]:
-    """Gives a run's seconds per row, once its output is found to be right."""
-    rows, file = orders(count), io.BytesIO()
-    given = rows.append_column("total", rows["price"]) if prefilled else rows
-    csv.write_csv(given, file, csv.WriteOptions(quoting_style="none"))
-    expected = rows.append_column("total", pc.multiply(rows["price"], rows["quantity"]))
-    inputs = [FlowFile(file.getvalue(), {"mime.type": "text/csv"})]
-
-    def run() -> float:
-        seconds, outputs = track.run(inputs, touch=touch)
-        found = pa.concat_tables(csv.read_csv(each.open()) for each in outputs)
-        require(found.select(expected.column_names) == expected, "wrong rows")
-        return seconds / count
-
-    return run
-
-
 def computed_column(server: Server, group: Group) -> Iterator[Figure]:
     others = python_processes(server)
-    settings = {"Script File": str(FUNCTIONS), "Function": "add_total"}
-    udf = Track(group, group.add_processor("TableUDF", settings))
+    udf = Track(group, group.add_processor("TableUDF", ADD_TOTAL))
     (python,) = python_processes(server) - others
-    services = {
-        "Record Reader": group.add_service("CSVReader"),
-        "Record Writer": group.add_service("CSVRecordSetWriter"),
-    }
-    java = Track(group, group.add_processor("UpdateRecord", services | UPDATE))
-    by_record = Track(group, group.add_processor("RecordTotal", services))
-    seconds = median_seconds(
-        {
-            "TableUDF": on_server(udf, MILLION),
-            "UpdateRecord": on_server(java, MILLION, prefilled=True),
-            "RecordTransform": on_server(by_record, 2_000),
-        }
-    )
-    for name, each in seconds.items():
-        yield Figure(f"computed column: {name}", 1 / each, "rows/s")
-    for peer, target in (("RecordTransform", 1000), ("UpdateRecord", 8)):
-        ratio = seconds[peer] / seconds["TableUDF"]
-        yield Figure(f"computed column: TableUDF / {peer}", ratio, at_least=target)
+    by_record = Track(group, group.add_processor("RecordTotal", CSV.services(group)))
+    counts = {"TableUDF": MILLION, "RecordTransform": 2_000}
+    tracks = {"TableUDF": udf, "RecordTransform": by_record}
+    seconds = median_seconds({name: timed(tracks[name], CSV, n) for name, n in counts.items()})
+    rates = {name: count / seconds[name] for name, count in counts.items()}
+    for name, rate in rates.items():
+        yield Figure(f"computed column: {name}", rate, "rows/s")
+    ratio = rates["TableUDF"] / rates["RecordTransform"]
+    yield Figure("computed column: TableUDF / RecordTransform", ratio, at_least=1000)
     peak = peak_megabytes(python)
-    yield Figure("ten times the rows: time", growth(udf, touch=True), at_most=11)
-    yield Figure("ten times the rows: time, on memory left idle", growth(udf, touch=False))
+    sizes = {str(n): timed(udf, CSV, n * MILLION) for n in (1, 10)}
+    seconds = median_seconds(sizes, rounds=6)  # one run can take twice as long as the next
+    yield Figure("ten times the rows: time", seconds["10"] / seconds["1"], at_most=11)
     yield Figure("1M rows: Python's peak memory", peak, "MB")
     yield Figure("ten times the rows: peak memory", peak_megabytes(python) / peak, at_most=1.5)
-
-
-def growth(track: Track, *, touch: bool) -> float:
-    sizes = {str(n): on_server(track, n * MILLION, touch=touch) for n in (1, 10)}
-    per_row = median_seconds(sizes, rounds=6)  # one run can take twice as long as the next
-    return 10 * per_row["10"] / per_row["1"]
 
 
 def table_udf(function: str) -> Callable[[bytes], bytes]:
@@ -127,7 +80,7 @@ def race(
     """The baseline comes first and sets the right `columns`, then ours. The rest run once."""
     content, expected = table_peers.parquet(table), []
 
-    def timed(contender: Callable[[bytes], bytes]) -> Callable[[], float]:
+    def checked(contender: Callable[[bytes], bytes]) -> Callable[[], float]:
         def run() -> float:
             started = time.perf_counter()
             result = contender(content)
@@ -139,7 +92,7 @@ def race(
 
         return run
 
-    runs = [(name, timed(each)) for name, each in contenders.items()]
+    runs = [(name, checked(each)) for name, each in contenders.items()]
     seconds = median_seconds(dict(runs[:2])) | {name: run() for name, run in runs[2:]}
     for name, each in seconds.items():
         yield Figure(f"{work}: {name}", each, "s")

@@ -5,7 +5,6 @@ import itertools
 import os
 import re
 import statistics
-import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -70,7 +69,10 @@ class Track:
             )
 
     def run(
-        self, inputs: Sequence[FlowFile], poll_seconds: float = POLL_SECONDS, touch: bool = True
+        self,
+        inputs: Sequence[FlowFile],
+        poll_seconds: float = POLL_SECONDS,
+        idle_seconds: float = 0,
     ) -> tuple[float, list[FlowFile]]:
         """The seconds from the first trigger until all inputs are through, and the outputs."""
         api = self._group.rest
@@ -78,8 +80,7 @@ class Track:
         api.send(self._entrance, inputs)
         self._queues[0].wait_for_count(len(inputs))
         self._entrance.stop()
-        if touch:
-            touch_memory()
+        time.sleep(idle_seconds)
         untouched = self._journal_size()
         for processor in reversed(self._processors):
             self._start(processor)
@@ -122,13 +123,6 @@ class Track:
         with contextlib.suppress(FileNotFoundError):  # a checkpoint has replaced it
             return sum(journal.stat().st_size for journal in os.scandir(self._journals))
         return -1
-
-
-def touch_memory() -> None:
-    """A virtual machine gives idle memory back to its host, and its first use is then up to five
-    times slower. How much of that a run would meet depends on the run before it."""
-    with tempfile.TemporaryFile() as file:
-        file.writelines([bytes(1 << 20)] * 1500)
 
 
 def median_seconds(

@@ -56,13 +56,11 @@ class TableUDF(UdfProcessor):
             "diskcache>=5.6,<6",
             "duckdb>=1.3",
             "fastavro>=1.10,<2",
-            "msgspec>=0.19,<1",
-            "openpyxl>=3.1,<4",
-            "orjson>=3.10,<4",
+            "msgspec>=0.23,<1",
             "psutil>=5.9",
             "pyarrow>=21",
             "pydantic>=2.10,<3",
-            "python-calamine>=0.4,<1",
+            "python-calamine>=0.6,<1",
             "tenacity>=9,<10",
             "tomli>=2; python_version < '3.11'",
             "webencodings>=0.5.1,<1",
@@ -79,14 +77,15 @@ class TableUDF(UdfProcessor):
         Function = PropertyDescriptor(name="Function", description="The function's name, or a formula such as f(INPUT_RECORD, STEP_FOLDER). Optional when the script has one candidate.")
         Config = PropertyDescriptor(name="Config", description="A JSON object. Its keys fill the function's parameters of the same name, and it is the variable CONFIG. Dynamic properties win over it.")
         InputFormat = PropertyDescriptor(name="Input Format", description="Infer goes by the attribute mime.type, and then by the filename.", default_value="Infer", allowable_values=["Infer", "CSV", "JSON", "JSON Lines", "Parquet", "Arrow", "Avro", "Excel", "Lance"], required=True)
-        OutputFormat = PropertyDescriptor(name="Output Format", description="The format of the result and of skipped rows. Same as Input means CSV for Excel, and Parquet for Lance.", default_value="Same as Input", allowable_values=["Same as Input", "CSV", "JSON", "JSON Lines", "Parquet", "Arrow", "Avro"], required=True)
+        OutputFormat = PropertyDescriptor(name="Output Format", description="The format of the result and of skipped rows. Same as Input means CSV for Excel, and Parquet for Lance.", default_value="Same as Input", allowable_values=["Same as Input", "CSV", "JSON", "JSON Lines", "Parquet", "Arrow", "Avro", "Excel"], required=True)
         InputSchema = PropertyDescriptor(name="Input Schema", description="Types for some or all columns: an Avro schema, or JSON such as {\"zip\": \"string\", \"price\": \"decimal(10, 2)\"}. Other columns keep their own types, or inferred ones.", expression_language_scope=ExpressionLanguageScope.FLOWFILE_ATTRIBUTES)
         OutputFlowFiles = PropertyDescriptor(name="Output FlowFiles", description="One for each input, or one for each partition, with its key in partition.* attributes.", default_value="Per Input", allowable_values=["Per Input", "Per Partition"], required=True)
         CSVSeparator = PropertyDescriptor(name="CSV Separator", description="For input and output; \\t is a tab. By default the input may use a comma, a semicolon, a tab or a bar, and the output has commas.")
-        HeaderLine = PropertyDescriptor(name="Header Line", description="The line of CSV or Excel input that has the column names, from 1. By default the first that isn't blank.", dependencies=[PropertyDependency(InputFormat, "Infer", "CSV", "Excel")])
-        DateFormat = PropertyDescriptor(name="Date Format", description="How text input spells dates, such as %d/%m/%Y. ISO 8601 is always understood.")
+        HeaderLine = PropertyDescriptor(name="Header Line", description="The line of CSV or Excel input that has the column names, from 1, or 0 if none has. By default it is found below any title.", dependencies=[PropertyDependency(InputFormat, "Infer", "CSV", "Excel")])
+        DecimalSeparator = PropertyDescriptor(name="Decimal Separator", description="A point or a comma, for text input whose values don't show which it has, such as 1.250.")
+        DateFormat = PropertyDescriptor(name="Date Format", description="How text input spells dates where its values don't show that, such as %d/%m/%Y. Its order of day and month holds for the other usual spellings too.")
         ExcelSheet = PropertyDescriptor(name="Excel Sheet", description="The sheet to read, if several have content.", dependencies=[PropertyDependency(InputFormat, "Infer", "Excel")])
-        EscapeFormulas = PropertyDescriptor(name="Escape Formulas", description="In CSV output, put an apostrophe before text that a spreadsheet would run as a formula.", default_value="false", allowable_values=["true", "false"], required=True, dependencies=[PropertyDependency(OutputFormat, "Same as Input", "CSV")])
+        EscapeFormulas = PropertyDescriptor(name="Escape Formulas", description="In CSV output, put an apostrophe before text that a spreadsheet would run as a formula. Cells that pass untouched from CSV stay as they were.", default_value="true", allowable_values=["true", "false"], required=True, dependencies=[PropertyDependency(OutputFormat, "Same as Input", "CSV")])
         LanceDataset = PropertyDescriptor(name="Lance Dataset", description="The path of a Lance dataset to read in place of the content, such as ${dataset}.", expression_language_scope=ExpressionLanguageScope.FLOWFILE_ATTRIBUTES, dependencies=[PropertyDependency(InputFormat, "Infer", "Lance")])
         IndexCells = PropertyDescriptor(name="Index Cells", description="For partition_by_indexed_column: if the table has no index, build one of this many cells.")
         ResultCacheFolder = PropertyDescriptor(name="Result Cache Folder", description="If set, each partition's result is kept here, and used again while the function, its arguments and the partition's rows are the same.")

@@ -39,6 +39,7 @@ MEANINGS = {
     "udf.filtered": "Marks a fragment that gave no output, so that ReduceUDF leaves it out.",
     "udf.name": "The function's name.",
     "udf.relationship": "Inside a packaged output: the relationship that it is meant for.",
+    "udf.escaped.count": "How many cells of a CSV output got an apostrophe, as they were formulas.",
     "udf.skipped.count": "How many of a table's rows were skipped.",
     "udf.skipped.partitions": "How many of its partitions were skipped.",
     "udf.store.visits": "How many calls wrote to a store for this FlowFile.",

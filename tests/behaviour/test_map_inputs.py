@@ -15,13 +15,13 @@ def test_bytes_cross_unchanged(run_map):
     assert [each.content for each in result["success"]] == [each[::-1] for each in contents]
 
 
-def test_text_is_utf8_with_or_without_a_byte_order_mark(run_map):
+def test_text_is_utf8_unless_it_has_a_byte_order_mark(run_map):
     script = "def shout(text: str): return text.upper()"
     result = run_map(
-        script, "café\r\n", BOM + "café\r\n".encode(), b"caf\xe9", "é".encode("utf-16")
+        script, "café\r\n", BOM + "café\r\n".encode(), b"caf\xe9", "café\r\n".encode("utf-16")
     )
-    assert texts(result["success"]) == ["CAFÉ\r\n"] * 2
-    assert [error_of(each)[0] for each in result["failure"]] == ["ContentError"] * 2
+    assert texts(result["success"]) == ["CAFÉ\r\n"] * 3
+    assert [error_of(each)[0] for each in result["failure"]] == ["ContentError"]
     assert "not UTF-8 text (byte 0xe9" in error_of(result["failure"][0])[1]
 
 
@@ -32,7 +32,7 @@ def test_a_dict_is_a_json_object(run_map):
         "{'n': 1}",
         "",
         '{"n": 1}\n{"n": 2}',
-        '{"n": "é"}'.encode("utf-16"),
+        '{"n": "é"}'.encode("cp1252"),
         "[" * 100_000,
     ]
     result = run_map("def f(doc: dict): return [doc['n'] + 1]", good, BOM + good, *bad)

@@ -1,9 +1,13 @@
 """The four example functions: on the shim, and on a server between NiFi's record processors."""
 
+import gzip
+import io
 import json
 from pathlib import Path
 
+import fastavro
 import pytest
+from python_calamine import load_workbook
 
 from benchmarks.harness import Track
 from nifiapi_shim import FlowFile, Runner
@@ -84,3 +88,25 @@ def test_between_nifi_s_avro_writer_and_reader(nifi_server):
             assert_expected(function, output.json())
     passed_through = {name: text for name, (_, _, text) in TYPED.items()}
     assert output.json()[0].items() >= (passed_through | {"price": 12.34, "code": "007"}).items()
+
+
+def test_each_format_s_library_comes_with_the_processor(new_runner):
+    script = """
+import pyarrow as pa
+from nifi_udf import scalar_udtf
+@scalar_udtf(output_schema=pa.schema({"qty": "int64"}))
+def double(qty: int): yield (2 * qty,)
+"""
+    runner = new_runner("TableUDF", {"Script": script, "Output Format": "Excel"})
+    schema = {"type": "record", "name": "row", "fields": [field("qty", "long")]}
+    fastavro.writer(avro := io.BytesIO(), schema, [{"qty": 4}], "zstandard")
+    runner.enqueue(avro.getvalue(), {"filename": "a.avro"})
+    runner.enqueue(gzip.compress(b'{"qty": "5"}'), {"filename": "b.jsonl.gz"})
+    for book in runner.run()["success"]:
+        runner.enqueue(book.content, {"filename": book.attributes["filename"]})
+    found = {
+        each.attributes["filename"]: load_workbook(io.BytesIO(each.content)).get_sheet_by_index(0)
+        for each in runner.run()["success"]
+    }
+    values = {name: sheet.to_python()[1][-1] for name, sheet in found.items()}
+    assert values == {"a.xlsx": 16, "b.xlsx": 20}

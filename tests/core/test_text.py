@@ -1,5 +1,6 @@
 import copy
 import io
+import zipfile
 from decimal import Decimal
 
 import pydantic
@@ -10,7 +11,8 @@ from hypothesis import strategies as st
 from nifi_udf import FlowFile
 from nifi_udf.calling.conversion import content_reader
 from nifi_udf.core import json
-from nifi_udf.core.errors import PropertyError
+from nifi_udf.core.errors import ContentError, PropertyError
+from nifi_udf.core.members import members
 from nifi_udf.core.text import CHARACTER_SET, split_lines
 
 
@@ -25,6 +27,12 @@ def test_character_sets(name):
 def test_an_unknown_character_set_is_refused(name):
     with pytest.raises(PropertyError, match="Character Set must be a name such as"):
         CHARACTER_SET.read(name)
+
+
+@pytest.mark.parametrize("read", [lambda file: file.text, lambda file: list(file.lines())])
+def test_utf_32_is_not_taken_for_utf_16(read):
+    with pytest.raises(ContentError, match="UTF-32"):
+        read(FlowFile("\ufeffa".encode("utf-32-le")))
 
 
 @given(st.lists(st.text("a\r\n\x85", max_size=4)))
@@ -46,3 +54,13 @@ def test_a_model_s_decimal_gets_all_digits():
 
     order = content_reader(Order)(FlowFile('{"total": 12345678901234567.89}'))
     assert order.total == Decimal("12345678901234567.89")
+
+
+def test_a_zip_s_unmarked_names_are_in_character_set():
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("@@@@@.txt", "склад".encode("cp866"))
+    content = file.getvalue().replace(b"@@@@@", "отчёт".encode("cp866"))
+    (member,) = members(FlowFile(content, character_set="IBM866"))
+    assert (member.filename, member.text) == ("отчёт.txt", "склад")
+    with pytest.raises(ContentError, match=r"is not in UTF-8; .* set Character Set"):
+        list(members(FlowFile(content)))

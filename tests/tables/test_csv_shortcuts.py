@@ -3,17 +3,17 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
-from hypothesis import given
+from hypothesis import given, reject
 from hypothesis import strategies as st
 
 from nifi_udf import ContentError, FlowFile, formats
-from nifi_udf.formats import csv_blocks
-from nifi_udf.formats.arrays import spellings
-from nifi_udf.formats.arrays.text import Guess
+from nifi_udf.formats import csv_blocks, csv_reading, untouched
+from nifi_udf.formats.arrays.decision import Decision
+from nifi_udf.formats.arrays.spellings import Conventions
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.table import Table
 
-USUAL = ["7", "-1.5", "true", "2024-01-31", "2024-01-31 10:00", "2024-01-31T10:00:00Z"]
+USUAL = ["7", "-1.5", "true", "2024-01-31", "2024-01-31 10:00:00", "2024-01-31T10:00:00Z"]
 ODD = [
     *["", '""', '"7"', " 7", "007", "-0", "1e5", "9" * 19, "0." + "3" * 20, "tRue", "x", "a,b"],
     *["2024-02-29", "2023-02-29", "2024-04-31", "2024-01-31 24:00", "31/01/2024", '"1\n2"'],
@@ -24,6 +24,7 @@ ODD = [
 def small_blocks():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(csv_blocks, "BLOCK_BYTES", 128)
+        patch.setattr(csv_reading, "_TINY_BYTES", 0)
         yield
 
 
@@ -33,8 +34,8 @@ def stored(*contents):
 
 def types_or_error(rows, date_format):
     try:
-        table = Table(rows, date_format=date_format)
-        return table.schema(table.names)
+        table = Table(rows, conventions=Conventions(date_format=date_format))
+        return table.schema(table.names), table.notes()
     except ContentError as error:
         return str(error)
 
@@ -56,12 +57,12 @@ def test_skimming_finds_the_types_that_parsing_does(usual, late, beside, newline
 @pytest.mark.parametrize("usual", USUAL)
 @given(data=st.data())
 def test_a_harmless_value_keeps_the_type(usual, data):
-    guess = Guess()
-    guess.add(pa.array([usual]))
-    before = guess.type
-    value = data.draw(st.from_regex(f"(?a){guess.harmless}", fullmatch=True))
-    guess.add(pa.array([value]))
-    assert guess.type == before
+    decision = Decision(Conventions(), ".")
+    decision.add(pa.array([usual]))
+    before = decision.type
+    value = data.draw(st.from_regex(f"(?a){decision.harmless}", fullmatch=True))
+    decision._add(value, 1)
+    assert (decision.type, decision.doubt) == (before, None)
 
 
 @pytest.mark.parametrize("usual", USUAL)
@@ -77,9 +78,9 @@ def test_every_merged_file_is_skimmed_in_its_own_order():
     assert table.schema(["a"]).types == [pa.string()]
 
 
-def test_a_bad_row_has_its_number_in_any_block():
+def test_a_bad_row_has_its_line_in_any_block():
     table = Table(stored("a,b\n" + "1,2\n" * 300 + "1,2,3\n" + "1,2\n" * 300))
-    with pytest.raises(ContentError, match="Row 301 below the header"):
+    with pytest.raises(ContentError, match="Line 302 "):
         table.schema(["a"])
 
 
@@ -95,8 +96,9 @@ def test_any_block_may_start_with_a_zero_byte():
 
 def written(content, change):
     table = Table(stored(content))
+    table.verbatim = True
     batches = [change(batch) for batch in table.batches(table.names)]
-    options = Options(spellings=table.spellings)
+    options = Options(input=table)
     return b"".join(formats.CSV.write(batches[0].schema, batches, options)).decode()
 
 
@@ -111,10 +113,51 @@ def written(content, change):
 )
 @pytest.mark.parametrize("kept", [100, 1 << 20])
 def test_only_untouched_integers_are_written_from_their_text(change, row, kept, monkeypatch):
-    monkeypatch.setattr(spellings, "KEPT_BYTES", kept)
+    monkeypatch.setattr(untouched, "KEPT_BYTES", kept)
     assert written("a,b\n" + "1,-20\n" * 100, change) == "a,b\n" + f"{row}\n" * 100
 
 
 def test_a_slice_or_a_quoted_blank_is_spelled_afresh():
     assert written("a,b\n1,2\n3,4\n", lambda batch: batch[1:]) == "a,b\n3,4\n"
     assert written('a,b\n1,""\n3,4\n', lambda batch: batch) == "a,b\n1,\n3,4\n"
+
+
+CELLS = [
+    "",
+    "x",
+    "7",
+    " ",
+    '""',
+    '"a,b"',
+    '"a""\nb"',
+    '5" pipe',
+    '"a" b',
+    '"open',
+    '"x" ',
+    "id",
+    "é",
+]
+
+
+@given(
+    rows=st.lists(st.lists(st.sampled_from(CELLS), min_size=1, max_size=3), max_size=60),
+    separator=st.sampled_from([",", "\t", ", "]),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_arrow_in_blocks_reads_what_python_does_at_once(rows, separator, newline):
+    content = newline.join(map(separator.join, [["id", "x"], ["1", "y"], *rows]))
+
+    def read():
+        bad = set()
+        options = Options(separator[0], 1, bad_row=lambda file, *row: bad.add(row))
+        batches = formats.CSV.read([FlowFile(content)], options).read(["id", "x"])
+        return [row for batch in batches for row in batch.to_pylist()], bad
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(csv_blocks, "BLOCK_BYTES", 1 << 20)
+        patch.setattr(csv_reading, "_TINY_BYTES", 1 << 20)
+        try:
+            expected = read()
+        except ContentError:
+            reject()
+    assert read() == expected

@@ -30,10 +30,10 @@ def test_a_column_that_is_declared_as_text_is_read_as_text(run):
 
 def test_an_unreadable_value_costs_only_its_row(run):
     result, skipped = run(
-        DOUBLE % "[Skip(ValueError)]", "price\n1\nNA\n3\n", properties={"factor": "3"}
+        DOUBLE % "[Skip(ValueError)]", "price\n1\nx\n3\n", properties={"factor": "3"}
     )
     assert result.text.splitlines()[1:] == ["0,0,1,3", "2,0,3,9"]
-    assert skipped.text.splitlines()[1].startswith("NA,1,ContentError,\"The column 'price' can't")
+    assert skipped.text.splitlines()[1].startswith("x,1,ContentError,\"The column 'price' can't")
     assert result.attributes["udf.skipped.count"] == skipped.attributes["record.count"] == "1"
 
 
@@ -55,8 +55,6 @@ def test_a_skipped_table_leaves_whole_and_without_secrets(run):
     result, skipped = run(script, "a,b\n1,01\n", properties={"token": "hush"}, sensitive=("token",))
     assert result.text == "a\n"
     assert skipped.text.splitlines()[1] == "1,01,0,OSError,********,Script:6"
-    with pytest.raises(ContentError, match="cut short"):
-        run(script, "a,b\n1,01\n2", properties={"token": "hush"})
 
 
 @pytest.mark.parametrize("key", [None, "shop"])
@@ -73,8 +71,8 @@ def test_errors_tell_of_the_table(run):
         run(DOUBLE % None, "a,b\n1,2\n")
     with pytest.raises(KeyError, match="the table has a, b"):
         run(TOTAL % None, "a,b\n1,2\n")
-    with pytest.raises(NotImplementedError, match="'price' holds '1,5'"):
-        run(TOTAL % None, "shop;price\na;1\nb;1,5\n")
+    with pytest.raises(NotImplementedError, match="'price' is text, as it has '1a'"):
+        run(TOTAL % None, "shop;price\na;1\nb;1a\n")
 
 
 @pytest.mark.parametrize(
@@ -126,15 +124,6 @@ def test_a_wrong_setting_is_found_before_the_start(load, script, properties, cau
         load(script, properties)
 
 
-def test_dates_in_another_spelling_are_not_ordered_as_text(run):
-    script = "f = udtf(lambda s: s, output_schema=pa.schema({'d': 'date32'}), order_by='d')"
-    content = "d\n01/03/2024\n02/01/2024\n"
-    with pytest.raises(ContentError, match="set Date Format"):
-        run(script, content)
-    (output,) = run(script, content, properties={"Date Format": "%d/%m/%Y"})
-    assert output.text == "d\n2024-01-02\n2024-03-01\n"
-
-
 IN_ORDER = """
 @udtf(output_schema=pa.schema({"out": "string"}), order_by="v")
 def f(source):
@@ -142,12 +131,14 @@ def f(source):
 """
 
 
-@pytest.mark.parametrize("values", ["10 9 NA", '"10,5" "9,5"', "1/10/24 1/2/24", "010 9"])
-def test_numbers_that_stayed_text_are_not_ordered(run, values):
-    content = "\n".join(["v", *values.split()])
-    with pytest.raises(ContentError, match="Can't order by 'v', which was read as text"):
-        run(IN_ORDER, content)
-    assert run(IN_ORDER, content, properties={"Input Schema": '{"v": "string"}'})
+@pytest.mark.parametrize("values", ["10 9 unknown", '"10,5" 9.5', "1/10/24 1/2/24"])
+def test_a_column_in_doubt_is_not_ordered(run, values):
+    content = "\n".join(["v", *values.replace('"', "").split()])
+    with pytest.raises(ContentError, match=r"The column 'v' has .* in line"):
+        run(IN_ORDER, content, properties={"CSV Separator": ";"})
+    assert run(
+        IN_ORDER, content, properties={"CSV Separator": ";", "Input Schema": '{"v": "string"}'}
+    )
 
 
 @pytest.mark.parametrize("values", [["010", "009"], ["3fa2", "1b7"], ["b", "a"]])
@@ -158,8 +149,8 @@ def test_codes_are_ordered_as_text(run, values):
 
 def test_a_condition_on_numbers_that_stayed_text_names_the_cause(run):
     script = "f = udtf(lambda s: s.where('v > 0'), output_schema=pa.schema({'v': 'int64'}))"
-    with pytest.raises(ContentError, match="Read as text: 'v' holds 'NA'"):
-        run(script, "v\n1\nNA\n")
+    with pytest.raises(ContentError, match="'v' is text, as it has '2b'"):
+        run(script, "v\n1\n2b\n")
 
 
 def test_keys_that_are_one_number_but_two_codes_need_a_type(run):

@@ -11,6 +11,7 @@ from pydantic_core import ValidationError
 from nifi_udf.core import json
 from nifi_udf.core.errors import ContentError, PropertyError, ScriptError, explain
 from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.text import as_utf_8
 
 _PLAIN: list[tuple[Any, Callable[[FlowFile], Any]]] = [
     (inspect.Parameter.empty, lambda flowfile: flowfile),
@@ -29,7 +30,7 @@ def content_reader(annotation: Any) -> Callable[[FlowFile], Any]:
     adapter = _adapter(annotation)
 
     def read(flowfile: FlowFile) -> Any:
-        data = flowfile.text.encode()
+        data = as_utf_8(flowfile.content, flowfile.character_set)
         try:
             value = adapter.validate_json(data)
             if json.would_round(data):  # as pydantic's parser does even for a Decimal

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
 from nifi_udf.core import json
 from nifi_udf.core.errors import ContentError
 from nifi_udf.core.spool import Span, chunks
-from nifi_udf.core.text import UTF_8, decode, decode_chunks, split_lines
+from nifi_udf.core.text import UTF_8, as_utf_8, decode, decode_chunks, split_lines
 
 _ANNOTATE = "to get its content instead, annotate the parameter as bytes, str, dict or list"
 
@@ -75,7 +75,7 @@ class FlowFile:
 
     def json(self) -> Any:
         """The content, parsed as one JSON document."""
-        data = self.text.encode()
+        data = as_utf_8(self.content, self.character_set)
         try:
             return json.loads(data)
         except ValueError as error:

@@ -53,7 +53,8 @@ def dumps(value: Any) -> bytes:
 
 def would_round(data: bytes) -> bool:
     """Whether floats may drop digits of a document. Keeping them is several times slower."""
-    is_long = _LONG in data.translate(_AS_ZEROS)
+    # Every fourth byte rules out most documents, in a fraction of the time.
+    is_long = b"0000" in data[::4].translate(_AS_ZEROS) and _LONG in data.translate(_AS_ZEROS)
     return is_long and _digits(to_json(from_json(data))) != _digits(data)
 
 

@@ -17,6 +17,7 @@ from nifi_udf.core.errors import ContentError, LimitError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.flowfile_stream import MAGIC, WIDE
 from nifi_udf.core.spool import CHUNK, Span, Spool, chunks
+from nifi_udf.core.text import decode
 
 MAX_MEMBERS = 1_000_000
 MAX_EXPANDED = 16 << 30
@@ -139,7 +140,7 @@ def _zip_members(merged: FlowFile, stream: IO[bytes], budget: _Budget) -> Iterat
             for entry in archive.infolist():
                 budget.spend(entry.file_size)
             for entry in archive.infolist():
-                if not (parts := _wanted(_zip_name(entry))):
+                if not (parts := _wanted(_zip_name(entry, merged.character_set))):
                     continue
                 if stat.S_ISLNK(entry.external_attr >> 16):
                     raise _not_a_file(parts)
@@ -160,11 +161,20 @@ def check_zip_directory(archive: zipfile.ZipFile, stream: IO[bytes]) -> None:
         raise zipfile.BadZipFile("its directory lacks entries")
 
 
-def _zip_name(entry: zipfile.ZipInfo) -> str:
-    if not entry.flag_bits & 0x800:  # macOS and Info-ZIP write UTF-8 without saying so
-        with contextlib.suppress(UnicodeError):
-            return entry.filename.encode("cp437").decode()
-    return entry.filename
+def _zip_name(entry: zipfile.ZipInfo, character_set: str) -> str:
+    """zipfile takes a name that isn't marked as UTF-8 for IBM437, whatever its code page."""
+    if entry.flag_bits & 0x800 or entry.filename != entry.orig_filename:
+        return entry.filename
+    name = entry.filename.encode("cp437")
+    with contextlib.suppress(UnicodeError):  # macOS and Info-ZIP write UTF-8 without saying so
+        return name.decode()
+    try:
+        return decode(name, character_set)
+    except ContentError:
+        raise ContentError(
+            f"The zip's name {entry.filename!r} is not in {character_set}; zip it with names in "
+            "UTF-8, or set Character Set to its code page, such as IBM850 or IBM866"
+        ) from None
 
 
 class _StrictTarInfo(tarfile.TarInfo):

@@ -2,9 +2,11 @@
 
 import contextlib
 import io
+import itertools
 import os
+import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any, BinaryIO, NamedTuple
 
 from nifi_udf.core.errors import Unavailable
@@ -86,6 +88,31 @@ class Spool:
             self.file.flush()
         except OSError as error:
             raise _unwritable(error) from error
+
+
+class Scratch:
+    """Keeps contents in memory or, if large, in one temporary file that lasts while they do."""
+
+    def __init__(self) -> None:
+        self._spool: Spool | None = None
+
+    def keep(self, pieces: Iterable[bytes]) -> bytes | Span:
+        pieces = iter(pieces)
+        head = list(itertools.islice(pieces, 2))
+        if len(head) < 2:
+            return b"".join(head)
+        if not self._spool:
+            self._spool = Spool(_SelfClosingFile(tempfile.TemporaryFile(buffering=0)))  # noqa: SIM115
+        start = self._spool.size
+        for piece in itertools.chain(head, pieces):
+            self._spool.write(piece)
+        self._spool.flush()
+        return Span(self._spool.file, start, self._spool.size - start)
+
+
+class _SelfClosingFile(io.BufferedRandom):
+    def __del__(self) -> None:
+        self.close()
 
 
 def chunks(stream: IO[Any]) -> Iterator[Any]:

@@ -3,6 +3,7 @@
 import codecs
 import functools
 import io
+import itertools
 from collections.abc import Iterable, Iterator
 
 import webencodings
@@ -31,14 +32,23 @@ CHARACTER_SET = Property(
 
 def decode(data: bytes, character_set: str) -> str:
     try:
-        text: str = webencodings.decode(data, _encoding(character_set), "strict")[0]
+        text: str = webencodings.decode(_not_utf_32(data), _encoding(character_set), "strict")[0]
     except UnicodeDecodeError as error:
         raise not_text(error, character_set) from None
     return text
 
 
+def as_utf_8(data: bytes, character_set: str) -> bytes:
+    """For a parser that checks UTF-8 itself. Content that starts in ASCII has no mark."""
+    if character_set == UTF_8 and data[:1].isascii():
+        return data
+    return decode(data, character_set).encode()
+
+
 def decode_chunks(chunks: Iterable[bytes], character_set: str) -> Iterator[str]:
     try:
+        chunks = iter(chunks)
+        chunks = itertools.chain([_not_utf_32(next(chunks, b""))], chunks)
         yield from webencodings.iter_decode(chunks, _encoding(character_set), "strict")[0]
     except UnicodeDecodeError as error:
         raise not_text(error, character_set) from None
@@ -70,6 +80,12 @@ def not_text(error: UnicodeDecodeError, character_set: str = UTF_8) -> ContentEr
         "set Character Set to its encoding, such as windows-1252. If it isn't text, take it as "
         "bytes, or set its format"
     )
+
+
+def _not_utf_32(start: bytes) -> bytes:
+    if start.startswith(codecs.BOM_UTF32_LE):  # which starts as UTF-16's mark does
+        raise ContentError("The content is UTF-32, which Character Set lacks; save it as UTF-8")
+    return start
 
 
 @functools.cache

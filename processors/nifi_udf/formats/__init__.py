@@ -1,20 +1,23 @@
 """The formats: how each is recognised, read and written."""
 
+import functools
 import importlib
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import PurePosixPath
+from posixpath import splitext
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from nifi_udf.core.errors import ContentError
 from nifi_udf.core.flowfile import FlowFile
-from nifi_udf.core.members import is_merged, members
+from nifi_udf.core.members import MAX_EXPANDED, is_merged, members
 from nifi_udf.formats.common import Options
+from nifi_udf.formats.files import COMPRESSED, decompressed, in_utf_8
 from nifi_udf.formats.table import Stored, gathered
 
 _WRITE_BYTES = 1 << 20
+_imported = functools.cache(importlib.import_module)
 _MARKER = re.compile(r"_SUCCESS|\..*\.crc")  # what Spark leaves beside a table's parts
 
 
@@ -27,27 +30,29 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...]
 
     def read(self, files: list[FlowFile], options: Options) -> Stored:
-        stored: Stored = self._code.read(files, options)
+        stored: Stored = self._code.read(in_utf_8(files) if self is CSV else files, options)
         return stored
 
     def write(
         self, schema: pa.Schema, batches: Iterable[pa.RecordBatch], options: Options
     ) -> Iterator[bytes]:
         write = self._code.write_lines if self is JSON_LINES else self._code.write
-        chunks: Iterator[bytes] = write(schema, gathered(batches, _WRITE_BYTES), options)
+        # CSV knows an untouched column by its address, which joining batches would change.
+        size = _WRITE_BYTES // 16 if self is CSV else _WRITE_BYTES
+        chunks: Iterator[bytes] = write(schema, gathered(batches, size), options)
         return chunks
 
     def renamed(self, filename: str) -> str:
         """`filename`, unless its suffix would lie about the content."""
-        suffix = PurePosixPath(filename).suffix
-        known = [".zip", ".tar", ".pkg", *(s for each in FORMATS.values() for s in each.suffixes)]
-        if suffix.lower() in known and suffix.lower() not in self.suffixes:
+        filename = COMPRESSED.sub("", filename)
+        suffix = splitext(filename)[1]
+        if suffix.lower() in _SUFFIXES and suffix.lower() not in self.suffixes:
             return filename.removesuffix(suffix) + self.suffixes[0]
         return filename
 
     @property
     def _code(self) -> Any:
-        return importlib.import_module(f"{__name__}.{self.module}")
+        return _imported(f"{__name__}.{self.module}")
 
 
 CSV = Format(
@@ -83,19 +88,18 @@ EXCEL = Format(
 )
 LANCE = Format("Lance", "lance", (), (".lance",))
 FORMATS = {each.name: each for each in (CSV, JSON, JSON_LINES, PARQUET, ARROW, AVRO, EXCEL, LANCE)}
+_SUFFIXES = {".zip", ".tar", ".pkg"}.union(*(each.suffixes for each in FORMATS.values()))
 
 
 def format_of(flowfile: FlowFile) -> Format:
     mime_type = flowfile.attributes.get("mime.type", "").partition(";")[0].strip().lower()
-    suffix = PurePosixPath(flowfile.filename).suffix.lower()
+    suffix = splitext(COMPRESSED.sub("", flowfile.filename))[1].lower()
     by_type = [each for each in FORMATS.values() if mime_type in each.mime_types]
     by_name = [each for each in FORMATS.values() if suffix in each.suffixes]
     if found := by_type + by_name:
         return found[0]
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise ContentError(f"A {suffix} workbook can't be read; save it as .xlsx or CSV")
-    if suffix in (".gz", ".bz2", ".xz", ".zst"):
-        raise ContentError("The table is compressed; put CompressContent before this processor")
     raise ContentError(
         f"Neither the mime.type {mime_type!r} nor the filename {flowfile.filename!r} tells the "
         f"table's format; set Input Format to one of {', '.join(FORMATS)}"
@@ -115,4 +119,4 @@ def table_files(flowfile: FlowFile, chosen: Format | None) -> tuple[Format, list
     if len({each.module for each in found}) > 1:
         names = " and ".join(sorted(each.name for each in found))
         raise ContentError(f"The merged FlowFile mixes {names}; merge tables of one format")
-    return max(found), files
+    return max(found), decompressed(files, MAX_EXPANDED)

@@ -1,8 +1,11 @@
 """Avro container files."""
 
 import io
-from collections.abc import Iterable, Iterator
-from typing import Any
+import itertools
+import struct
+import types
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import fastavro
 import pyarrow as pa
@@ -11,76 +14,140 @@ from fastavro.write import Writer
 from nifi_udf.core.errors import ResultError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.formats import avro_schema
-from nifi_udf.formats.arrays.casting import UNFIT, plain_type
+from nifi_udf.formats.arrays.casting import UNFIT
+from nifi_udf.formats.arrays.columns import ORIGINAL, dropped_from
 from nifi_udf.formats.common import Options, concatenated, drained, reading, united
-from nifi_udf.formats.records import in_batches, to_batch, to_python
+from nifi_udf.formats.records import in_batches, to_array, to_python
 from nifi_udf.formats.table import Stored
 
 _MAGIC = b"Obj\x01"
 
+fastavro.read.LOGICAL_READERS[f"fixed-{avro_schema.DURATION}"] = lambda data, *_: struct.unpack(
+    "<3I", data
+)
+
+
+class Header(NamedTuple):
+    schema: dict[str, Any]
+    codec: str
+
 
 def read(files: list[FlowFile], options: Options) -> Stored:
-    return united(files, _schema, _batches)
+    headers = {file: _header(file) for file in files if file.size or len(files) == 1}
+    first = next(iter(headers.values()), None)
+
+    def schema_of(file: FlowFile) -> pa.Schema:
+        with reading("Avro with an embedded schema", file):
+            return avro_schema.to_arrow(headers[file].schema).append(pa.field(ORIGINAL, "binary"))
+
+    def batches_of(file: FlowFile, names: list[str]) -> Iterator[pa.RecordBatch]:
+        schema = schema_of(file)
+        with reading("Avro", file):
+            for records in in_batches(_records(file, headers[file].schema)):
+                yield pa.record_batch([to_array(records, schema.field(n)) for n in names], names)
+
+    stored = united(files, schema_of, batches_of)
+    alike = first and all(each.schema == first.schema for each in headers.values())
+    return stored._replace(
+        schema=pa.schema([field for field in stored.schema if field.name != ORIGINAL]),
+        original=pa.binary() if alike else None,
+        details=first,
+    )
 
 
 def write(
     schema: pa.Schema, batches: Iterable[pa.RecordBatch], options: Options
 ) -> Iterator[bytes]:
-    avro, sink = avro_schema.from_arrow(schema), io.BytesIO()
-    names = [field["name"] for field in avro["fields"]]
-    writer = Writer(sink, avro)
+    """A record is its fields' bytes in a row, so the input's bytes can stand among new ones."""
+    given: Any = options.input and options.input.stored.details
+    avro = avro_schema.from_arrow(schema, given and given.schema)
+    encoders = [
+        _original(given.schema, dropped_from(fields[0])) if is_original else _encoder(fields)
+        for is_original, run in itertools.groupby(schema, lambda field: field.name == ORIGINAL)
+        if (fields := list(run))
+    ]
+    writer = Writer(sink := io.BytesIO(), avro, given.codec if given else "null")
     for batch in batches:
-        columns = [_values(field.name, batch[field.name]) for field in schema]
-        for row in zip(*columns, strict=True):
-            writer.write(dict(zip(names, row, strict=True)))
+        rows = zip(*(encode(batch) for encode in encoders), strict=True)
+        data = io.BytesIO(b"".join(itertools.chain.from_iterable(rows)))
+        writer.write_block(types.SimpleNamespace(num_records=len(batch), bytes_=data))
         yield drained(sink)
-    writer.flush()
     yield drained(sink)
+
+
+_Encoder = Callable[[pa.RecordBatch], list[bytes]]  # gives some of each row's fields
+
+
+def _encoder(fields: Sequence[pa.Field]) -> _Encoder:
+    avro = avro_schema.from_arrow(pa.schema(fields))
+    names, parsed = [field["name"] for field in avro["fields"]], fastavro.parse_schema(avro)
+
+    def encode(batch: pa.RecordBatch) -> list[bytes]:
+        sink, rows = io.BytesIO(), []
+        for row in zip(*(_values(field.name, batch[field.name]) for field in fields), strict=True):
+            fastavro.schemaless_writer(sink, parsed, dict(zip(names, row, strict=True)))
+            rows.append(drained(sink))
+        return rows
+
+    return encode
+
+
+def _original(avro: dict[str, Any], dropped: set[str]) -> _Encoder:
+    runs = [
+        (is_kept, fastavro.parse_schema(avro_schema.for_reading(avro_schema.part(avro, list(run)))))
+        for is_kept, run in itertools.groupby(avro["fields"], lambda f: f["name"] not in dropped)
+    ]
+
+    def kept(row: bytes) -> Iterator[bytes]:
+        stream = io.BytesIO(row)
+        for is_kept, fields in runs:
+            start = stream.tell()
+            fastavro.schemaless_reader(stream, fields)
+            if is_kept:
+                yield row[start : stream.tell()]
+
+    def encode(batch: pa.RecordBatch) -> list[bytes]:
+        rows: list[bytes] = batch[ORIGINAL].to_pylist()
+        return rows if all(is_kept for is_kept, _ in runs) else [b"".join(kept(r)) for r in rows]
+
+    return encode
 
 
 def _values(name: str, column: pa.Array) -> list[Any]:
     try:
-        return to_python(column.cast(_writable(column.type)))
+        return to_python(column, _writable)
     except UNFIT as error:
         raise ResultError(f"The column {name!r} can't be written as Avro: {error}") from None
 
 
-def _writable(kind: pa.DataType) -> pa.DataType:
-    """fastavro would take a time with no zone for this machine's, so it gets UTC."""
-    if pa.types.is_timestamp(kind):
-        return pa.timestamp("us", "UTC")
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_writable(field.type)) for field in kind])
-    if pa.types.is_map(kind):
-        return pa.map_(kind.key_type, _writable(kind.item_type))
-    if kind.num_fields:
-        return pa.large_list(_writable(kind.value_type))
-    return pa.int64() if pa.types.is_uint64(kind) else plain_type(kind)
+def _writable(values: pa.Array) -> pa.Array:
+    """A timestamp is given as a number, or fastavro would put it in this machine's zone."""
+    if pa.types.is_timestamp(kind := values.type):
+        values = values.cast(pa.timestamp("ms" if kind.unit in ("s", "ms") else "us", kind.tz))
+    return values.cast(pa.int64()) if pa.types.is_timestamp(kind) or kind == pa.uint64() else values
 
 
-def _schema(file: FlowFile) -> pa.Schema:
+def _header(file: FlowFile) -> Header:
     with reading("Avro with an embedded schema", file), file.open() as stream:
-        return avro_schema.to_arrow(fastavro.block_reader(stream).writer_schema)
+        blocks = fastavro.block_reader(stream)
+        return Header(avro_schema.with_full_names(blocks.metadata["avro.schema"]), blocks.codec)
 
 
-def _batches(file: FlowFile, names: list[str]) -> Iterator[pa.RecordBatch]:
-    schema = _schema(file)
-    wanted = pa.schema([schema.field(name) for name in names])
-    with reading("Avro", file):
-        for records in in_batches(_records(file)):
-            yield to_batch(records, wanted)
-
-
-def _records(file: FlowFile) -> Iterator[tuple[Any, int]]:
+def _records(file: FlowFile, avro: dict[str, Any]) -> Iterator[tuple[Any, int]]:
+    """Each with its bytes under the key ORIGINAL, and with its size."""
+    parsed = fastavro.parse_schema(avro_schema.for_reading(avro))
     stream: Any
     with file.open() as stream:
-        blocks = fastavro.block_reader(stream)
+        blocks: Any = fastavro.block_reader(stream)
         while (start := stream.tell()) < file.size:
             if stream.read(len(_MAGIC)) == _MAGIC:
                 raise concatenated("Avro")
             stream.seek(start)
             if (block := next(blocks, None)) is None:  # fastavro takes half a count for the end
                 raise EOFError("the last block is incomplete")
-            size = block.size // max(1, block.num_records)
-            for record in block:
-                yield record, size
+            data, end = block.bytes_.getvalue(), 0
+            for _ in range(block.num_records):
+                record: Any = fastavro.schemaless_reader(block.bytes_, parsed)
+                start, end = end, block.bytes_.tell()
+                record[ORIGINAL] = data[start:end]
+                yield record, end - start

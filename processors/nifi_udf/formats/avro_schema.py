@@ -1,17 +1,23 @@
 """Between Avro's schemas and Arrow's."""
 
 import itertools
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
+import fastavro
 import pyarrow as pa
 from pyarrow import types
 
 from nifi_udf.core.errors import ResultError
 from nifi_udf.formats.arrays.casting import is_binary, is_list, is_text, plain_type
-from nifi_udf.formats.arrays.columns import check_limits
+from nifi_udf.formats.arrays.columns import ORIGINAL, check_limits, dropped_from
 
+DURATION = "months-days-milliseconds"  # fastavro would take a duration's month for 30 days
+
+_NAMED = ("record", "enum", "fixed")
+_INNER = ("type", "fields", "items", "values")  # the keys that lead to further schemas
 _PRIMITIVE = {
     "null": pa.null(),
     "boolean": pa.bool_(),
@@ -28,9 +34,12 @@ _LOGICAL = {
     "time-micros": pa.time64("us"),
     "timestamp-millis": pa.timestamp("ms", "UTC"),
     "timestamp-micros": pa.timestamp("us", "UTC"),
+    "timestamp-nanos": pa.timestamp("ns", "UTC"),
     "local-timestamp-millis": pa.timestamp("ms"),
     "local-timestamp-micros": pa.timestamp("us"),
+    "local-timestamp-nanos": pa.timestamp("ns"),
     "uuid": pa.string(),
+    "duration": pa.struct(dict.fromkeys(DURATION.split("-"), pa.int64())),
 }
 
 
@@ -43,11 +52,11 @@ def to_arrow(schema: Any) -> pa.Schema:
         if isinstance(avro, str):
             if avro in _PRIMITIVE:
                 return _PRIMITIVE[avro]
-            return convert(named.get(avro) or named[avro.rpartition(".")[2]], depth)
+            return convert(named.get(avro) or named[_short(avro)], depth)
         if isinstance(avro, list):
             return _choice({convert(each, depth) for each in avro} - {pa.null()})
         if "name" in avro:
-            named[avro["name"]] = named[avro["name"].rpartition(".")[2]] = avro
+            named[avro["name"]] = named[_short(avro["name"])] = avro
         kind, logical = avro["type"], avro.get("logicalType")
         if logical == "decimal":
             decimal = pa.decimal128 if avro["precision"] <= 38 else pa.decimal256
@@ -71,14 +80,86 @@ def to_arrow(schema: Any) -> pa.Schema:
     return pa.schema(list(record))
 
 
-def from_arrow(schema: pa.Schema) -> dict[str, Any]:
-    """Columns are renamed as NiFi does it, where Avro forbids their names."""
-    names = [re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII) or "_" for name in schema.names]
-    if len(set(names)) < len(names):
+def from_arrow(schema: pa.Schema, given: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The output's schema, with the fields of the input's, `given`, in place of ORIGINAL.
+
+    Columns are renamed as NiFi does it, where Avro forbids their names.
+    """
+    given = given or {"type": "record", "name": "row", "fields": []}
+    own = {field["name"]: field["type"] for field in given["fields"]}
+    taken = _definitions(given)
+    names = (name for n in itertools.count(1) if (name := f"record{n}") not in map(_short, taken))
+    fields = []
+    for column in schema:
+        if column.name == ORIGINAL:
+            fields += [each for each in given["fields"] if each["name"] not in dropped_from(column)]
+            continue
+        name = re.sub(r"\W|^(?=\d)", "_", column.name, flags=re.ASCII) or "_"
+        fields.append(field := _field(name, column.type, column.name, names))
+        if types.is_timestamp(column.type) and not column.type.tz and _is_local(own.get(name)):
+            field["type"][1]["logicalType"] = "local-" + field["type"][1]["logicalType"]
+    if len({field["name"] for field in fields}) < len(fields):
         raise ResultError(f"The columns {schema.names} are alike once spelled as Avro demands")
-    numbers = itertools.count(1)
-    fields = [_field(new, f.type, f.name, numbers) for new, f in zip(names, schema, strict=True)]
-    return {"type": "record", "name": "row", "fields": fields}
+    return part(given, fields)
+
+
+def with_full_names(text: str) -> dict[str, Any]:
+    """A schema whose names don't depend on where they stand."""
+    parsed: Any = fastavro.parse_schema(json.loads(text))
+    if not isinstance(parsed, dict) or parsed["type"] != "record":
+        raise ValueError("its schema is not a record")
+    return {key: value for key, value in parsed.items() if not key.startswith("__")}
+
+
+def part(record: dict[str, Any], fields: list[Any]) -> dict[str, Any]:
+    """The record with these fields. A type that another field defined is defined at first use."""
+    known, defined = _definitions(record), set()
+
+    def complete(avro: Any) -> Any:
+        if isinstance(avro, list):
+            return list(map(complete, avro))
+        if isinstance(avro, str):
+            return complete(known[avro]) if avro in known and avro not in defined else avro
+        if avro["type"] in _NAMED:
+            if avro["name"] in defined:
+                return avro["name"]
+            defined.add(avro["name"])
+        return avro | {key: complete(avro[key]) for key in _INNER if key in avro}
+
+    completed: dict[str, Any] = complete(record | {"fields": fields})
+    return completed
+
+
+def for_reading(avro: dict[str, Any]) -> Any:
+    """The schema, less the logical types of which fastavro would lose something."""
+
+    def exact(node: dict[str, Any]) -> dict[str, Any]:
+        logical = str(node.get("logicalType"))
+        if logical == "duration" or logical.endswith("-nanos"):
+            node["logicalType"] = DURATION if logical == "duration" else None
+        return node
+
+    return json.loads(json.dumps(avro), object_hook=exact)
+
+
+def _definitions(avro: Any) -> dict[str, Any]:
+    """The named types in a schema."""
+    if isinstance(avro, str):
+        return {}
+    inner = avro if isinstance(avro, list) else [avro[key] for key in _INNER if key in avro]
+    found = {name: kind for each in inner for name, kind in _definitions(each).items()}
+    if isinstance(avro, dict) and avro["type"] in _NAMED:
+        found[avro["name"]] = avro
+    return found
+
+
+def _short(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def _is_local(avro: Any) -> bool:
+    members = avro if isinstance(avro, list) else [avro]
+    return any(type(e) is dict and e.get("logicalType", "").startswith("local-") for e in members)
 
 
 def _choice(members: set[pa.DataType]) -> pa.DataType:
@@ -90,17 +171,17 @@ def _choice(members: set[pa.DataType]) -> pa.DataType:
     return pa.float64() if numbers else pa.string()
 
 
-def _field(name: str, kind: pa.DataType, column: str, numbers: Iterator[int]) -> dict[str, Any]:
+def _field(name: str, kind: pa.DataType, column: str, names: Iterator[str]) -> dict[str, Any]:
     if not (name.isascii() and name.isidentifier()):
         raise ResultError(f"Avro forbids the name {name!r}, in the column {column!r}")
-    return {"name": name, "type": _nullable(kind, column, numbers), "default": None}
+    return {"name": name, "type": _nullable(kind, column, names), "default": None}
 
 
-def _nullable(kind: pa.DataType, column: str, numbers: Iterator[int]) -> Any:
-    return "null" if types.is_null(kind) else ["null", _avro(plain_type(kind), column, numbers)]
+def _nullable(kind: pa.DataType, column: str, names: Iterator[str]) -> Any:
+    return "null" if types.is_null(kind) else ["null", _avro(plain_type(kind), column, names)]
 
 
-def _avro(kind: pa.DataType, column: str, numbers: Iterator[int]) -> Any:
+def _avro(kind: pa.DataType, column: str, names: Iterator[str]) -> Any:
     for name, primitive in _PRIMITIVE.items():
         if kind == primitive:
             return name
@@ -108,6 +189,8 @@ def _avro(kind: pa.DataType, column: str, numbers: Iterator[int]) -> Any:
         return "int" if kind.bit_width < 32 else "long"
     if is_text(kind) or is_binary(kind):
         return "string" if is_text(kind) else "bytes"
+    if kind == pa.uuid():
+        return {"type": "string", "logicalType": "uuid"}
     if types.is_decimal(kind):
         digits = {"precision": kind.precision, "scale": kind.scale}
         return {"type": "bytes", "logicalType": "decimal", **digits}
@@ -119,10 +202,10 @@ def _avro(kind: pa.DataType, column: str, numbers: Iterator[int]) -> Any:
         unit = "millis" if kind.unit in ("s", "ms") else "micros"
         return {"type": "int" if types.is_time32(kind) else "long", "logicalType": f"{what}-{unit}"}
     if is_list(kind):
-        return {"type": "array", "items": _nullable(kind.value_type, column, numbers)}
+        return {"type": "array", "items": _nullable(kind.value_type, column, names)}
     if types.is_map(kind) and is_text(kind.key_type):
-        return {"type": "map", "values": _nullable(kind.item_type, column, numbers)}
+        return {"type": "map", "values": _nullable(kind.item_type, column, names)}
     if types.is_struct(kind):
-        fields = [_field(each.name, each.type, column, numbers) for each in kind]
-        return {"type": "record", "name": f"record{next(numbers)}", "fields": fields}
+        fields = [_field(each.name, each.type, column, names) for each in kind]
+        return {"type": "record", "name": next(names), "fields": fields}
     raise ResultError(f"Avro has no type for the {kind} in {column!r}; write Parquet or Arrow")

@@ -3,7 +3,7 @@
 import contextlib
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -12,18 +12,30 @@ from nifi_udf.core.errors import ContentError, UdfError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.spool import CHUNK
 from nifi_udf.formats.arrays.casting import UNFIT, cast, plain_type
-from nifi_udf.formats.arrays.spellings import Spellings
-from nifi_udf.formats.table import Stored
+from nifi_udf.formats.table import Stored, Table
 from nifi_udf.formats.threads import mapped
+
+
+def bad_row_error(file: FlowFile, line: int, text: str, problem: str) -> ContentError:
+    return ContentError(f"Line {line:,} of {file.filename!r}, {text[:100]!r}, {problem}")
+
+
+def _refuse_row(file: FlowFile, line: int, text: str, problem: str) -> None:
+    raise bad_row_error(file, line, text, problem)
 
 
 class Options(NamedTuple):
     separator: str = ""
-    header_line: int = 0  # 0 takes the first that isn't blank
+    header_line: int | None = None  # 0 for a table with no header
     sheet: str = ""
     escape_formulas: bool = False
     dataset: str = ""  # where a Lance dataset lies, if not in the content
-    spellings: Spellings | None = None  # of the input, if the output is made from it
+    types: Mapping[str, pa.DataType] = {}  # Input Schema
+    expected: Collection[str] = ()  # the names of the columns that the function speaks of
+    input: Table | None = None  # for a writer, if the input had the same format
+    # A reader tells this of a row that it can't parse, on every pass, and then goes on.
+    bad_row: Callable[[FlowFile, int, str, str], None] = _refuse_row
+    attributes: dict[str, Any] | None = None  # for a writer to add to
 
 
 @contextlib.contextmanager
@@ -38,14 +50,6 @@ def reading(name: str, file: FlowFile) -> Iterator[None]:
             f"{file.filename!r} is not {name}, or is damaged or cut short ({str(error)[:300]}); "
             "check Input Format, or copy the file again"
         ) from None
-
-
-def not_text(error: UnicodeDecodeError) -> ContentError:
-    before = error.object[max(0, error.start - 40) : error.start].decode(errors="ignore")
-    return ContentError(
-        f"The content is not UTF-8 text (byte 0x{error.object[error.start]:02x} after {before!r}); "
-        "check Input Format, and save it as UTF-8 or put ConvertCharacterSet before this processor"
-    )
 
 
 def concatenated(name: str) -> ContentError:

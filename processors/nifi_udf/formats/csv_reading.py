@@ -1,244 +1,220 @@
 """Reads CSV as text, block by block, so that no value is changed and no type is assumed."""
 
-import codecs
-import contextlib
-import csv
-import io
-import itertools
+import functools
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
+from pyarrow import csv
 
 from nifi_udf.core.errors import ContentError, LimitError
 from nifi_udf.core.flowfile import FlowFile
-from nifi_udf.core.spool import CHUNK
 from nifi_udf.formats import csv_blocks, grid
 from nifi_udf.formats.arrays.columns import MAX_ROW_BYTES, listed
-from nifi_udf.formats.arrays.text import blank_as_null
-from nifi_udf.formats.common import Options, not_text
-from nifi_udf.formats.csv_blocks import QUOTED, matches
-from nifi_udf.formats.csv_repeats import Repeats
+from nifi_udf.formats.common import Options
+from nifi_udf.formats.csv_head import Head, decoded, head_of
+from nifi_udf.formats.csv_rows import Row, split
 from nifi_udf.formats.table import Stored
 from nifi_udf.formats.threads import mapped
 
-_SEPARATORS = ",;\t|"
-_SAMPLE_ROWS = 20
-_SAMPLE_LINES = 5_000  # which must hold them, and all that comes before
-_BLANK = re.compile(r'[\s,;|"]*')
-# Arrow takes a quote that never closes. A last row of ours shows whether a block ended in one.
-_END = "\x02end\x03"  # with nothing that people use as a separator
+_TINY_BYTES = 1024  # Python is through these before Arrow has set out
 
 
 def read(files: list[FlowFile], options: Options) -> Stored:
-    readers = [_Reader(file, options) for file in files]
-    return grid.united([grid.Grid(r.header, r.rows, r.all_match) for r in readers if r.header])
+    heads = ((file, head_of(file, options)) for file in files)
+    return grid.united([_Reader(file, head, options).grid() for file, head in heads if head])
+
+
+class _Block(NamedTuple):
+    start: int
+    size: int
+    rows: pa.RecordBatch
 
 
 class _Reader:
-    def __init__(self, file: FlowFile, options: Options) -> None:
-        self.header: list[str] = []
-        self._file = file
-        self._separator = options.separator
-        with file.open() as stream:
-            head = stream.read(CHUNK)
-        self._start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
-        text = io.StringIO(_decoded(head[self._start :]), newline="")
-        if b"\0" in head[:8]:
-            raise ContentError("The content is binary or UTF-16; save it as UTF-8 CSV")
-        lines = list(itertools.islice(text, options.header_line + _SAMPLE_LINES))
-        first = self._skip_preamble(lines, options.header_line)
-        has_title = not all(map(_BLANK.fullmatch, lines[:first]))
-        if not (lines := lines[first:]):
-            if len(head) < file.size or text.read(1) or options.header_line > 1:
-                raise ContentError("The CSV has no header where it should be; check Header Line")
-            return
-        self._separator = self._separator or _separator_of(lines)
-        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
-        try:
-            header = next(reader)
-        except csv.Error as error:
-            raise ContentError(f"The CSV's header is malformed: {error}") from None
-        written = "".join(lines[: reader.line_num])
-        self._start += len(written.encode())
-        self._spaced = (
-            0 < len(header) - 1 <= re.sub(QUOTED, "", written).count(f"{self._separator} ")
-        )
-        self._refuse_stray_quotes(written.encode())
-        rows = [header, *_sample(lines[reader.line_num :], self._separator)]
-        self.header = grid.header_of(rows, first + 1, chosen=bool(options.header_line))
-        cells = written.rstrip("\r\n").split(self._separator)
-        self._repeats = Repeats(self.header, cells, has_title, self._spaced)
-
-    def rows(self) -> Iterator[pa.RecordBatch]:
-        start, count = self._start, 0
+    def __init__(self, file: FlowFile, head: Head, options: Options) -> None:
+        self._file, self._head, self._options = file, head, options
+        self._separator, self._width = head.dialect.separator, len(head.names)
+        self._counted = 0, 1  # a place in the file, and its line
+        self._first: _Block | None = None  # many passes need no other, and a small file has none
         # In one column, a value might only look like the header.
-        may_repeat = len(self.header) > 1 or "merge.count" in self._file.attributes
+        may_repeat = self._width > 1 or "merge.count" in file.attributes
+        self._header = head.header if may_repeat else None
+        self._names = sorted(filter(None, head.names)) if self._header else []
+
+    def grid(self) -> grid.Grid:
+        decimal = "." if self._separator == "," else ""
+        return grid.Grid(self._head.names, self._rows, self._all_match, {}, decimal, self._line_of)
+
+    def _rows(self) -> Iterator[pa.RecordBatch]:
+        return (batch for _, _, batch in self._blocks())
+
+    def _all_match(self, patterns: Sequence[str | None]) -> bool:
+        return csv_blocks.all_match(self._file, self._head.start, self._separator, patterns)
+
+    def _blocks(self) -> Iterator[_Block]:
+        start, size = self._head.start, csv_blocks.BLOCK_BYTES
+        if self._first:
+            yield self._first
+            start += self._first.size
         while start < self._file.size:
-            # Many passes need only the first block, so no other is read until they ask.
-            first = self._next_block(start, count)
-            others = mapped(self._if_sound, csv_blocks.likely_blocks(self._file, start + first[0]))
-            sound = filter(None, itertools.takewhile(bool, others))
-            for size, batch in itertools.chain([first], sound):
-                start, count = start + size, count + batch.num_rows
-                yield self._repeats.dropped_from(batch) if may_repeat else batch
+            if size > MAX_ROW_BYTES:
+                raise LimitError(
+                    f"The CSV row at line {self._line_at(start):,} is longer than "
+                    f"{MAX_ROW_BYTES:,} bytes; look for an open quote"
+                )
+            before, blocks = start, csv_blocks.blocks(self._file, start, size)
+            for block, parsed in mapped(lambda each: (each, self._by_arrow(each)), blocks):
+                batch, used = (parsed, len(block)) if parsed else self._by_python(block, start)
+                if used:
+                    self._first = self._first or _Block(start, used, batch)
+                    yield _Block(start, used, batch)
+                start += used
+                if used < len(block):  # it was cut inside quotes
+                    break
+            size = csv_blocks.BLOCK_BYTES if start > before else 2 * size
 
-    def all_match(self, patterns: Sequence[str | None]) -> bool:
-        return csv_blocks.all_match(self._file, self._start, self._separator, patterns)
+    def _by_arrow(self, block: bytes) -> pa.RecordBatch | None:
+        """None if the block has anything but sound rows."""
+        quoted = b'"' in block
+        if len(block) < _TINY_BYTES or block.endswith(b"\0"):
+            return None
+        if not block.isascii() and "\ufeff" in decoded(block):
+            return None
+        if quoted and (self._head.dialect.spaced or not self._has_sound_quotes(block)):
+            return None
+        if self._head.dialect.spaced:
+            block = re.sub(b"(?<=%s) +" % re.escape(self._separator).encode(), b"", block)
+        if quoted and block.endswith(self._separator.encode()):
+            block += b"\n"  # or Arrow takes the last cell for a quoted one
+        options = _arrow_options(self._width, self._separator, quoted, len(block).bit_length())
+        try:
+            (batch,) = csv.read_csv(pa.BufferReader(block), *options).to_batches()
+        except ValueError:
+            return None
+        return None if self._may_have_header(block, batch) else _without_blank_rows(batch, quoted)
 
-    def _if_sound(self, block: bytes) -> tuple[int, pa.RecordBatch] | None:
-        """As `_next_block`, which is left to mend a wrong cut or to number a bad row."""
-        with contextlib.suppress(ContentError):
-            if (batch := self._parse(block, 0)) is not None:
-                return len(block), batch
+    def _has_sound_quotes(self, block: bytes) -> bool:
+        return csv_blocks.has_sound_quotes(block, self._separator)
+
+    def _may_have_header(self, block: bytes, batch: pa.RecordBatch) -> bool:
+        names = sorted(self._names, key=len, reverse=True)
+        if not names or not all(name.replace('"', '""').encode() in block for name in names[:8]):
+            return False
+        cells = pc.utf8_trim_whitespace(batch[self._head.names.index(names[0])])
+        return bool(pc.any(pc.is_in(cells, pa.array(names))).as_py())
+
+    def _by_python(self, block: bytes, start: int) -> tuple[pa.RecordBatch, int]:
+        """The block's rows, and how many of its bytes they take."""
+        is_last = start + len(block) == self._file.size
+        if is_last and block.endswith(b"\0"):
+            raise ContentError(f"{self._file.filename!r} is cut short by zero bytes; copy it again")
+        text, rows, end = decoded(block), [], 0
+        for row in split(text, self._head.dialect, 0, is_whole=is_last):
+            end = row.end
+            if not self._is_data(row):
+                continue
+            if problem := self._problem(row):
+                line = self._line_at(start) + row.line
+                self._options.bad_row(self._file, line, row.text, problem)
+            else:
+                rows.append(row.cells)
+        columns = zip(*rows, strict=True) if rows else [()] * self._width
+        arrays = [pa.array(column, pa.string()) for column in columns]
+        batch = pa.RecordBatch.from_arrays(arrays, schema=_schema(self._width))
+        return batch, len(block) if end == len(text) else len(text[:end].encode())
+
+    def _is_data(self, row: Row) -> bool:
+        """It is neither blank nor, as in files end to end, the header again."""
+        if not any(row.cells) or (row.text.isspace() and len(row.cells) == 1):
+            return self._width == 1 and row.cells == [""]  # how one column keeps an empty row
+        if not self._header:
+            return True
+        if row.text.removeprefix("\ufeff") == self._header.text:
+            if not self._head.has_title:
+                return False
+            what = "titles"
+        elif (row.cells[0] or "").strip() not in self._names:
+            return True
+        else:
+            cells = [cell.strip() for cell in row.cells if cell]
+            if sorted(cells) != self._names or self._width == 1:
+                return True
+            what = f"headers that differ: {self._header.text[:100]!r} and {row.text[:100]!r}"
+        raise ContentError(
+            f"The content is several CSV files end to end, with {what}; "
+            "give MergeContent the Merge Format 'FlowFile Stream, v3'"
+        )
+
+    def _problem(self, row: Row) -> str:
+        if row.problem or len(row.cells) == self._width:
+            return row.problem
+        return (
+            f"has {len(row.cells)} values, not {self._width} for {listed(self._head.names)}. The "
+            "file may be cut short, or lack quotes around a value with the separator; if a title "
+            "stands above the header, set Header Line"
+        )
+
+    def _line_of(self, place: int, value: str) -> int | None:
+        """Where a column first has this value."""
+        for start, size, batch in self._blocks():
+            if pc.index(batch[place], value).as_py() >= 0:
+                with self._file.open() as stream:
+                    stream.seek(start)
+                    rows = split(
+                        decoded(stream.read(size)), self._head.dialect, self._line_at(start)
+                    )
+                return next((row.line for row in rows if row.cells[place:][:1] == [value]), None)
         return None
 
-    def _next_block(self, start: int, count: int) -> tuple[int, pa.RecordBatch]:
-        """Its size and its rows, below the first `count`."""
-        size = csv_blocks.BLOCK_BYTES // 8
-        while size <= MAX_ROW_BYTES:
-            data, ends = csv_blocks.cut(self._file, start, size)
-            for end in ends:
-                if (batch := self._parse(data[:end], count)) is not None:
-                    return end, batch
-            if start + len(data) == self._file.size:
-                raise ContentError(
-                    f"A quote in {self._file.filename!r} never closes, in or after row "
-                    f'{count + 1:,}: the file is cut short, or a " inside a quoted value is not '
-                    "doubled"
-                )
-            size *= 2
-        raise LimitError(
-            f"A CSV row is longer than {MAX_ROW_BYTES:,} bytes; look for an open quote"
-        )
-
-    def _skip_preamble(self, lines: list[str], header_line: int) -> int:
-        """Pass over blank lines, Excel's `sep=` and all before Header Line. Gives their count."""
-        for index, line in enumerate(lines):
-            if stated := re.fullmatch(r'"?sep=([,;\t|])"?\s*', line, re.IGNORECASE):
-                self._separator = self._separator or stated[1]
-            elif index + 1 >= header_line and not _BLANK.fullmatch(line):
-                return index
-            self._start += len(line.encode())
-        return len(lines)
-
-    def _parse(self, block: bytes, count: int) -> pa.RecordBatch | None:
-        """The block's rows, or None if it ends inside quotes."""
-        if block.endswith(b"\0"):
-            raise ContentError(f"{self._file.filename!r} is cut short by zero bytes; copy it again")
-        if not block.isascii():
-            _decoded(block, whole=True)
-        if b'"' not in block:  # Arrow is quicker if it needn't mind quotes
-            batch = self._cells(block, count, quoted=False)
-            return _unspaced(batch) if self._spaced else batch
-        if self._spaced:  # Arrow sees a quote only right after the separator
-            spaces = f" *({QUOTED}?)|(?<={re.escape(self._separator)}) +".encode()
-            block = re.sub(self._cell_start + b"(?:%s)" % spaces, rb"\1", block)
-        self._refuse_stray_quotes(block)
-        last = "\n" + self._separator * (len(self.header) - 1) + _END
-        batch = self._cells(block + last.encode(), count, quoted=True)
-        return batch[:-1] if len(batch) and batch[-1][-1].as_py() == _END else None
-
-    def _cells(self, data: bytes, count: int, *, quoted: bool) -> pa.RecordBatch:
-        names = list(map(str, range(len(self.header))))
-        misfits: list[Any] = []
-
-        def on_misfit(row: Any) -> str:
-            if not row.text.strip(f" \t{self._separator}"):
-                return "skip"
-            misfits.append(row)
-            return "error"
-
-        try:
-            table = arrow_csv.read_csv(
-                pa.BufferReader(data),
-                arrow_csv.ReadOptions(
-                    use_threads=False, block_size=len(data) + 1, column_names=names
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=self._separator,
-                    quote_char=quoted and '"',
-                    newlines_in_values=quoted,
-                    invalid_row_handler=on_misfit,
-                ),
-                arrow_csv.ConvertOptions(
-                    check_utf8=False,
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    quoted_strings_can_be_null=False,
-                ),
-            )
-        except pa.ArrowInvalid:
-            if not misfits:
-                raise
-            if (row := misfits[0]).text.endswith(_END):
-                return pa.record_batch([])
-            raise ContentError(
-                f"Row {count + row.number:,} below the header of {self._file.filename!r} has "
-                f"{row.actual_columns} values, not {len(names)} for {listed(self.header)}: "
-                f"{row.text[:100]!r}. The file may be cut short, or lack quotes around a value "
-                "with the separator; if a title stands above the header, set Header Line"
-            ) from None
-        return pa.record_batch([_joined(column) for column in table.columns], names=names)
-
-    def _refuse_stray_quotes(self, block: bytes) -> None:
-        """Arrow would drop the quotes of `"Best" shop`, and let `"5 inch` swallow rows."""
-        ends = rf"{re.escape(self._separator)}\r\n"
-        cell = f'(?:{QUOTED} *|[^"{ends}][^{ends}]*)?'
-        sound = f"^(?:{cell}[{ends}])*(?:{cell}|{QUOTED}?)$"  # the last may go on in the next block
-        if matches(sound, block):
-            return
-        quoted = re.finditer(self._cell_start + f"({QUOTED})([^{ends}]*)".encode(), block)
-        stray = next((m[1][:60] + m[2][:20] for m in quoted if m[2].strip()), block[:80])
-        raise ContentError(
-            f"In {self._file.filename!r}, text follows a closing quote, near "
-            f'{stray.decode(errors="ignore")!r}. Put such a value in quotes and double each " '
-            "inside it; if the file isn't CSV, set Input Format"
-        )
-
-    @property
-    def _cell_start(self) -> bytes:
-        return rf"(?<![^{re.escape(self._separator)}\r\n])".encode()
+    def _line_at(self, place: int) -> int:
+        """Lines are counted only when an error needs one."""
+        start, line = self._counted if self._counted[0] <= place else (0, 1)
+        with self._file.open() as stream:
+            stream.seek(start)
+            while start < place:
+                data = stream.read(min(place - start, csv_blocks.BLOCK_BYTES))
+                start += len(data)
+                if data.endswith(b"\r") and start < place:  # \r\n must stay in one piece
+                    data, start = data + stream.read(1), start + 1
+                line += data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+        self._counted = place, line
+        return line
 
 
-def _decoded(data: bytes, *, whole: bool = False) -> str:
-    try:
-        return codecs.getincrementaldecoder("utf-8")().decode(data, final=whole)
-    except UnicodeDecodeError as error:
-        raise not_text(error) from None
+@functools.lru_cache(64)
+def _schema(width: int) -> pa.Schema:
+    return pa.schema([(str(place), pa.string()) for place in range(width)])
 
 
-def _joined(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # which copies
+@functools.lru_cache(64)
+def _arrow_options(width: int, separator: str, quoted: bool, size_bits: int) -> tuple[Any, ...]:
+    schema = _schema(width)
+    return (
+        csv.ReadOptions(use_threads=False, block_size=1 << size_bits, column_names=schema.names),
+        # Arrow is quicker if it needn't mind quotes.
+        csv.ParseOptions(delimiter=separator, quote_char=quoted and '"', newlines_in_values=quoted),
+        csv.ConvertOptions(
+            check_utf8=False,
+            column_types=schema,
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
 
 
-def _unspaced(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """For a file typed as `a, b`, where the space belongs to the separator."""
-    trimmed = [blank_as_null(pc.utf8_ltrim(column, " ")) for column in batch.columns[1:]]
-    return pa.record_batch([batch[0], *trimmed], schema=batch.schema)
-
-
-def _sample(lines: list[str], separator: str) -> list[list[str]]:
-    rows: list[list[str]] = []
-    try:
-        filled = filter(grid.width, csv.reader(lines, delimiter=separator, skipinitialspace=True))
-        rows.extend(itertools.islice(filled, _SAMPLE_ROWS))
-    except csv.Error:  # a cell too long for Python's reader, though not for Arrow's
-        pass
-    return rows
-
-
-def _separator_of(lines: list[str]) -> str:
-    """The one that splits the header, and the rows below it in the same way."""
-    widths = {each: list(map(len, _sample(lines, each))) or [0] for each in _SEPARATORS}
-    splitting = [each for each in _SEPARATORS if widths[each][0] > 1]
-    even = [each for each in splitting if len(set(widths[each])) == 1]
-    if len(even) > 1:
-        raise ContentError(f"The separator could be any of {listed(even)}; set CSV Separator")
-    # Under a title, only the rows below show the separator.
-    below = [each for each in _SEPARATORS if len(widths[each]) > 2 and min(widths[each][2:]) > 1]
-    return max(even or splitting or below or ",", key=lambda each: widths[each][0])
+def _without_blank_rows(batch: pa.RecordBatch, quoted: bool) -> pa.RecordBatch | None:
+    """None if it takes Python to tell which are."""
+    if batch.num_columns == 1:
+        return None if pc.any(pc.utf8_is_space(batch[0])).as_py() else batch
+    filled = []
+    for column in batch.columns:
+        if not (quoted or column.null_count):
+            return batch
+        filled.append(pc.not_equal(column, ""))
+        if filled[-1].true_count == len(batch):
+            return batch
+    return batch.filter(functools.reduce(pc.or_kleene, filled))

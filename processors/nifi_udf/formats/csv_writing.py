@@ -1,5 +1,7 @@
 """Writes CSV. Arrow's own writer quotes every text, which would change what passes through."""
 
+import contextlib
+import functools
 import re
 from collections.abc import Iterable, Iterator
 
@@ -11,85 +13,141 @@ from nifi_udf.core.errors import ResultError
 from nifi_udf.formats.arrays.casting import UNFIT, is_binary, is_text, plain_type
 from nifi_udf.formats.arrays.text import spell
 from nifi_udf.formats.common import Options
-from nifi_udf.formats.records import to_json, to_python
+from nifi_udf.formats.records import json_texts
 from nifi_udf.formats.threads import mapped
 
+ESCAPED_CELLS = "udf.escaped.count"
+
 _SPECIAL = '"\r\n'
-_FORMULA = r"^(\s*[=+@-]|[\t\r])"
-_NUMBER = r"^[-+]?\d*\.?\d+([eE][-+]?\d+)?$"
+_MAY_BE_FORMULA = r"^\s*[-+=@]"
+# After a sign or an @ it takes a call, a link, a cell's name or a sum: `-5 kg` is none.
+_FORMULA = re.compile(
+    r"\s*(=\s*\S|[-+@].*?([a-z]\d*\(|\|[^|]*!|!\$?[a-z]+\$?\d|\][^]]*!)"
+    r"|[-+]+\s*\$?[a-z]{1,3}\$?\d+\s*($|[-+*/^&:=<>])"
+    r'|[-+]+[\s(]*([\d.]+%?|"[^"]*")[\s)]*[-+*/^&=<>][-+\s(]*[\w"$])',
+    re.IGNORECASE | re.DOTALL,
+)
+_TELEPHONE = re.compile(r"\+\d[\d ()./-]{6,}")
 
 
 def write(
     schema: pa.Schema, batches: Iterable[pa.RecordBatch], options: Options
 ) -> Iterator[bytes | memoryview]:
-    options = options._replace(separator=options.separator or ",")
-    header = _quoted(_escaped(pa.array(schema.names), options), options.separator)
-    yield (options.separator.join(header.to_pylist()) + "\n").encode()
-    yield from mapped(lambda batch: _lines(batch, options), batches)
+    writer = _Writer(schema, options)
+    yield writer.header()
+    yield from mapped(writer.lines, map(writer.cells, batches))
+    if options.escape_formulas and options.attributes is not None:
+        options.attributes[ESCAPED_CELLS] = writer.escaped
 
 
-def _lines(batch: pa.RecordBatch, options: Options) -> bytes | memoryview:
-    separator = options.separator
-    cells = [_cells(*each, options) for each in zip(batch.schema.names, batch.columns, strict=True)]
-    if len(cells) > 1 and not any(_needs_quotes(each, separator) for each in cells):
-        if options.spellings:
-            cells = list(map(options.spellings.or_values, cells))
-        sink = pa.BufferOutputStream()
-        style = csv.WriteOptions(
-            include_header=False, batch_size=8192, delimiter=separator, quoting_style="none"
-        )
-        csv.write_csv(pa.record_batch(cells, names=batch.schema.names), sink, style)
-        return memoryview(sink.getvalue())
-    cells = [_quoted(each.cast(pa.string()), separator) for each in cells]
-    if len(cells) == 1:  # a blank line would not be a row
-        cells[0] = cells[0].fill_null('""')
-    lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
-    whole = pa.ListArray.from_arrays([0, len(lines)], lines)
-    return bytes(pc.binary_join(whole, "\n")[0].as_buffer()) + b"\n"
+class _Writer:
+    def __init__(self, schema: pa.Schema, options: Options) -> None:
+        self.escaped = 0
+        self._names: list[str] = schema.names
+        self._has_text = list(map(_is_written_as_text, schema.types))
+        self._input, self._escapes = options.input, options.escape_formulas
+        self._separator = options.separator or ","
+        self._input_formulas: dict[str, set[str]] = {}
+
+    def header(self) -> bytes:
+        names, own = list(self._names), self._input.names if self._input else []
+        for place, name in enumerate(names):
+            if self._escapes and _is_formula(name) and name not in own:
+                names[place], self.escaped = f"'{name}", self.escaped + 1
+        return _header(tuple(names), self._separator)
+
+    def cells(self, batch: pa.RecordBatch) -> list[pa.Array]:
+        """Each column as the input spelled it, or else with no formula in it."""
+        columns: list[pa.Array] = batch.columns
+        for place, (name, column) in enumerate(zip(self._names, columns, strict=True)):
+            if self._input and (texts := self._input.untouched(name, column)) is not None:
+                columns[place] = texts
+            elif self._escapes and self._has_text[place]:
+                columns[place] = self._without_formulas(name, _texts(name, column))
+        return columns
+
+    def lines(self, columns: list[pa.Array]) -> bytes | memoryview:
+        separator, named = self._separator, zip(self._names, columns, strict=True)
+        # Arrow spells integers as we do.
+        cells = [
+            each if pa.types.is_integer(each.type) else _texts(name, each) for name, each in named
+        ]
+        texts = (each for each, has_text in zip(cells, self._has_text, strict=True) if has_text)
+        if len(cells) > 1 and not any(map(_has_empty, texts)):
+            with contextlib.suppress(pa.ArrowInvalid):  # a value needs quotes
+                sink = pa.BufferOutputStream()
+                csv.write_csv(
+                    pa.RecordBatch.from_arrays(cells, self._names), sink, _style(separator)
+                )
+                return memoryview(sink.getvalue())
+        cells = [_quoted(each.cast(pa.string()), separator) for each in cells]
+        if len(cells) == 1:  # a blank line would not be a row
+            cells[0] = cells[0].fill_null('""')
+        lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+        whole = pa.ListArray.from_arrays([0, len(lines)], lines)
+        return bytes(pc.binary_join(whole, "\n")[0].as_buffer()) + b"\n"
+
+    def _without_formulas(self, name: str, texts: pa.Array) -> pa.Array:
+        if not (formulas := _formulas_in(texts)):
+            return texts
+        if self._input and name in self._input.names:
+            if name not in self._input_formulas:
+                found = (_formulas_in(batch[0]) for batch in self._input.raw([name]))
+                self._input_formulas[name] = set().union(*found)
+            formulas -= self._input_formulas[name]
+        is_formula = pc.is_in(texts, pa.array(formulas, pa.string()))
+        self.escaped += is_formula.true_count
+        return pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
 
 
-def _cells(name: str, column: pa.Array, options: Options) -> pa.Array:
-    """As text, but for integers, which Arrow spells as we do."""
-    if pa.types.is_integer(column.type) and options.separator not in "-0123456789":
+@functools.lru_cache(256)
+def _is_written_as_text(kind: pa.DataType) -> bool:
+    return is_text(plain_type(kind)) or is_binary(plain_type(kind))
+
+
+def _texts(name: str, column: pa.Array) -> pa.Array:
+    if pa.types.is_string(column.type):
         return column
     kind = plain_type(column.type)
     try:
         if pa.types.is_nested(kind) or is_binary(kind):
-            values = (v if v is None else to_json(v).strip(b'"') for v in to_python(column))
-            texts = pa.array(values, pa.string())
-        else:
-            texts = spell(column)
+            return json_texts(column)
+        return spell(column)
     except (*UNFIT, KeyError) as error:
         raise ResultError(f"The column {name!r} can't be written as CSV: {error}") from None
-    return _escaped(texts, options) if is_text(kind) or is_binary(kind) else texts
 
 
-def _escaped(texts: pa.Array, options: Options) -> pa.Array:
-    if not options.escape_formulas:
-        return texts
-    formula = pc.and_not(*(pc.match_substring_regex(texts, each) for each in (_FORMULA, _NUMBER)))
-    return pc.if_else(formula, pc.binary_join_element_wise("'", texts, ""), texts)
+def _is_formula(text: str) -> bool:
+    return bool(_FORMULA.match(text)) and not _TELEPHONE.fullmatch(text)
 
 
-def _needs_quotes(cells: pa.Array, separator: str) -> bool:
-    """Whether any does. Empty text gets them too, to tell it from null."""
-    if not is_text(cells.type):
-        return False
-    data, has_empty = _bytes_of(cells), pc.min(pc.binary_length(cells)).as_py() == 0
-    return has_empty or any(each in data for each in (_SPECIAL + separator).encode())
+def _formulas_in(texts: pa.Array) -> set[str]:
+    if len(texts) > 64:
+        texts = texts.filter(pc.match_substring_regex(texts, _MAY_BE_FORMULA)).unique()
+    return set(filter(_is_formula, filter(None, texts.to_pylist())))
+
+
+@functools.lru_cache(16)
+def _header(names: tuple[str, ...], separator: str) -> bytes:
+    return (separator.join(_quoted(pa.array(names), separator).to_pylist()) + "\n").encode()
+
+
+@functools.cache
+def _style(separator: str) -> csv.WriteOptions:
+    return csv.WriteOptions(
+        include_header=False, batch_size=8192, delimiter=separator, quoting_style="none"
+    )
+
+
+def _has_empty(texts: pa.Array) -> bool:
+    """Empty text gets quotes, to tell it from null."""
+    return bool(pc.call_function("min", [pc.call_function("binary_length", [texts])]).as_py() == 0)
 
 
 def _quoted(texts: pa.Array, separator: str) -> pa.Array:
-    if not _needs_quotes(texts, separator):
+    data = bytes(texts.buffers()[2] or b"")
+    if not (_has_empty(texts) or any(each in data for each in (_SPECIAL + separator).encode())):
         return texts
     needed = pc.match_substring_regex(texts, f"^$|[{re.escape(_SPECIAL + separator)}]")
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
     return pc.if_else(needed, quoted, texts)
-
-
-def _bytes_of(texts: pa.Array) -> bytes:
-    _, offsets, data = texts.buffers()
-    if not data:
-        return b""
-    bounds = memoryview(offsets).cast("i")
-    return bytes(memoryview(data)[bounds[texts.offset] : bounds[texts.offset + len(texts)]])

@@ -1,123 +1,203 @@
-"""Excel workbooks, for input. Cells are spelled as text, and then read as CSV's are."""
+"""Excel workbooks. Cells are read as text, and then get their column's type as CSV's do."""
 
-import contextlib
 import datetime
 import itertools
-import re
+import math
+import tempfile
 import zipfile
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import IO, Any
 
-import openpyxl
 import pyarrow as pa
-from openpyxl.cell.read_only import EMPTY_CELL
+import xlsxwriter
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from nifi_udf.core.errors import ContentError, LimitError
+from nifi_udf.core.errors import ContentError, LimitError, ResultError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.members import check_zip_directory
+from nifi_udf.core.spool import chunks
 from nifi_udf.formats import grid
+from nifi_udf.formats.arrays.casting import UNFIT, is_binary, plain_type
 from nifi_udf.formats.arrays.columns import listed
 from nifi_udf.formats.common import Options, reading
-from nifi_udf.formats.records import in_batches
-from nifi_udf.formats.table import Stored
+from nifi_udf.formats.excel_cells import Survey
+from nifi_udf.formats.records import Versions, json_texts, json_values
+from nifi_udf.formats.table import BATCH_ROWS, Stored
 
 MAX_EXPANDED = 1 << 30
 
-_PADDED = re.compile(r"0(\\?[- ]?0)+")  # a number format such as 00000 or 000\-00\-0000
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+_NUMBER_FORMATS = {
+    datetime.date: "yyyy-mm-dd",
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
+}
+
+Row = tuple[int, list[Any]]  # its number and its cells
 
 
 def read(files: list[FlowFile], options: Options) -> Stored:
     return grid.united([each for file in files if (each := _grid(file, options))])
 
 
+def write(
+    schema: pa.Schema, batches: Iterable[pa.RecordBatch], options: Options
+) -> Iterator[bytes]:
+    with tempfile.TemporaryDirectory(prefix="nifi-udf-") as folder:
+        settings = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+        with xlsxwriter.Workbook(path := f"{folder}/book.xlsx", settings) as book:
+            sheet = book.add_worksheet()
+            styles = {k: book.add_format({"num_format": v}) for k, v in _NUMBER_FORMATS.items()}
+            rows = itertools.chain(
+                [schema.names], itertools.chain.from_iterable(map(_rows, batches))
+            )
+            for line, row in enumerate(rows):
+                for column, value in enumerate(row):
+                    # `write` would make a formula or a link of some text.
+                    put = sheet.write_string if type(value) is str else sheet.write
+                    if value is not None and put(line, column, value, styles.get(type(value))):
+                        raise ResultError(
+                            f"Excel can't hold {schema.names[column]!r} in row {line:,}: a sheet "
+                            "has 1,048,576 rows, and a cell 32,767 characters. Choose another "
+                            "Output Format"
+                        )
+        with Path(path).open("rb") as file:
+            yield from chunks(file)
+
+
 def _grid(file: FlowFile, options: Options) -> grid.Grid | None:
     with reading("an Excel workbook (.xlsx)", file), file.open() as stream:
-        check_zip_directory(archive := zipfile.ZipFile(stream), stream)
-        if sum(each.file_size for each in archive.infolist()) > MAX_EXPANDED:
-            raise LimitError(f"The workbook expands to more than {MAX_EXPANDED:,} bytes; use CSV")
-        with _book(stream, data_only=True) as book:
-            sheet = _sheet(book, options.sheet)
-            rows = _computed_rows(stream, sheet, options.header_line or 1)
-            if not (first := list(itertools.islice(rows, 6))):
-                return None
-            cells = [row for _, row in first]
-            header = grid.header_of(cells, first[0][0], chosen=bool(options.header_line))
-            header += [""] * (max(map(len, cells)) - len(header))
-            sized = ((row, 16 * len(header)) for row in itertools.chain(first[1:], rows))
-            # Parsing is slow and a sheet has at most a million rows, so they stay in memory.
-            batches = [_batch(each, len(header)) for each in in_batches(sized)]
-    return grid.Grid(header, lambda: iter(batches))
-
-
-def _book(stream: Any, *, data_only: bool) -> contextlib.closing[Any]:
-    book = openpyxl.load_workbook(stream, read_only=True, data_only=data_only, keep_links=False)
-    return contextlib.closing(book)
-
-
-def _sheet(book: Any, name: str) -> Any:
-    sheets = {sheet.title: sheet for sheet in book.worksheets}
-    if name:
-        if name not in sheets:
-            raise ContentError(f"The workbook has no sheet {name!r}; it has {listed(list(sheets))}")
-        return sheets[name]
-    filled = [s for s in sheets.values() if s.sheet_state == "visible" and any(_rows(s, 1, {}))]
-    if len(filled) > 1:
-        titles = listed([sheet.title for sheet in filled])
-        raise ContentError(f"The workbook has several sheets; set Excel Sheet to one of {titles}")
-    return (filled or book.worksheets)[0]
-
-
-def _computed_rows(stream: Any, sheet: Any, start: int) -> Iterator[tuple[int, list[str]]]:
-    """A formula that a library wrote has no result yet, and looks like a formatted blank."""
-    blanks: dict[int, int] = {}  # for each row, a bit for each column
-    yield from _rows(sheet, start, blanks)
-    if not blanks:
-        return
-    with _book(stream, data_only=False) as book:
-        (formulas := book[sheet.title]).reset_dimensions()
-        for cell in itertools.chain.from_iterable(formulas.iter_rows(max_row=max(blanks))):
-            if cell.data_type == "f" and blanks.get(cell.row, 0) >> cell.column & 1:
-                raise ContentError(
-                    f"The formula in {cell.coordinate} was never calculated; open the workbook in "
-                    "a spreadsheet program and save it"
-                )
-
-
-def _rows(sheet: Any, start: int, blanks: dict[int, int]) -> Iterator[tuple[int, list[str]]]:
-    sheet.reset_dimensions()  # some programs write wrong ones
-    for line, row in enumerate(sheet.iter_rows(min_row=start), start):
-        for cell in row:
-            if cell.value is None and cell.data_type == "n" and cell is not EMPTY_CELL:
-                blanks[line] = blanks.get(line, 0) | 1 << cell.column
-        cells = list(map(_text, row))
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield line, cells
-
-
-def _batch(rows: list[tuple[int, list[str]]], width: int) -> pa.RecordBatch:
+        rows = _sheet(stream, options.sheet)
+    head = [
+        (line, list(map(_text, cells)))
+        for line, cells in rows[: grid.SAMPLE_ROWS + (options.header_line or 0)]
+    ]
+    if not head:
+        return None
+    header, count = grid.header_of(head, options.header_line, options.expected)
+    del rows[:count]
+    width = max(len(header), *(len(cells) for _, cells in head[count:]), 0)
+    header += [""] * (width - len(header))
     for line, cells in rows:
         if len(cells) > width:
             raise ContentError(
                 f"Row {line} has a value to the right of the header; name its column"
             )
-    columns = itertools.zip_longest([""] * width, *(cells for _, cells in rows))
-    arrays = [pa.array([cell or None for cell in column[1:]], pa.string()) for column in columns]
-    return pa.record_batch(arrays, names=list(map(str, range(width))))
+        cells += [""] * (width - len(cells))
+    columns = list(zip(*(cells for _, cells in rows), strict=True))
+    lines = [line for line, _ in rows]
+    texts = [pa.array([_text(cell) or None for cell in each], pa.string()) for each in columns]
+    batches = pa.table(texts, names=list(map(str, range(len(texts))))).to_batches(BATCH_ROWS)
+
+    def line_of(place: int, text: str) -> int | None:
+        index: int = texts[place].index(text).as_py() if texts else -1
+        return lines[index] if index >= 0 else None
+
+    return grid.Grid(
+        header,
+        lambda: iter(batches),
+        types={place: kind for place, each in enumerate(columns) if (kind := _known_type(each))},
+        line_of=line_of,
+        fractions={
+            place
+            for place, each in enumerate(columns)
+            if any(type(cell) is float and not cell.is_integer() for cell in each)
+        },
+    )
 
 
-def _text(cell: Any) -> str:
-    value = cell.value
-    if (
-        type(value) is int
-        and value >= 0
-        and cell.has_style
-        and _PADDED.fullmatch(cell.number_format)
-    ):
-        return str(value).zfill(cell.number_format.count("0"))
+def _sheet(stream: IO[bytes], name: str) -> list[Row]:
+    """The rows of the named sheet, or of the only one with more than notes."""
+    if stream.read(len(_COMPOUND_FILE)) == _COMPOUND_FILE:
+        raise ContentError(
+            "The workbook has a password, or is an old .xls; save it as .xlsx with no password"
+        )
+    check_zip_directory(archive := zipfile.ZipFile(stream), stream)
+    if sum(each.file_size for each in archive.infolist()) > MAX_EXPANDED:
+        raise LimitError(f"The workbook expands to more than {MAX_EXPANDED:,} bytes; use CSV")
+    stream.seek(0)
+    with CalamineWorkbook.from_filelike(stream) as book:
+        sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        if name and name not in (names := [each.name for each in sheets]):
+            raise ContentError(f"The workbook has no sheet {name!r}; it has {listed(names)}")
+        visible = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+        surveys = {each: Survey(archive, each) for each in ([name] if name else visible)}
+        filled = [each for each, survey in surveys.items() if survey.is_filled]
+        filled = [each for each in filled if not surveys[each].is_note] or filled
+        if len(filled) > 1:
+            raise ContentError(
+                f"The workbook has several sheets; set Excel Sheet to one of {listed(filled)}"
+            )
+        return _cells(book, filled[0], surveys[filled[0]]) if filled else []
+
+
+def _cells(book: CalamineWorkbook, name: str, survey: Survey) -> list[Row]:
+    if survey.uncalculated:
+        raise ContentError(
+            f"The formula in {survey.uncalculated} was never calculated; open the workbook in "
+            "a spreadsheet program and save it"
+        )
+    sheet = book.get_sheet_by_name(name)
+    cells: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (row, column), text in survey.shown.items():
+        cells[row][column] = text
+    # Cells merged downwards belong to each row. Across, the value stays in the first column.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row_cells in cells[top + 1 : bottom + 1]:
+            if left < len(row_cells) and any(each != "" for each in row_cells):
+                row_cells[left] = cells[top][left]
+    for row_cells in cells:
+        while row_cells and row_cells[-1] == "":
+            row_cells.pop()
+    return [(line, row_cells) for line, row_cells in enumerate(cells, 1) if row_cells]
+
+
+def _known_type(cells: Sequence[Any]) -> pa.DataType | None:
+    if {type(cell) for cell in cells if cell != ""} == {datetime.timedelta}:
+        return pa.duration("us")
+    return pa.string() if Versions(cells) else None
+
+
+def _text(value: Any) -> str:
+    if type(value) is str:
+        return value
+    if type(value) is float:
+        return repr(value).removesuffix(".0")
+    if isinstance(value, datetime.timedelta):
+        hours, rest = divmod(abs(value), datetime.timedelta(hours=1))
+        return f"{'-' * (value.days < 0)}{hours}{str(rest)[1:]}"
     if isinstance(value, datetime.datetime):
         return value.isoformat().removesuffix("T00:00:00")  # Excel has no type for a day
-    if isinstance(value, bool):
-        return str(value).lower()
-    return "" if value is None else str(value)
+    return str(value).lower()
+
+
+def _rows(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
+    return zip(*map(_values, batch.schema.names, batch.columns), strict=True)
+
+
+def _values(name: str, column: pa.Array) -> list[Any]:
+    """A value that a cell of its type would change is written as text."""
+    kind = plain_type(column.type)
+    try:
+        if pa.types.is_nested(kind) or is_binary(kind) or kind == pa.uuid():
+            return list(json_texts(column).to_pylist())
+        if pa.types.is_timestamp(kind):  # a cell has milliseconds, and no zone
+            coarse = column.cast(pa.timestamp("ms"), safe=False)
+            column = coarse if not kind.tz and coarse.cast(kind) == column else json_texts(column)
+        values = json_values(column) if pa.types.is_floating(kind) else column.to_pylist()
+    except UNFIT as error:
+        raise ResultError(f"The column {name!r} can't be written as Excel: {error}") from None
+    return [each if _fits_a_cell(each) else str(each) for each in values]
+
+
+def _fits_a_cell(value: Any) -> bool:
+    if type(value) in (int, Decimal):
+        return bool(Decimal(f"{float(value):.15g}") == value)
+    if type(value) is float:
+        return math.isfinite(value)
+    if isinstance(value, datetime.date):  # Excel counts from 1900, and miscounts that year
+        return value.year > 1900
+    return True

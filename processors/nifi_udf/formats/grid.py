@@ -1,88 +1,206 @@
 """What CSV and Excel share: cells of text under a header."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import itertools
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nifi_udf.core.errors import ContentError
+from nifi_udf.formats.arrays import spellings
 from nifi_udf.formats.arrays.columns import check_limits, folded, listed
-from nifi_udf.formats.arrays.text import blank_as_null
 from nifi_udf.formats.table import Stored
+
+SAMPLE_ROWS = 30
+_WORD, _YEAR, _ADDRESS = "word", "year", "address"
+_DIGIT = re.compile(r"[\d@]|://")  # or what else no word has
+
+Cells = Sequence[str]
 
 
 class Grid(NamedTuple):
     header: list[str]
     rows: Callable[[], Iterator[pa.RecordBatch]]  # all columns, of the rows below the header
     all_match: Callable[[list[str | None]], bool] = lambda patterns: False
+    types: Mapping[int, pa.DataType] = {}  # those that the format knows, by place
+    decimal: str = ""
+    line_of: Callable[[int, str], int | None] = lambda place, value: None
+    fractions: Collection[int] = ()
 
 
-def width(cells: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+def width(cells: Cells) -> int:
+    return sum(map(bool, map(str.strip, cells)))
 
 
-def header_of(rows: Sequence[Sequence[str]], line: int, *, chosen: bool) -> list[str]:
-    """The first of a file's first rows, which lies at `line`, unless it is a title."""
-    first, *others = rows
-    check_limits(columns=len(first))
-    is_index = len(first) == 2 and not first[0].strip()  # as pandas writes one column
-    if not chosen and width(first) == 1 and not is_index and any(width(r) > 1 for r in others[:5]):
+def is_plain_start(first: Cells, second: Cells) -> bool:
+    """Whether these two rows are enough to see that the first is the header."""
+    if not width(first) == len(first) == len(second) or _DIGIT.search("".join(first)):
+        return False
+    return any(map(str.isdigit, second)) or not set(map(_kind, second)) <= {_WORD, None}
+
+
+def header_of(
+    rows: Sequence[tuple[int, Cells]], chosen: int | None, expected: Collection[str] = ()
+) -> tuple[list[str], int]:
+    """The columns' names, and how many of `rows` they and any title take.
+
+    Args:
+        rows: A file's first rows that aren't blank, each with its line.
+        chosen: The header's line, 0 for none, or None to find it.
+        expected: Names that the function knows, one of which shows a row to be the header.
+    """
+    lines, cells = [line for line, _ in rows], [each for _, each in rows]
+    check_limits(columns=len(cells[0]))
+    if chosen == 0:
+        return [f"column_{place + 1}" for place in range(len(cells[0]))], 0
+    if chosen:
+        at = sum(line < chosen for line in lines)
+        if at == len(rows):
+            raise ContentError(f"The table ends before line {chosen}; check Header Line")
+    elif len(rows) > 1 and is_plain_start(*cells[:2]):
+        at = 0
+    else:
+        at = _title_length(lines, cells)
+        if set(map(folded, expected)).isdisjoint(folded(cell.strip()) for cell in cells[at]):
+            _refuse_doubtful_header(lines[at:], cells[at:])
+    return [cell.strip() for cell in cells[at]], at + 1
+
+
+def _title_length(lines: list[int], rows: list[Cells]) -> int:
+    """How many rows stand above a table that is plain to see.
+
+    That is a row of names, wider than all above it, as are most rows below. Values lie under it,
+    or a blank line above.
+    """
+    if rows[0][:1] and not rows[0][0].strip() and width(rows[0]) == len(rows[0]) - 1:
+        return 0  # as pandas writes its index
+    for at in range(1, len(rows)):
+        above, below = max(map(width, rows[:at])), rows[at + 1 :]
+        if width(rows[at]) <= above:
+            continue
+        is_apart = lines[at] > lines[at - 1] + 1
+        # A header may lack a name, and the row below it is then no header.
+        lacks_one = not is_apart and 1 < above == width(rows[at]) - 1 < len(rows[at - 1])
+        is_wider = 2 * sum(width(row) > above for row in below) >= len(below)
+        is_names = _WORD in (kinds := set(map(_kind, rows[at]))) and kinds <= {_WORD, _YEAR, None}
+        if is_names and is_wider and not lacks_one and (is_apart or _value_columns(below)):
+            return at
+        if above == 1 and is_wider:
+            raise ContentError(
+                f"Line {lines[0]} has one name, {''.join(rows[0])[:60]!r}, but the rows below have "
+                "more values. If it is a title, set Header Line to the header's line; if a value "
+                "holds the separator, quote it or set CSV Separator"
+            )
+        break
+    return 0
+
+
+def _refuse_doubtful_header(lines: list[int], rows: list[Cells]) -> None:
+    header, below = list(map(_kind, rows[0])), _value_columns(rows[1:])
+    over = [(header[place], kind) for place, kind in below.items() if place < len(header)]
+    # Years or days may name columns of numbers, and pandas names columns 0, 1, 2.
+    is_alike = any(own == kind or (own, kind) == (spellings.NUMBER, _YEAR) for own, kind in over)
+    is_alike = is_alike or (len(rows) == 1 and spellings.NUMBER in header)
+    names = [cell for cell in rows[0] if cell]
+    is_counted = len(names) > 2 and names == list(map(str, range(len(names))))
+    if is_alike and not is_counted and not any(own == _WORD for own, _ in over):
         raise ContentError(
-            f"Line {line} has one name, {''.join(first)[:60]!r}, but the rows below have more "
-            "values. If it is a title, set Header Line to the header's line; if a value holds "
-            "the separator, quote it or set CSV Separator"
+            f"The table seems to have no header, as line {lines[0]} holds values: "
+            f"{listed(rows[0][:8])}. Set Header Line to 0 if so, and otherwise to {lines[0]}"
         )
-    return [cell.strip() for cell in first]
+    for at in range(1, min(len(rows) - 2, 6)) if len(header) > 1 else ():
+        is_names = rows[at] != rows[0] and not _DIGIT.search("".join(rows[at]))
+        if not is_names or (at > 1 and lines[at] == lines[at - 1] + 1):
+            continue
+        places = _value_columns(rows[at + 1 :])
+        if places and all(
+            place < len(rows[at]) and _kind(rows[at][place]) == _WORD for place in places
+        ):
+            raise ContentError(
+                f"Line {lines[0]} may be a title, or line {lines[at]} a second header: "
+                f"{listed(rows[at][:8])}. Set Header Line to the one with the columns' names"
+            )
+
+
+def _value_columns(rows: list[Cells]) -> dict[int, str]:
+    """The places of the columns that hold no words, and what they mostly hold."""
+    found = {}
+    for place, cells in enumerate(itertools.zip_longest(*rows[:10], fillvalue="")):
+        kinds = list(filter(None, map(_kind, cells)))
+        if kinds and _WORD not in kinds:
+            found[place] = max(kinds, key=kinds.count)
+    return found
+
+
+def _kind(cell: str) -> str | None:
+    if not (text := spellings.cleaned(cell)) or text.lower() in spellings.MISSING:
+        return None
+    if len(text) > spellings.MAX_LENGTH or not _DIGIT.search(text):
+        return _WORD
+    if re.fullmatch(r"(19|20)\d\d", text):
+        return _YEAR
+    if re.fullmatch(r"[^\s@]+@[^\s@.]+\.\S+|\w+://\S+", text):
+        return _ADDRESS
+    fitting = (each for each in spellings.readings(spellings.Conventions()) if each.plain(text))
+    return next((each.family for each in fitting), _WORD)
 
 
 def united(grids: Sequence[Grid]) -> Stored:
     """Files with the same columns, in any order and letter case, as one table."""
-    layouts = [_layout(grid) for grid in grids]
-    names = [name for name, _ in layouts[0]] if layouts else []
-    places = []
-    for layout in layouts:
-        own = [name for name, _ in layout]
+    places = [_places(grid) for grid in grids]
+    names = list(places[0]) if places else []
+    for index, own in enumerate(places[1:], 1):
         spell = str if sorted(own) == sorted(names) else folded
         if sorted(map(spell, own)) != sorted(map(spell, names)):
             raise ContentError(
-                f"The merged tables have different columns: {listed(names)}, and {listed(own)}"
+                f"The merged tables have different columns: {listed(names)}, and {listed([*own])}"
             )
-        found = {spell(name): index for name, index in layout}
-        places.append({name: found[spell(name)] for name in names})
+        found = {spell(name): place for name, place in own.items()}
+        places[index] = {name: found[spell(name)] for name in names}
+    pairs = list(zip(grids, places, strict=True))
 
     def read(wanted: list[str]) -> Iterator[pa.RecordBatch]:
-        for grid, place in zip(grids, places, strict=True):
-            for batch in map(_without_empty_rows, grid.rows()):
-                yield pa.record_batch([batch[place[name]] for name in wanted], names=wanted)
+        for grid, place in pairs:
+            for batch in grid.rows():
+                yield batch.select([place[name] for name in wanted]).rename_columns(wanted)
 
     def all_match(patterns: Mapping[str, str]) -> bool:
-        for grid, place in zip(grids, places, strict=True):
+        for grid, place in pairs:
             placed = {place[name]: pattern for name, pattern in patterns.items()}
             if not grid.all_match([placed.get(index) for index in range(len(grid.header))]):
                 return False
         return True
 
-    schema = pa.schema([(name, pa.string()) for name in names])
-    return Stored(schema, read, is_text=True, all_match=all_match)
+    def line_of(name: str, value: str) -> int | None:
+        return next(filter(None, (grid.line_of(place[name], value) for grid, place in pairs)), None)
+
+    decimals = {grid.decimal for grid in grids}
+    return Stored(
+        pa.schema([(name, pa.string()) for name in names]),
+        read,
+        untyped=set(names),
+        types={n: g.types[at] for g, place in pairs for n, at in place.items() if at in g.types},
+        decimal=decimals.pop() if len(decimals) == 1 else "",
+        fractions={n for g, place in pairs for n, at in place.items() if at in g.fractions},
+        line_of=line_of,
+        all_match=all_match,
+    )
 
 
-def _layout(grid: Grid) -> list[tuple[str, int]]:
-    """Names and places. A column with no name gets one, unless it has no values either."""
-    unused = {index for index, name in enumerate(grid.header) if not name}
+def _places(grid: Grid) -> dict[str, int]:
+    """Each column's place. One with no name gets one, unless it has no values either."""
+    unused = {place for place, name in enumerate(grid.header) if not name}
     for batch in grid.rows() if unused else ():
-        if not (unused := {i for i in unused if batch[i].null_count == batch.num_rows}):
+        if not (unused := {at for at in unused if not any(batch[at].unique().to_pylist())}):
             break
-    names = enumerate(grid.header)
-    return [(name or f"column_{i + 1}", i) for i, name in names if i not in unused]
-
-
-def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Quoted cells can be empty too. But a lone `""` is how one column keeps a row."""
-    filled = None
-    for column in batch.columns:
-        cells = blank_as_null(column) if batch.num_columns > 1 else column
-        if not cells.null_count:
-            return batch
-        filled = cells.is_valid() if filled is None else pc.or_(filled, cells.is_valid())
-    return batch.filter(filled)
+    places: dict[str, int] = {}
+    given, counts = set(grid.header), dict[str, int]()
+    for place, own in enumerate(grid.header):
+        name = base = own or f"column_{place + 1}"
+        while name in places or (name != own and name in given):
+            counts[base] = counts.get(base, 1) + 1
+            name = f"{base}_{counts[base]}"
+        if place not in unused:
+            places[name] = place
+    return places

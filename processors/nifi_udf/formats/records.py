@@ -1,71 +1,56 @@
-"""Between Python records and Arrow, for the formats that are read and written by the row."""
+"""Between Python's values and Arrow's, for the formats that are read and written by the row."""
 
-import base64
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import timedelta
+import itertools
+import operator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
-import orjson
+import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import types
 
 from nifi_udf.core.errors import ContentError
-from nifi_udf.formats.arrays.casting import UNFIT, from_python
-from nifi_udf.formats.arrays.columns import check_limits
+from nifi_udf.core.json import LongFloat
+from nifi_udf.formats.arrays.casting import UNFIT, from_python, is_list, plain_type
+from nifi_udf.formats.arrays.text import spell
 
 _BATCH_BYTES = 1 << 20
 _BATCH_RECORDS = 8192
+_FRACTION = re.compile(r"\d+(?:\.(\d+))?")
 
 
-class Shape:
-    """The one type that holds all values seen at one place. Where none does, that is text."""
+def _digits(number: Any) -> msgspec.Raw:
+    if not isinstance(number, Decimal | LongFloat):
+        raise TypeError(f"JSON has no {type(number).__name__}")
+    return msgspec.Raw(f"{number:f}" if isinstance(number, Decimal) else repr(number))  # not 0E-18
 
-    def __init__(self, depth: int = 0, count: list[int] | None = None) -> None:
-        self._depth = depth
-        self._count = [-1] if count is None else count  # of all shapes in the table
-        self._count[0] += 1
-        check_limits(self._count[0], depth)
-        self._kinds: set[type] = set()
-        self._fields: dict[str, Shape] = {}
-        self._items: Shape | None = None
-        self._least = self._most = 0
 
-    def add(self, values: Sequence[Any]) -> None:
-        kinds = set(map(type, values))
-        self._kinds |= kinds - {type(None)}
-        if int in kinds:
-            integers = [value for value in values if type(value) is int]
-            self._least, self._most = min(self._least, *integers), max(self._most, *integers)
-        if self._kinds == {list}:
-            self._items = self._items or Shape(self._depth + 1, self._count)
-            self._items.add([item for value in values if value for item in value])
-        elif self._kinds == {dict}:
-            records = [value for value in values if value]
-            for name in dict.fromkeys(name for record in records for name in record):
-                if name not in self._fields:
-                    self._fields[name] = Shape(self._depth + 1, self._count)
-            for name, shape in self._fields.items():
-                shape.add([record.get(name) for record in records])
+ENCODER = msgspec.json.Encoder(enc_hook=_digits, decimal_format=_digits)
 
-    @property
-    def fields(self) -> dict[str, pa.DataType]:
-        return {name: shape.type for name, shape in self._fields.items()}
 
-    @property
-    def type(self) -> pa.DataType:
-        kinds, largest = self._kinds, max(-self._least, self._most)
-        if not kinds:
-            return pa.null()
-        if kinds == {bool}:
-            return pa.bool_()
-        if kinds == {int} and largest < 10**38:
-            return pa.int64() if largest < 1 << 63 else pa.decimal128(38, 0)
-        if kinds <= {int, float} and largest <= 1 << 53:
-            return pa.float64()
-        if kinds == {list} and self._items:
-            return pa.list_(self._items.type)
-        return pa.struct(self.fields) if kinds == {dict} else pa.string()
+class Versions:
+    """Tells whether the numbers in a column of text are like 1.10 beside 1.2, as no amounts are."""
+
+    def __init__(self, values: Iterable[Any] = ()) -> None:
+        self._places: set[int] | None = set()  # None once a value is something else
+        self._ends_in_zero = False
+        self.add(values)
+
+    def add(self, values: Iterable[Any]) -> None:
+        for value in filter(None, values):
+            number = _FRACTION.fullmatch(value) if type(value) is str else None
+            if not number or self._places is None:
+                self._places = None
+                return
+            if number[1]:
+                self._places.add(len(number[1]))
+                self._ends_in_zero |= len(number[1]) == 2 and value.endswith("0")
+
+    def __bool__(self) -> bool:
+        return self._ends_in_zero and len(self._places or ()) > 1
 
 
 def in_batches(sized: Iterable[tuple[Any, int]]) -> Iterator[list[Any]]:
@@ -81,46 +66,76 @@ def in_batches(sized: Iterable[tuple[Any, int]]) -> Iterator[list[Any]]:
         yield batch
 
 
-def to_batch(records: Sequence[dict[str, Any]], schema: pa.Schema) -> pa.RecordBatch:
-    arrays = []
-    for field in schema:
-        name = field.name
-        try:
-            arrays.append(from_python([record.get(name) for record in records], field.type, _leaf))
-        except UNFIT as error:
-            raise ContentError(f"The column {name!r} can't be {field.type}: {error}") from None
-    return pa.record_batch(arrays, schema=schema)
-
-
-def to_python(column: pa.Array) -> list[Any]:
-    return list(column.to_pylist(maps_as_pydicts="strict" if column.type.num_fields else None))
-
-
-def to_json(value: Any) -> bytes:
+def to_array(records: Sequence[dict[str, Any]], field: pa.Field) -> pa.Array:
+    """One key's values. Where the type is text, a value of another kind becomes its JSON."""
+    values = list(map(dict.get, records, itertools.repeat(field.name)))
     try:
-        return orjson.dumps(value, _jsonable, orjson.OPT_NON_STR_KEYS | orjson.OPT_UTC_Z)
-    except orjson.JSONEncodeError:
-        if type(value) is not int:
-            raise
-        return str(value).encode()  # wider than 64 bits
+        return from_python(values, field.type, _leaf)
+    except UNFIT as error:
+        raise ContentError(f"The column {field.name!r} can't be {field.type}: {error}") from None
 
 
-def _jsonable(value: Any) -> Any:
-    if isinstance(value, Decimal):  # a number, with all its digits, but not a million zeros
-        return orjson.Fragment(f"{value:f}" if abs(value.adjusted()) < 100 else str(value))
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    return value.total_seconds() if isinstance(value, timedelta) else value.isoformat()
+def to_python(values: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> list[Any]:
+    """Like `to_pylist`, with `convert` applied to the flat arrays at any depth."""
+    kind = plain_type(values.type)
+    if kind != values.type:
+        values = values.cast(kind)
+    found: Iterable[Any]
+    if types.is_struct(kind):
+        fields = [to_python(each, convert) for each in values.flatten()]
+        rows = zip(*fields, strict=True) if fields else [()] * len(values)
+        found = (dict(zip(kind.names, row, strict=True)) for row in rows)
+    elif types.is_map(kind):
+        entries = values.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
+        found = (_mapping(each or []) for each in to_python(entries, convert))
+    elif is_list(kind):
+        items = iter(to_python(values.flatten(), convert))
+        lengths = pc.list_value_length(values).to_pylist()
+        found = (list(itertools.islice(items, length or 0)) for length in lengths)
+    else:
+        flat: list[Any] = convert(values).to_pylist()
+        return flat
+    valid = values.is_valid().to_pylist()
+    return [each if is_valid else None for each, is_valid in zip(found, valid, strict=True)]
+
+
+def json_values(values: pa.Array) -> list[Any]:
+    """Values for ENCODER. Raises one of UNFIT."""
+    return to_python(values, _jsonable)
+
+
+def json_texts(values: pa.Array) -> pa.Array:
+    """Nested values as JSON, bytes in base64 and UUIDs as they are spelled, for a cell of text."""
+    return pa.array(map(_as_text, json_values(values)), pa.string())
+
+
+def _mapping(entries: list[dict[str, Any]]) -> dict[Any, Any]:
+    mapping = dict(map(operator.methodcaller("values"), entries))
+    if len(mapping) < len(entries):
+        raise ValueError("a map has the same key twice")
+    return mapping
+
+
+def _jsonable(values: pa.Array) -> pa.Array:
+    kind = values.type
+    if types.is_timestamp(kind) or types.is_time(kind):  # Python's have no nanoseconds
+        return spell(values)
+    if types.is_float32(kind):  # 0.1, not 0.10000000149011612
+        return values.cast(pa.string()).cast(pa.float64())
+    if types.is_duration(kind):
+        per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
+        return pc.divide(values.cast(pa.int64()).cast(pa.float64(), safe=False), per_second)
+    return values
 
 
 def _leaf(values: Sequence[Any], target: pa.DataType) -> pa.Array:
     if types.is_string(target) and not set(map(type, values)) <= {str, type(None)}:
-        values = [_as_text(value) for value in values]
+        values = list(map(_as_text, values))
     return pa.array(values, target)
 
 
 def _as_text(value: Any) -> Any:
     if value is None or isinstance(value, str):
         return value
-    text = to_json(value)
-    return orjson.loads(text) if text.startswith(b'"') else text.decode()
+    text = ENCODER.encode(value)
+    return msgspec.json.decode(text) if text.startswith(b'"') else text.decode()

@@ -1,17 +1,24 @@
 """An input table, whatever its format: its columns' names and types, and passes over its rows."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from nifi_udf.formats.arrays.casting import plain_type
-from nifi_udf.formats.arrays.columns import check_shape, find, resolve
-from nifi_udf.formats.arrays.spellings import Spellings
-from nifi_udf.formats.arrays.text import Guess, parse
+from nifi_udf.core.errors import ContentError
+from nifi_udf.formats.arrays.casting import is_text, plain_type
+from nifi_udf.formats.arrays.columns import ORIGINAL, check_shape, find, original_field, resolve
+from nifi_udf.formats.arrays.decision import Decision, family_of
+from nifi_udf.formats.arrays.spellings import Conventions
+from nifi_udf.formats.arrays.text import parse
+from nifi_udf.formats.arrays.unsettled import Unsettled
 from nifi_udf.formats.threads import ahead
+from nifi_udf.formats.untouched import ByAddress, ByValue
 
 BATCH_ROWS = 65_536
+
+Wanted = tuple[str, pa.DataType | None]  # a column, and the type that is declared for it, if any
 
 
 class Stored(NamedTuple):
@@ -19,7 +26,16 @@ class Stored(NamedTuple):
 
     schema: pa.Schema
     read: Callable[[list[str]], Iterator[pa.RecordBatch]]
-    is_text: bool = False  # the format has no types, so they are to be inferred
+    untyped: Collection[str] = ()  # the string columns whose type follows from their spelling
+    types: Mapping[str, pa.DataType] = {}  # of those among them whose type the format knows
+    decimal: str = "."  # the decimal separator to take where both fit, if the format implies one
+    fractions: Collection[str] = ()  # the columns with numbers that the format spells, as 1.125
+    original: pa.DataType | None = None  # of ORIGINAL, if `read` has that: each row as it came
+    beside_original: Collection[str] = ()  # the columns that are not part of it
+    # Asks `read` to give a column of fractions as their text from now on. True if it will.
+    as_text: Callable[[str], bool] = lambda name: False
+    details: Any = None  # what else the format's writer needs to know of the input
+    line_of: Callable[[str, str], int | None] = lambda name, value: None  # where it first is
     cells: Callable[[str], pa.Array | None] | None = None  # each row's, in a column's IVF index
     # A shortcut past `read`: whether these columns' texts are sure to match their patterns.
     all_match: Callable[[Mapping[str, str]], bool] = lambda patterns: False
@@ -34,119 +50,231 @@ class Table:
         self,
         stored: Stored,
         types: Mapping[str, pa.DataType] | None = None,
-        date_format: str = "",
+        conventions: Conventions = Conventions(),  # noqa: B008
         index_cells: int = 0,
     ) -> None:
         check_shape(stored.schema)
-        self.is_text = stored.is_text
-        self.date_format = date_format
+        self.stored = stored
         self.index_cells = index_cells  # of the index to build, where there is none
-        self.spellings = Spellings()
-        self._stored = stored
-        self._fields = {field.name: field for field in stored.schema}  # by the function's spelling
-        self._guesses: dict[str, Guess] = {}
-        self._types: dict[str, pa.DataType] = {}
-        if types and self.names:
-            found = resolve(types, self.names)
-            self._types = dict(zip(found, types.values(), strict=True))
+        # How the output's format takes the columns that are only passed on.
+        self.verbatim = False  # as their text
+        self.original: pa.DataType | None = None  # as ORIGINAL, which has this type
+        self._conventions = conventions
+        self._own = {name: name for name in stored.schema.names}  # by the function's spelling
+        self._stored_types = dict(zip(self._own, map(plain_type, stored.schema.types), strict=True))
+        self._types = dict(stored.types)
+        if types and self._own:
+            self._types |= dict(zip(resolve(types, self.names), types.values(), strict=True))
+        self._decisions: dict[Wanted, Decision] = {}
+        self._doubts: dict[Wanted, str] = {}
+        self._fields: dict[str, pa.Field] = {}
+        self._by_address = ByAddress()
+        self._by_value: dict[str, ByValue | None] = {}  # has the columns that a udtf was given
 
     @property
     def names(self) -> list[str]:
-        return list(self._fields)
+        return list(self._own)
 
     def require(self, wanted: Iterable[str]) -> None:
         """Check that the columns exist, and spell them as wanted from now on."""
-        unique = list(dict.fromkeys(wanted))
+        unique = dict.fromkeys(wanted)
+        if not (lacking := [name for name in unique if name not in self._own]):
+            return
         others = [name for name in self.names if name not in unique]
-        lacking = [name for name in unique if name not in self._fields]
         if not all(find(name, others) for name in lacking):
             resolve(lacking, self.names)
         spelling = dict(zip(resolve(lacking, others), lacking, strict=True))
-        self._fields = {spelling.get(name, name): field for name, field in self._fields.items()}
+        self._own = {spelling.get(name, name): own for name, own in self._own.items()}
 
     def is_untyped(self, name: str) -> bool:
-        return self.is_text and self._fields[name].name not in self._types
+        return self._own[name] in self.stored.untyped and self._own[name] not in self._types
 
     def keep_text(self, name: str) -> None:
         if (found := find(name, self.names)) and self.is_untyped(found):
-            self._types[self._fields[found].name] = pa.string()
+            self._types[self._own[found]] = pa.string()
+
+    def want_digits(self, name: str) -> None:
+        """Have a column of numbers read as they are spelled, if the format has spellings."""
+        if self._own[name] not in self._types and self.stored.as_text(self._own[name]):
+            self._stored_types[self._own[name]] = pa.string()
 
     def is_empty(self) -> bool:
-        return not self.names or not any(batch.num_rows for batch in self.raw(self.names[:1]))
-
-    def schema(self, names: Sequence[str]) -> pa.Schema:
-        """The first time, this costs a text format a pass."""
-        self._infer(names, self.raw)
-        return pa.schema([(name, self._type(name)) for name in names])
+        return not self._own or not any(self.raw(self.names[:1]))
 
     def raw(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """The columns as they are stored."""
-        for batch in self._stored.read([self._fields[name].name for name in names]):
+        own = [name if name == ORIGINAL else self._own[name] for name in names]
+        for batch in self.stored.read(own):
             if batch.num_rows:
-                yield batch.rename_columns(list(names))
+                yield batch if own == names else batch.rename_columns(list(names))
 
-    def raw_schema(self, names: Sequence[str]) -> pa.Schema:
-        return pa.schema([(name, plain_type(self._fields[name].type)) for name in names])
-
-    def typed(self, batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-        """The columns of a raw batch that `schema` names, with its types."""
-        arrays = [
-            values
-            if (values := batch[field.name]).type == field.type
-            else parse(field.name, values, field.type, self.date_format)
-            for field in schema
-        ]
-        return pa.RecordBatch.from_arrays(arrays, schema=schema) if arrays else batch.select([])
+    def schema(self, names: Sequence[str]) -> pa.Schema:
+        """The first time, this costs text a pass. A column that is in doubt is `Unsettled`."""
+        return self._schema(names, self.raw)
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         schema = self.schema(names)
-        inferred = [f.name for f in schema if f.type == pa.int64() and self.is_untyped(f.name)]
-
-        def typed(batch: pa.RecordBatch) -> pa.RecordBatch:
-            rows = self.typed(batch, schema)
-            for name in inferred:
-                if rows[name].null_count == batch[name].null_count:  # or "" has become null
-                    self.spellings.remember(rows[name], batch[name])
-            return rows
-
-        batches = map(typed, self.raw(names))
-        return batches if self.is_text else ahead(batches)  # CSV has threads of its own
+        batches = (self._handed(batch, schema) for batch in self.raw(names))
+        return batches if self.stored.untyped else ahead(batches)  # CSV has threads of its own
 
     def load(self, names: Sequence[str]) -> pa.Table:
         """The columns in memory, in one pass."""
         batches = list(self.raw(names))
-        self._infer(names, lambda _: batches)
-        schema = self.schema(names)
-        return pa.Table.from_batches([self.typed(batch, schema) for batch in batches], schema)
+        schema = self._schema(names, lambda _: batches)
+        return pa.Table.from_batches([self._handed(b, schema, whole=True) for b in batches], schema)
+
+    def typed(self, batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+        """The columns of a raw batch that `schema` names, with its types."""
+        arrays = [self._typed(name, batch[name], kind) for name, kind in _pairs(schema)]
+        return pa.RecordBatch.from_arrays(arrays, schema=schema) if arrays else batch.select([])
+
+    def passed_on(self, dropped: Collection[str]) -> pa.Schema:
+        """All other columns, as they go to the writer with no function between."""
+        kinds = {name: pa.string() for name in self._own if name not in dropped}
+        original = []
+        if self.original is not None and self._own:
+            original = [original_field(self.original, {self._own.get(n, n) for n in dropped})]
+            kinds = {n: k for n, k in kinds.items() if self._own[n] in self.stored.beside_original}
+        wanted = [n for n in kinds if original or not (self.verbatim and self.is_untyped(n))]
+        for name, kind in _pairs(self.schema(wanted)):
+            decision = self._decisions.get((self._own[name], None))
+            if not (isinstance(kind, Unsettled) or (decision and decision.loses_meaning)):
+                kinds[name] = kind
+        return pa.schema([*original, *kinds.items()])
+
+    def plain_spellers(self, wanted: Sequence[Wanted]) -> list[Callable[[pa.Array], pa.Array]]:
+        """For each text column, what gives its values the plain spelling of its declared type."""
+        self._decide(wanted, self.raw)
+        keys = [(self._own[name], kind) for name, kind in wanted]
+        if doubts := [self._doubts[key] for key in keys if key in self._doubts]:
+            raise ContentError(doubts[0])
+        return [self._decisions[k].plain if k in self._decisions else lambda v: v for k in keys]
+
+    def holds_text(self, name: str) -> bool:
+        """Whether it is stored as text, and has no other type from the user or the format."""
+        own = self._own[name]
+        return is_text(self._stored_types[own]) and is_text(self._types.get(own, pa.string()))
+
+    def untouched(self, name: str, values: pa.Array) -> pa.Array | None:
+        """A udtf's column as it is stored, if the function passed it through."""
+        if name not in self._by_value:
+            return None
+        if (stored := self._by_address.find(values)) is not None:
+            return stored
+        decision = self._decisions.get((self._own[name], None))
+        if not (self.verbatim and decision) or decision.is_plain_integer:
+            return None
+        if not family_of(values.type) or isinstance(self._fields[name].type, Unsettled):
+            return None
+        if not (known := self._by_value[name]):
+            texts = (batch[0].unique() for batch in self.raw([name]))
+            pairs = ((self._typed(name, each, decision.type), each) for each in texts)
+            known = self._by_value[name] = ByValue(pairs)
+        return known.find(values)
 
     def cells(self, name: str) -> pa.Array | None:
-        return self._stored.cells(self._fields[name].name) if self._stored.cells else None
+        return self.stored.cells(self._own[name]) if self.stored.cells else None
 
-    def spoilers(self) -> dict[str, str]:
-        """The columns that are text against appearances, each with a value that made it so."""
-        return {name: guess.spoiler for name, guess in self._guesses.items() if guess.spoiler}
+    def notes(self) -> list[str]:
+        """Why columns that look like numbers or dates aren't."""
+        return [*self._doubts.values()] + [
+            f"The column {own!r} is text, as it has {decision.stray[:40]!r}; see Input Schema"
+            for (own, _), decision in self._decisions.items()
+            if decision.stray and decision.looks_typed and is_text(decision.type)
+        ]
 
-    def _type(self, name: str) -> pa.DataType:
-        field = self._fields[name]
-        if field.name in self._types:
-            return self._types[field.name]
-        return self._guesses[field.name].type if self.is_text else plain_type(field.type)
-
-    def _infer(
+    def _schema(
         self, names: Sequence[str], read: Callable[[list[str]], Iterable[pa.RecordBatch]]
+    ) -> pa.Schema:
+        if new := {n: self._types.get(self._own[n]) for n in names if n not in self._fields}:
+            self._decide(
+                [(n, k) for n, k in new.items() if k is not None or self.is_untyped(n)], read
+            )
+        for name, kind in new.items():
+            if (key := (self._own[name], kind)) in self._doubts:
+                kind = Unsettled(self._doubts[key])
+            elif kind is None:
+                kind = self._decisions[key].type if key in self._decisions else None
+            self._fields[name] = pa.field(
+                name, self._stored_types[key[0]] if kind is None else kind
+            )
+        return pa.schema([self._fields[name] for name in names])
+
+    def _decide(
+        self, wanted: Sequence[Wanted], read: Callable[[list[str]], Iterable[pa.RecordBatch]]
     ) -> None:
-        guesses = {
-            name: Guess(self.date_format)
-            for name in names
-            if self.is_untyped(name) and self._fields[name].name not in self._guesses
+        """Find, in one pass, how to read each of these columns that holds text."""
+        decisions = {
+            (name, kind): Decision(self._conventions_of(name), self.stored.decimal, kind)
+            for name, kind in wanted
+            if is_text(self._stored_types[self._own[name]])
+            and (kind is None or family_of(kind))
+            and (self._own[name], kind) not in self._decisions
         }
-        for index, batch in enumerate(read(list(guesses)) if guesses else ()):
-            for name, guess in guesses.items():
-                guess.add(batch[name])
-            unsure = {self._fields[n].name: g.harmless for n, g in guesses.items() if not g.settled}
-            if not unsure or (index == 0 and self._stored.all_match(unsure)):
+        names, unsure = list(dict.fromkeys(name for name, _ in decisions)), decisions
+        for index, batch in enumerate(read(names) if names else ()):
+            for (name, _), decision in unsure.items():
+                decision.add(batch[name])
+            if not (unsure := {key: each for key, each in unsure.items() if not each.is_text}):
                 break
-        self._guesses |= {self._fields[name].name: guess for name, guess in guesses.items()}
+            if index == 0 and len(names) == len(decisions) and self._rest_is_harmless(unsure):
+                break
+        for (name, kind), decision in decisions.items():
+            self._decisions[self._own[name], kind] = decision
+            if doubt := decision.doubt:
+                value = f"{doubt.value[:60]!r} in {self._place(name, doubt.value)}"
+                self._doubts[self._own[name], kind] = (
+                    f"The column {name!r} has {value}, {doubt.reason}"
+                )
+
+    def _rest_is_harmless(self, decisions: Mapping[Wanted, Decision]) -> bool:
+        if any(each.harmless is None for each in decisions.values()):
+            return False
+        patterns = {self._own[name]: each.harmless or "" for (name, _), each in decisions.items()}
+        return self.stored.all_match(patterns)
+
+    def _conventions_of(self, name: str) -> Conventions:
+        has_point = self._own[name] in self.stored.fractions
+        return self._conventions._replace(decimal=".") if has_point else self._conventions
+
+    def _place(self, name: str, value: str) -> str:
+        if line := self.stored.line_of(self._own[name], value):
+            return f"line {line:,}"
+        row = 1
+        for batch in self.raw([name]):
+            if (index := pc.index(batch[0], value).as_py()) >= 0:
+                return f"row {row + index:,}"
+            row += batch.num_rows
+        raise AssertionError(value)
+
+    def _typed(self, name: str, values: pa.Array, kind: pa.DataType) -> pa.Array:
+        if values.type == kind:
+            return values
+        if isinstance(kind, Unsettled):
+            return kind.wrap(values.cast(pa.string()))
+        own = self._own[name]
+        if decision := self._decisions.get((own, self._types.get(own))):
+            if (integers := decision.integers(values)) is not None and integers.type == kind:
+                return integers
+            values = pa.nulls(len(values)) if pa.types.is_null(kind) else decision.plain(values)
+        return parse(name, values, kind)
+
+    def _handed(
+        self, raw: pa.RecordBatch, schema: pa.Schema, whole: bool = False
+    ) -> pa.RecordBatch:
+        """A batch for a udtf, whose columns the writer may meet again."""
+        arrays = []
+        for (name, kind), stored in zip(_pairs(schema), raw.columns, strict=True):
+            arrays.append(values := self._typed(name, stored, kind))
+            # A type from Input Schema is also how to write the column.
+            if self.verbatim and (values is stored or self.is_untyped(name)):
+                self._by_value.setdefault(name, None)
+                self._by_address.remember(values, stored, for_good=whole)
+        return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def _pairs(schema: pa.Schema) -> Iterator[tuple[str, pa.DataType]]:
+    return zip(schema.names, schema.types, strict=True)
 
 
 class Partition(NamedTuple):
@@ -193,4 +321,4 @@ def gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Record
             yield pa.concat_batches(held) if len(held) > 1 else held[0]
             held, total = [], 0
     if held:
-        yield pa.concat_batches(held)
+        yield pa.concat_batches(held) if len(held) > 1 else held[0]

@@ -1,6 +1,7 @@
 """Makes values fit a type without loss, or says which one doesn't."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
@@ -13,11 +14,14 @@ from pyarrow import types
 
 from nifi_udf.core.errors import ResultError
 from nifi_udf.formats.arrays.columns import listed
+from nifi_udf.formats.arrays.unsettled import Unsettled, refuse_unsettled
 
 Leaf = Callable[[Sequence[Any], pa.DataType], pa.Array]
 
 UNFIT = (pa.ArrowException, TypeError, ValueError, ArithmeticError)
 _NONE = type(None)
+_TEXT = {pa.string().id, pa.large_string().id, pa.string_view().id}
+_VIEWS = {pa.string_view().id: pa.string(), pa.binary_view().id: pa.binary()}
 _NATIVE: dict[pa.DataType, set[type]] = {
     pa.int64(): {int},
     pa.float64(): {float, int},
@@ -27,7 +31,7 @@ _NATIVE: dict[pa.DataType, set[type]] = {
 
 
 def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    return kind.id in _TEXT
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -39,17 +43,29 @@ def is_binary(kind: pa.DataType) -> bool:
     return variable or types.is_fixed_size_binary(kind)
 
 
+@functools.lru_cache(256)
+def _cast_options(target: pa.DataType) -> pc.CastOptions:
+    return pc.CastOptions(target)
+
+
+def quick_cast(values: pa.Array, target: pa.DataType) -> pa.Array:
+    """`values.cast`, without the set-up that takes longer than a small array does."""
+    return pc.call_function("cast", [values], _cast_options(target))
+
+
 def plain_type(kind: pa.DataType) -> pa.DataType:
     """The type without its encoding, which few compute functions and formats take."""
     if types.is_dictionary(kind):
         return plain_type(kind.value_type)
-    return {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}.get(kind, kind)
+    return _VIEWS.get(kind.id, kind)
 
 
 def cast(values: pa.Array, target: pa.DataType) -> pa.Array:
     """Arrow's safe cast, less the cases in which that loses something. Raises one of UNFIT."""
     if values.type == target:
         return values
+    if isinstance(values.type, Unsettled) and is_text(target):
+        return cast(values.storage.flatten()[0], target)
     if values.null_count == len(values):
         return pa.nulls(len(values), target)
     if plain_type(values.type) != values.type:
@@ -66,6 +82,8 @@ def cast(values: pa.Array, target: pa.DataType) -> pa.Array:
     if is_list(given) and is_list(target):
         lengths = pc.list_value_length(values).fill_null(0).to_pylist()
         return _lists(lengths, cast(values.flatten(), target.value_type), values.is_null(), target)
+    if given == pa.uuid() and is_text(target):
+        return pa.array([each and str(each) for each in values.to_pylist()], target)
     if types.is_floating(given) and is_text(target):
         raise TypeError("a float doesn't keep its spelling; format it in the function")
     if types.is_temporal(given) != types.is_temporal(target) and not (
@@ -76,8 +94,8 @@ def cast(values: pa.Array, target: pa.DataType) -> pa.Array:
         raise TypeError("the time zone would be lost")
     if types.is_integer(given) and types.is_decimal(target):
         return values.cast(pa.decimal128(38, 0)).cast(target)
-    result = values.cast(target)
-    if is_text(given) and types.is_integer(target):  # Arrow would read the code 0x1F as 31
+    result = quick_cast(values, target)
+    if is_text(given) and types.is_integer(target) and _may_have_x(values):  # 0x1F would be 31
         for prefix in ("0x", "0X"):
             if (index := pc.index(pc.starts_with(values, prefix), True).as_py()) >= 0:
                 raise ValueError(f"{values[index]} is not a decimal number")
@@ -162,6 +180,13 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     names = batch.schema.names
     if len(set(names)) < len(names):
         raise ResultError(f"The result repeats a column's name: {listed(names)}")
+    refuse_unsettled(
+        *(
+            f.type
+            for f in batch.schema
+            if f.name in schema.names and not is_text(schema.field(f.name).type)
+        )
+    )
     return _fit(dict(zip(names, batch.columns, strict=True)), schema, cast)
 
 
@@ -227,6 +252,11 @@ def _leaf(values: Sequence[Any], target: pa.DataType) -> pa.Array:
         for kind in kinds
     ]
     return pc.coalesce(*parts)
+
+
+def _may_have_x(texts: pa.Array) -> bool:
+    data = bytes(texts.buffers()[2] or b"")
+    return b"x" in data or b"X" in data
 
 
 def _unwrapped(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Columns by name, and the limits on a table's shape."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -14,6 +15,16 @@ MAX_ROW_BYTES = 64 << 20  # in CSV and JSON, where a row's end must be searched 
 
 SOURCE_ROW_ID = "__source_row_id"
 CHILD_INDEX = "__child_index"
+ORIGINAL = "__original_row"  # stands for all inherited columns, from a reader to its own writer
+
+
+def original_field(kind: pa.DataType, dropped: Iterable[str]) -> pa.Field:
+    return pa.field(ORIGINAL, kind, metadata={"dropped": json.dumps(sorted(dropped))})
+
+
+def dropped_from(original: pa.Field) -> set[str]:
+    """The input's columns that the writer must leave out of ORIGINAL."""
+    return set(json.loads(original.metadata[b"dropped"]))
 
 
 def find(wanted: str, present: Sequence[str]) -> str | None:

@@ -43,14 +43,14 @@ class ColumnParameter(NamedTuple):
     optional: bool = False
 
     def wanted_type(self, given: pa.DataType) -> pa.DataType | None:
-        """The type to convert to. Text is parsed, but only integers are spelled."""
+        """The type to convert to. Text is parsed, but only integers and UUIDs are spelled."""
         if self.type == _FLAT[Decimal] and (is_integer(given) or is_floating(given)):
             return self.type
         if self.type == _FLAT[int] and is_floating(given):
             return self.type
         if self.type is None or is_text(given) == is_text(self.type):
             return None
-        return self.type if is_text(given) or is_integer(given) else None
+        return self.type if is_text(given) or is_integer(given) or given == pa.uuid() else None
 
 
 def flat_type(annotation: Any) -> pa.DataType | None:

@@ -5,7 +5,7 @@ import functools
 import inspect
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from inspect import Parameter
@@ -79,9 +79,9 @@ class TableFunction(Spec):
         if len(args) != 1 or not _is_table(args[0]):
             return self.instantiate({})(*args, **kwargs)
         skips = Skips(lambda error: Failure.of(error, (), self._function.location))
-        run = self.run(kwargs, Table(Stored.of(pa.table(args[0]))), skips)
+        run = self.run(kwargs, table := Table(Stored.of(pa.table(args[0]))), skips)
         result = pa.Table.from_batches(list(run.batches()), run.schema)
-        skips.check_fractions()
+        skips.check_fractions(table)
         return result.to_reader()
 
     def __getattr__(self, name: str) -> Any:
@@ -120,6 +120,10 @@ class TableFunction(Spec):
         """The class, with the arguments that the script gave it."""
         return self._constructor or functools.partial(self.func)
 
+    @cached_property
+    def mentioned_columns(self) -> list[str]:
+        return [*self.output_schema.names, *(self.input_columns or ()), *self._other_columns]
+
     def instantiate(self, arguments: Mapping[str, Any]) -> Callable[..., Any]:
         """What to call, with its other arguments bound and with no state from an earlier call."""
         if not (arguments or self.is_class):
@@ -137,13 +141,16 @@ class TableFunction(Spec):
         arguments: Mapping[str, Any],
         table: Table,
         skips: Skips,
-        as_text: bool = False,
         tasks: "TableTasks | None" = None,
     ) -> Partitioned | Expanded:
         raise NotImplementedError
 
     def _complete(self) -> None:
         """Check and fill in what is particular to the kind."""
+
+    @property
+    def _other_columns(self) -> Iterable[str]:
+        return self.call_parameters
 
     def _is_for_call(self, name: str) -> bool:
         return name in self.call_parameters and name not in self._constructor_parameters
@@ -194,10 +201,13 @@ class UDTF(TableFunction):
         arguments: Mapping[str, Any],
         table: Table,
         skips: Skips,
-        as_text: bool = False,
         tasks: "TableTasks | None" = None,
     ) -> Partitioned:
         return Partitioned(self, arguments, table, skips, tasks)
+
+    @property
+    def _other_columns(self) -> Iterable[str]:
+        return [*self.keys, *(name for name, _ in self.order)]
 
     def _complete(self) -> None:
         if self.keys and self.partition_by_indexed_column is not None:
@@ -272,10 +282,9 @@ class ScalarUDTF(TableFunction):
         arguments: Mapping[str, Any],
         table: Table,
         skips: Skips,
-        as_text: bool = False,
         tasks: "TableTasks | None" = None,
     ) -> Expanded:
-        return Expanded(self, arguments, table, skips, as_text, tasks)
+        return Expanded(self, arguments, table, skips, tasks)
 
     def _complete(self) -> None:
         if self.output_schema is None:

@@ -13,17 +13,16 @@ _OF_TYPES = TypeError, pa.ArrowNotImplementedError, pa.ArrowInvalid
 
 class Hints(NamedTuple):
     names: list[str]
-    spoilers: dict[str, str]
+    notes: list[str]
 
     @classmethod
     def of(cls, table: Table) -> "Hints":
-        return cls(table.names[:50], table.spoilers())
+        return cls(table.names[:50], table.notes())
 
     def add_to(self, error: BaseException) -> None:
         mistyped = isinstance(error, _OF_TYPES) and not isinstance(error, UdfError)
         if isinstance(error, KeyError):
             names = ", ".join(self.names)  # unquoted, since a KeyError shows its text's repr
             error.args = (f"{' '.join(map(str, error.args))} (the table has {names})",)
-        elif (mistyped or isinstance(error, ConditionError)) and self.spoilers:
-            causes = ", ".join(f"{name!r} holds {value!r}" for name, value in self.spoilers.items())
-            error.args = (f"{error}. Read as text: {causes}; see Input Schema and Date Format",)
+        elif (mistyped or isinstance(error, ConditionError)) and self.notes:
+            error.args = (". ".join([str(error)[:300], *self.notes]),)

@@ -1,5 +1,6 @@
 """From one input FlowFile to its outputs."""
 
+import functools
 import logging
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -15,7 +16,9 @@ from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import SUCCESS, Input
+from nifi_udf.formats.arrays.spellings import Conventions
 from nifi_udf.formats.common import Options
+from nifi_udf.formats.hive import with_folder_columns
 from nifi_udf.formats.table import Table
 from nifi_udf.kinds.tables import properties
 from nifi_udf.kinds.tables.functions import TableFunction
@@ -28,6 +31,8 @@ from nifi_udf.kinds.tables.skips import Skips
 SKIPPED = "skipped"
 SKIPPED_ROWS, SKIPPED_PARTITIONS = "udf.skipped.count", "udf.skipped.partitions"
 
+_SMALL_BYTES = 64 << 10
+_types = functools.lru_cache(16)(properties.INPUT_SCHEMA.read)
 _log = logging.getLogger("nifi_udf")
 
 
@@ -55,7 +60,7 @@ class Writer:
                 own["record.count"] += batch.num_rows
                 yield batch
 
-        content = self.format.write(schema, counted(), self.options)
+        content = self.format.write(schema, counted(), self.options._replace(attributes=own))
         filename = self.format.renamed(self.flowfile.filename)
         return Output(content, own, filename=filename, relationship=relationship)
 
@@ -81,49 +86,63 @@ class Transform:
 
     @property
     def _per_partition(self) -> bool:
-        return self.settings[properties.OUTPUT_FLOWFILES] == properties.PER_PARTITION
+        return bool(self._set[properties.OUTPUT_FLOWFILES.name] == properties.PER_PARTITION)
 
     def _outputs(self, item: Input, counts: dict[str, Any]) -> Iterator[Output]:
         self.scheduler.check()
-        table, writer = self._open(item)
         secrets = self.settings.secrets(item.evaluated)
         skips = Skips(lambda e: self._describe(e).fit_to_show(secrets))
-        as_text = writer.format is formats.CSV
+        table, writer = self._open(item, skips)
+        table.verbatim = writer.format is formats.CSV or (
+            writer.options.input is not None and writer.format.module == formats.JSON.module
+        )
+        table.original = table.stored.original if writer.options.input else None
         arguments = {name: source(item) for name, source in self.arguments.items()}
         tasks = None
         if self.scheduler.pool or self.scheduler.cache:
             tasks = TableTasks(
                 self.scheduler, self.task_runner(), self.settings, item, arguments, table
             )
-        run = self.udtf.run(arguments, table, skips, as_text, tasks)
+        run = self.udtf.run(arguments, table, skips, tasks)
         if isinstance(run, Partitioned) and self._per_partition:
             yield from _by_partition(run, table, writer)
         else:
             yield writer.output(run.schema, _explained(run.batches(), table), {})
-        skips.check_fractions()
+        skips.check_fractions(table)
         counts[SKIPPED_ROWS] = skips.row_count
         if self.udtf.is_partitioned:
             counts[SKIPPED_PARTITIONS] = len(skips.failures)
         elif SKIPPED_PARTITIONS in item.flowfile.attributes:
             counts[SKIPPED_PARTITIONS] = 0
-        if skips.failures:
-            first = skips.failures[0]
+        if skips.row_count:
+            first = skips.first
             if self.udtf.policy.log_skips:
                 name, count = item.flowfile.filename, skips.row_count
                 _log.warning("Skipped %d rows of %r. The first error: %s", count, name, first)
-            schema = table.raw_schema(table.names) if as_text else table.schema(table.names)
-            yield writer.output(*skips.rows(table, schema), first.attributes, SKIPPED)
+            yield writer.output(*skips.rows(table), first.attributes, SKIPPED)
 
-    def _open(self, item: Input) -> tuple[Table, Writer]:
-        settings, schema = self.settings, properties.INPUT_SCHEMA
+    @functools.cached_property
+    def _set(self) -> dict[str, Any]:
+        """The values of the properties that are the same for every input."""
+        return {
+            each.name: self.settings[each] for each in properties.PROPERTIES if not each.expressions
+        }
+
+    def _open(self, item: Input, skips: Skips) -> tuple[Table, Writer]:
+        settings = self._set
+        types = self.settings.text(properties.INPUT_SCHEMA.name, item.evaluated)
         options = Options(
-            settings[properties.CSV_SEPARATOR],
-            settings[properties.HEADER_LINE],
-            settings[properties.EXCEL_SHEET],
-            settings[properties.ESCAPE_FORMULAS],
-            settings.text(properties.LANCE_DATASET.name, item.evaluated).strip(),
+            settings[properties.CSV_SEPARATOR.name],
+            settings[properties.HEADER_LINE.name],
+            settings[properties.EXCEL_SHEET.name],
+            settings[properties.ESCAPE_FORMULAS.name],
+            self.settings.text(properties.LANCE_DATASET.name, item.evaluated).strip(),
+            _types(types),
+            expected=[*self.udtf.mentioned_columns, *_types(types)],
+            bad_row=functools.partial(skips.add_unparsed, self.udtf.policy),
         )
-        types = schema.read(settings.text(schema.name, item.evaluated))
+        if item.flowfile.size <= _SMALL_BYTES:
+            item.flowfile.content  # noqa: B018  # read once, not by each who looks at its start
         given, files = formats.LANCE, [item.flowfile]
         if (
             not options.dataset
@@ -132,12 +151,20 @@ class Transform:
         ):
             raise ContentError("Lance Dataset is empty for this FlowFile; set its attribute")
         if not options.dataset:
-            given, files = formats.table_files(item.flowfile, settings[properties.INPUT_FORMAT])
-        date_format, cells = settings[properties.DATE_FORMAT], settings[properties.INDEX_CELLS]
-        table = Table(given.read(files, options), types, date_format, cells)
-        options = options._replace(spellings=table.spellings)
+            given, files = formats.table_files(
+                item.flowfile, settings[properties.INPUT_FORMAT.name]
+            )
+        read = functools.partial(given.read, options=options)
+        stored = with_folder_columns(item.flowfile, files, read)
+        conventions = Conventions(
+            settings[properties.DECIMAL_SEPARATOR.name], settings[properties.DATE_FORMAT.name]
+        )
+        table = Table(stored, options.types, conventions, settings[properties.INDEX_CELLS.name])
         same = {formats.EXCEL: formats.CSV, formats.LANCE: formats.PARQUET}.get(given, given)
-        return table, Writer(settings[properties.OUTPUT_FORMAT] or same, options, item.flowfile)
+        wanted = settings[properties.OUTPUT_FORMAT.name] or same
+        if wanted.module == given.module:
+            options = options._replace(input=table)
+        return table, Writer(wanted, options, item.flowfile)
 
 
 def _by_partition(run: Partitioned, table: Table, writer: Writer) -> Iterator[Output]:

@@ -1,6 +1,5 @@
 """Runs a table function over a whole table, or over each of its partitions."""
 
-import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ from nifi_udf.calling.concurrency import awaited
 from nifi_udf.core.errors import ContentError
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.formats.arrays.casting import conform, is_text, pieces_of
-from nifi_udf.formats.arrays.columns import find
+from nifi_udf.formats.arrays.unsettled import refuse_unsettled
 from nifi_udf.formats.table import Partition, Table
 from nifi_udf.kinds.tables.cells import PARTITION_ID, cells_of
 from nifi_udf.kinds.tables.skips import Skips
@@ -22,9 +21,6 @@ from nifi_udf.kinds.tables.source import Source
 if TYPE_CHECKING:
     from nifi_udf.kinds.tables.functions import UDTF
     from nifi_udf.kinds.tables.parallel.scheduling import TableTasks
-
-# A word among numbers, such as NA; a number or a time in another spelling; a month's name.
-_NOT_A_CODE = re.compile(r"\D+|[\d\s.,/:+TZ-]+|\d\d?[-/. ]\w+[-/. ]\d{2,4}\b.*")
 
 
 def compute(udtf: "UDTF", arguments: Mapping[str, Any], part: Partition) -> list[pa.RecordBatch]:
@@ -39,7 +35,9 @@ def split(
     """The distinct keys in order of appearance, and the `columns` of each one's rows."""
     groups = _group_numbers(rows, keys)
     if order:
-        sortable = pa.table({"group": groups} | {f"by {name}": rows[name] for name, _ in order})
+        sortable = pa.table(
+            {"group": groups} | {f"by {name}": _comparable(rows[name]) for name, _ in order}
+        )
         by = [("group", "ascending"), *((f"by {name}", direction) for name, direction in order)]
         row_ids = pc.sort_indices(sortable, by).cast(pa.int64())
     else:
@@ -92,7 +90,7 @@ class Partitioned:
             rows := self._table.load(self._needed(self._columns) or self._table.names[:1])
         ).num_rows:
             return
-        self._refuse_ordering_as_text(rows)
+        refuse_unsettled(*(rows[name].type for name in self._needed([])))
         for key in udtf.keys:
             if self._table.is_untyped(key) and pa.types.is_floating(rows[key].type):
                 self._refuse_merging_codes(key)
@@ -150,22 +148,16 @@ class Partitioned:
             for batch in self._call():
                 writer.write_batch(batch)
 
-    def _refuse_ordering_as_text(self, rows: pa.Table) -> None:
-        """Numbers or dates that stayed text would come out as 10, 9."""
-        for name, value in self._table.spoilers().items():
-            ordered = find(name, [column for column, _ in self._udtf.order])
-            if ordered and _NOT_A_CODE.fullmatch(value) and not _is_padded(rows[ordered]):
-                raise ContentError(
-                    f"Can't order by {name!r}, which was read as text because it has {value!r}; "
-                    "set Date Format, or give its type in Input Schema"
-                )
-
     def _refuse_merging_codes(self, key: str) -> None:
         """As numbers 1.1 and 1.10 are one key, and as versions they are two."""
         spellings: dict[float, str] = {}
         for batch in self._table.raw([key]):
-            for text in filter(None, batch[key].unique().to_pylist()):
-                if (other := spellings.setdefault(float(text), text)) != text:
+            texts = pa.record_batch({key: batch[key].unique()})
+            numbers = self._table.typed(texts, self._table.schema([key]))
+            for number, text in zip(numbers[0].to_pylist(), texts[0].to_pylist(), strict=True):
+                if number is None:
+                    continue
+                if (other := spellings.setdefault(number, text.strip())) != text.strip():
                     raise ContentError(
                         f"The column {key!r} has {other} and {text}, which may or may not be one "
                         "partition; call it a string or a double in Input Schema"
@@ -180,16 +172,10 @@ class Partitioned:
         return [name for name in names if not (self._indexed and name == PARTITION_ID)]
 
 
-def _is_padded(texts: pa.ChunkedArray) -> bool:
-    """Digits of one width have the same order as text and as numbers."""
-    one_width = pc.count_distinct(pc.binary_length(texts)).as_py() == 1
-    return bool(one_width and pc.all(pc.ascii_is_decimal(texts)).as_py())
-
-
 def _group_numbers(rows: pa.Table, keys: Sequence[str]) -> pa.Array:
     groups = pa.repeat(0, rows.num_rows) if not keys else None
     for key in keys:
-        values = rows[key]
+        values = _comparable(rows[key])
         if pa.types.is_nested(values.type):
             raise ContentError(f"Can't partition by {key!r}, which is a {values.type}")
         if pa.types.is_floating(values.type):  # one zero and one NaN, whatever their bits
@@ -201,6 +187,10 @@ def _group_numbers(rows: pa.Table, keys: Sequence[str]) -> pa.Array:
             numbers = _numbered(pa.chunked_array([pc.add(wide, numbers)]))
         groups = numbers
     return groups
+
+
+def _comparable(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    return values.cast(pa.binary(16)) if values.type == pa.uuid() else values
 
 
 def _numbered(values: pa.ChunkedArray) -> pa.Array:

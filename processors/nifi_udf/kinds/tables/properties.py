@@ -24,6 +24,12 @@ def _optional_count(text: str) -> int:
     return positive_integer(text) if text else 0
 
 
+def _line(text: str) -> int | None:
+    if not text.strip():
+        return None
+    return 0 if text.strip() == "0" else positive_integer(text)
+
+
 def _folder(text: str) -> Path | None:
     return Path(text.strip()).expanduser().resolve() if text.strip() else None
 
@@ -63,6 +69,12 @@ def _separator(text: str) -> str:
     return separator
 
 
+def _decimal_separator(text: str) -> str:
+    if text.strip() not in ("", ".", ","):
+        raise ValueError(f"must be . or , not {text!r}")
+    return text.strip()
+
+
 def _date_format(text: str) -> str:
     if text and "%" not in text:
         raise ValueError(f"must be a Python pattern such as %d/%m/%Y, not {text!r}")
@@ -83,7 +95,7 @@ OUTPUT_FORMAT = Property(
     "Parquet for Lance.",
     _format,
     default="Same as Input",
-    choices=("Same as Input", *(name for name in FORMATS if name not in (EXCEL.name, LANCE.name))),
+    choices=("Same as Input", *(name for name in FORMATS if name != LANCE.name)),
 )
 
 
@@ -113,15 +125,21 @@ CSV_SEPARATOR = Property(
 )
 HEADER_LINE = Property(
     "Header Line",
-    "The line of CSV or Excel input that has the column names, from 1. By default the first that "
-    "isn't blank.",
-    _optional_count,
+    "The line of CSV or Excel input that has the column names, from 1, or 0 if none has. By "
+    "default it is found below any title.",
+    _line,
     needs=_may_be(INPUT_FORMAT, CSV, EXCEL),
 )
 DATE_FORMAT = Property(
     "Date Format",
-    "How text input spells dates, such as %d/%m/%Y. ISO 8601 is always understood.",
+    "How text input spells dates where its values don't show that, such as %d/%m/%Y. Its order "
+    "of day and month holds for the other usual spellings too.",
     _date_format,
+)
+DECIMAL_SEPARATOR = Property(
+    "Decimal Separator",
+    "A point or a comma, for text input whose values don't show which it has, such as 1.250.",
+    _decimal_separator,
 )
 EXCEL_SHEET = Property(
     "Excel Sheet",
@@ -131,9 +149,10 @@ EXCEL_SHEET = Property(
 )
 ESCAPE_FORMULAS = Property(
     "Escape Formulas",
-    "In CSV output, put an apostrophe before text that a spreadsheet would run as a formula.",
+    "In CSV output, put an apostrophe before text that a spreadsheet would run as a formula. "
+    "Cells that pass untouched from CSV stay as they were.",
     _is_true,
-    default="false",
+    default="true",
     choices=("true", "false"),
     needs=_may_be(OUTPUT_FORMAT, CSV),
 )
@@ -170,6 +189,7 @@ PROPERTIES: tuple[Property[Any], ...] = (
     OUTPUT_FLOWFILES,
     CSV_SEPARATOR,
     HEADER_LINE,
+    DECIMAL_SEPARATOR,
     DATE_FORMAT,
     EXCEL_SHEET,
     ESCAPE_FORMULAS,

@@ -14,7 +14,8 @@ from nifi_udf.core.errors import ContentError, ResultError
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.formats.arrays import casting
 from nifi_udf.formats.arrays.columns import CHILD_INDEX, SOURCE_ROW_ID, find
-from nifi_udf.formats.arrays.text import python_values
+from nifi_udf.formats.arrays.text import in_microseconds, python_values
+from nifi_udf.formats.arrays.unsettled import refuse_unsettled
 from nifi_udf.formats.table import Table, rebatched
 from nifi_udf.kinds.tables.skips import Skips
 
@@ -38,10 +39,9 @@ class Children(NamedTuple):
 class Expander:
     """Computes batches of parents. It needs nothing of the input, so it can run anywhere."""
 
-    def __init__(self, udtf: "ScalarUDTF", arguments: Mapping[str, Any], date_format: str) -> None:
+    def __init__(self, udtf: "ScalarUDTF", arguments: Mapping[str, Any]) -> None:
         self._udtf = udtf
         self._function = udtf.instantiate(arguments)
-        self._date_format = date_format
         self._declared = udtf.declared
         self._schema = pa.schema([_ID, _INDEX, *self._declared])
 
@@ -113,9 +113,9 @@ class Expander:
         parameter = self._udtf.parameters[name]
         target = parameter.wanted_type(column.type)
         if target is None:
-            return list(column.to_pylist(maps_as_pydicts="lossy"))
+            return list(in_microseconds(column).to_pylist(maps_as_pydicts="lossy"))
         try:
-            return python_values(parameter.column, column, target, self._date_format)
+            return python_values(parameter.column, column, target)
         except ContentError as error:
             if len(column) == 1:
                 unreadable.setdefault(0, error)
@@ -153,7 +153,7 @@ class Expander:
 
 
 class Expanded:
-    """One run of a `scalar_udtf` over one table. `as_text` leaves inherited text unparsed."""
+    """One run of a `scalar_udtf` over one table."""
 
     def __init__(
         self,
@@ -161,7 +161,6 @@ class Expanded:
         arguments: Mapping[str, Any],
         table: Table,
         skips: Skips,
-        as_text: bool = False,
         tasks: "TableTasks | None" = None,
     ) -> None:
         self._tasks = tasks
@@ -177,33 +176,36 @@ class Expanded:
         table.require(inputs)
         dropped = {SOURCE_ROW_ID, CHILD_INDEX, *udtf.declared.names}
         dropped.update(() if udtf.inherit_input_columns else inputs)
-        inherited = [name for name in table.names if name not in dropped]
-        verbatim = [name for name in inherited if as_text and table.is_untyped(name)]
-        # An annotation says how to read text, which spares the pass that would infer it.
-        self._annotated = {
-            name
+        self._inherited = table.passed_on(dropped)
+        for each in self._bound.values():
+            if each.type is not None and (
+                each.type == pa.string() or pa.types.is_decimal(each.type)
+            ):
+                table.want_digits(each.column)
+        # An annotation says which readings of text there are to choose from.
+        annotated = {
+            name: (parameter.column, parameter.type)
             for name, parameter in self._bound.items()
-            if parameter.type is not None and table.is_untyped(parameter.column)
+            if parameter.type is not None and table.holds_text(parameter.column)
         }
+        spellers = table.plain_spellers(list(annotated.values()))
+        self._annotated = dict(zip(annotated, spellers, strict=True))
         typed = [each.column for name, each in self._bound.items() if name not in self._annotated]
-        typed += [name for name in inherited if name not in verbatim]
         self._typed = table.schema(list(dict.fromkeys(typed)))
-        fields = [(n, pa.string()) if n in verbatim else self._typed.field(n) for n in inherited]
-        self._inherited = pa.schema(fields)
-        self._verbatim = set(verbatim)
-        self._read = list(dict.fromkeys(inputs + inherited)) or table.names[:1]
+        refuse_unsettled(*self._typed.types)
+        self._read = list(dict.fromkeys(inputs + self._inherited.names)) or table.names[:1]
         self.schema = pa.schema([_ID, _INDEX, *self._inherited, *udtf.declared])
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         if not self._read:
             return
-        for (raw, typed), children in self._computed():
+        for raw, children in self._computed():
             first_id = self._skips.calls
             self._skips.calls += raw.num_rows
             for rule, error, row_id in children.skipped:
                 self._skips.add(rule, error, [row_id])
             ids, indices, *declared = children.rows.columns
-            inherited = [(raw if n in self._verbatim else typed)[n] for n in self._inherited.names]
+            inherited = self._table.typed(raw, self._inherited).columns
             if not ids.equals(pa.arange(first_id, first_id + raw.num_rows)):
                 positions = pc.subtract(ids, first_id)
                 inherited = [column.take(positions) for column in inherited]
@@ -212,11 +214,11 @@ class Expanded:
     def _computed(self) -> Iterator[tuple[Any, Children]]:
         if self._tasks:
             return self._tasks.children(self._steps())
-        expander = Expander(self._udtf, self._arguments, self._table.date_format)
+        expander = Expander(self._udtf, self._arguments)
         return ((read, expander.compute(rows, first)) for read, rows, first in self._steps())
 
     def _steps(self) -> Iterator[tuple[Any, pa.RecordBatch, int]]:
-        """The rows as read and as typed, the function's columns, and the first row's id."""
+        """The rows as read, the function's columns, and the first row's id."""
         batches, first_id = self._table.raw(self._read), 0
         if not self._udtf.batch:
             batches = rebatched(batches, ROWS_PER_STEP)
@@ -224,9 +226,10 @@ class Expanded:
         for raw in batches:
             typed, parents = self._table.typed(raw, self._typed), raw.select([])
             for name, parameter in self._bound.items():
-                values = (raw if name in self._annotated else typed)[parameter.column]
+                plain = self._annotated.get(name)
+                values = plain(raw[parameter.column]) if plain else typed[parameter.column]
                 parents = parents.append_column(name, values)
-            yield (raw, typed), parents, first_id
+            yield raw, parents, first_id
             first_id += raw.num_rows
 
 

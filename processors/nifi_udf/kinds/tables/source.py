@@ -1,6 +1,7 @@
 """The first argument of a table function."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from nifi_udf.formats.arrays.columns import resolve
+from nifi_udf.formats.arrays.text import in_microseconds
+from nifi_udf.formats.arrays.unsettled import Unsettled, refuse_unsettled
 from nifi_udf.formats.table import Partition, Table, rebatched
 
 ROW_ID = "_rowid"
@@ -60,12 +63,14 @@ class Source:
         return pa.schema(fields | {ROW_ID: pa.int64()} if self._row_id else fields)
 
     def to_batches(self, batch_size: int | None = None) -> Iterator[pa.RecordBatch]:
+        is_all = self._is_whole and self._selected is None
+        batches = self._table.batches(self._offered) if is_all else self._window()
         if batch_size is None:
-            return self._window()
-        return rebatched(self._window(), _count("batch_size", batch_size, least=1))
+            return batches
+        return rebatched(batches, _count("batch_size", batch_size, least=1))
 
     def to_arrow(self) -> pa.Table:
-        if self._conditions or self._offset or self._limit is not None or self._row_id:
+        if not self._is_whole:
             return pa.Table.from_batches(self._window(), self.schema)
         if self._selected is not None:
             return self._table.load(self._columns()).rename_columns(list(self._selected))
@@ -74,22 +79,39 @@ class Source:
         return self._table.load(self._offered)
 
     def to_list(self) -> list[dict[str, Any]]:
-        rows: list[dict[str, Any]] = self.to_arrow().to_pylist()
+        table = self.to_arrow()
+        columns = list(map(in_microseconds, table.columns))
+        rows: list[dict[str, Any]] = pa.table(columns, table.schema.names).to_pylist()
         return rows
 
     def to_pandas(self) -> Any:
-        return self.to_arrow().to_pandas()
+        table = self.to_arrow()
+        frame = table.to_pandas()
+        for field in table.schema:
+            if isinstance(field.type, Unsettled):
+                frame[field.name] = table[field.name].to_pylist()
+        return frame
 
     def to_polars(self) -> Any:
         import polars  # the script's own requirement
 
-        return polars.from_arrow(self.to_arrow())
+        return polars.from_arrow(self._settled())
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self.to_arrow().__arrow_c_stream__(requested_schema)
+        return self._settled().__arrow_c_stream__(requested_schema)
 
     def __repr__(self) -> str:
         return f"Source({', '.join(self._selected or self._offered)})"
+
+    @property
+    def _is_whole(self) -> bool:
+        return not (self._conditions or self._offset or self._limit is not None or self._row_id)
+
+    def _settled(self) -> pa.Table:
+        """For another library, in which we can't see what is used."""
+        table = self.to_arrow()
+        refuse_unsettled(*table.schema.types)
+        return table
 
     def _columns(self) -> Sequence[str]:
         return self._offered if self._selected is None else resolve(self._selected, self._offered)
@@ -106,8 +128,10 @@ class Source:
 
     def _filtered(self) -> Iterator[pa.RecordBatch]:
         columns, sql = self._columns(), " ".join(self._conditions).casefold()
-        named = [name for name in self._offered if name.casefold().replace('"', '""') in sql]
+        named = [name for name in self._offered if _is_named(name, sql)] if sql else []
         read = list(dict.fromkeys(itertools.chain(columns, named))) or self._offered[:1]
+        self._table.schema(read)  # one pass for all of them
+        refuse_unsettled(*self._table.schema(named).types)
         names, start = self.schema.names, 0
         for batch in self._table.batches(read):
             rows = batch.select(columns)
@@ -131,6 +155,11 @@ class Source:
 def with_column(batch: pa.RecordBatch, name: str, values: pa.Array) -> pa.RecordBatch:
     index = batch.schema.get_field_index(name)
     return batch.append_column(name, values) if index < 0 else batch.set_column(index, name, values)
+
+
+def _is_named(column: str, sql: str) -> bool:
+    name = re.escape(column.casefold().replace('"', '""'))
+    return bool(re.search(rf"(?<!\w){name}(?!\w)", sql))
 
 
 def _count(name: str, value: int, least: int = 0) -> int:

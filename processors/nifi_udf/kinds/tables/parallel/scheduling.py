@@ -168,13 +168,13 @@ class TableTasks:
         if any(isinstance(each, FlowFile) for each in self.arguments.values()):
             flowfile = FlowFile(own.content, own.attributes, own.character_set)
         item = Input(flowfile, dict(self.item.evaluated))
-        return TaskContext(uuid.uuid4().hex, item, Hints.of(self.table), self.table.date_format)
+        return TaskContext(uuid.uuid4().hex, item, Hints.of(self.table))
 
     @functools.cached_property
     def _identity(self) -> bytes:
         item = self._context.item
         given = [(name, self.settings.text(name, item.evaluated)) for name in self.settings.dynamic]
-        rest = repr((sorted(given), self.table.date_format, item.flowfile.attributes))
+        rest = repr((sorted(given), item.flowfile.attributes))
         return _digest((self.scheduler.identity + rest).encode(), item.flowfile.content).encode()
 
 

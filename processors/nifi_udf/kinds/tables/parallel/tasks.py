@@ -32,7 +32,6 @@ class TaskContext(NamedTuple):
     identifier: str
     item: Input  # with content only if the function takes it
     hints: Hints
-    date_format: str
 
 
 class Task(NamedTuple):
@@ -109,7 +108,7 @@ class TaskRunner:
 
     def _expand(self, context: TaskContext, parents: pa.RecordBatch, first_id: int) -> TaskResult:
         if context.identifier not in self._expanders:
-            expander = Expander(self._udtf, self._values(context), context.date_format)
+            expander = Expander(self._udtf, self._values(context))
             self._expanders = {context.identifier: expander}
         rows, skipped = self._expanders[context.identifier].compute(parents, first_id)
         described = tuple((rule, self._describe(error), at) for rule, error, at in skipped)

@@ -1,0 +1,379 @@
+"""Decides how to read a column of text: once, by all of its values."""
+
+import functools
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from nifi_udf.formats.arrays import spellings
+from nifi_udf.formats.arrays.casting import quick_cast
+from nifi_udf.formats.arrays.spellings import BOOLEAN, DATE, DURATION, NUMBER, TIME, Conventions
+
+_FEW = 64  # values, which Python gets through before Arrow has compiled a pattern
+_INTEGER = r"0|-?[1-9]\d{0,14}"
+_FRACTION = r"-?(0|[1-9]\d{0,8})\.\d{1,8}|-?(0|[1-9]\d{0,2})\.\d{1,14}|-?0\.\d{1,17}"
+_DAY = (  # but for 29 February
+    r"(19|20)\d\d-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
+)
+_MOMENT = rf"{_DAY}[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{{1,6}})?"
+# Plain spellings, by the trait that a column must already have for them to change nothing.
+_USUAL = {
+    "integer": _INTEGER,
+    "fraction": f"{_INTEGER}|{_FRACTION}",
+    BOOLEAN: "true|false|True|False|TRUE|FALSE",
+    "day": _DAY,
+    "local": _MOMENT,
+    "zoned": f"{_MOMENT}Z",
+    "offset": rf"{_MOMENT}[-+](0\d|1[0-4]):[0-5]\d",
+}
+# Leading zeros, a telephone number, a part such as 12E3, or too large or small for any type.
+_CODE = re.compile(r"[-+]?(0\d.*|\d{20,}|\d+[eE]\d+|.*[eE][-+]?[3-9]\d\d)|\+\d{8,}|\+\d+ [\d ]+")
+_NUMBER_OR_CODE = re.compile(r"\d{3} \d{3} \d{3}|\d{1,3}(\.\d{3}){3}")  # telephone, IP address
+_OTHER_CODE = re.compile(r"(?![<>~≈≤≥])\S*\d\S*|[+(0][\d ()/.-]+")
+_NULLS = spellings.MISSING | {""}
+_ONES = bytes.maketrans(b"023456789", b"1" * 9)
+_DOTTED = re.compile(r"\d\d?\. ?\d\d?\.")
+
+
+class Doubt(NamedTuple):
+    """Why no reading can be chosen."""
+
+    value: str
+    reason: str  # goes on from the value, and ends with what settles it
+
+
+class Decision:
+    """The readings that fit a column, narrowed batch by batch.
+
+    Args:
+        likely_decimal: The separator to take where both fit.
+        declared: The type that the column must have, which rules out the other families.
+    """
+
+    def __init__(
+        self, conventions: Conventions, likely_decimal: str, declared: pa.DataType | None = None
+    ) -> None:
+        self.is_text = False  # whatever may follow
+        self.stray = ""  # the first value that no reading fits
+        self._declared, self._likely, self._conventions = declared, likely_decimal, conventions
+        self._all = spellings.readings(conventions)
+        if declared is not None:
+            self._all = tuple(each for each in self._all if each.family == family_of(declared))
+        if declared == pa.bool_():
+            self._all = (spellings.Reading(BOOLEAN, spellings.yes_or_no),)
+        # Each reading that fits so far, and what it has found among the values.
+        self._left: dict[spellings.Reading, set[str]] = {}
+        self._reading = self._all[0]
+        self._usual = ""
+        self._fitting = self._strays = self._scale = 0
+        self._first = ""
+        self._has_text = False
+        self._units: dict[str, str] = {}
+        self._two_ways: list[str] = []  # a value for each disagreement among the readings left
+        self._conflict = ""  # a value that only a reading fits which another has ruled out
+        self._has_gaps = False  # texts that are no value
+        self._integers: tuple[pa.Array, pa.Array] | None = None
+
+    def add(self, texts: pa.Array) -> None:
+        if self._integers:  # their size matters only to what follows them
+            self._note_long(self._integers[0])
+        if self._are_integers(texts):
+            if not self._first:
+                self._left = {each: {"integer"} for each in self._all if each.family == NUMBER}
+                self._first, self._usual, self._reading = "0", _INTEGER, self._best[0]
+            self._fitting += len(texts) - texts.null_count
+            return
+        for text, count in self._unusual(texts):
+            if self._usual and _compiled(self._usual)(text):
+                self._fitting += count
+            else:
+                self._add(text, count)
+                if self.is_text:
+                    return
+
+    @property
+    def harmless(self) -> str | None:
+        """A pattern of the values that can't change the decision, if their number can't either."""
+        return None if self._strays and self._declared is None else self._usual
+
+    @property
+    def doubt(self) -> Doubt | None:
+        family = self._reading.family
+        if not (self._strays or self._conflict or self._units or self._two_ways or family == DATE):
+            return None
+        if self._declared is None and (self._is_plain_text or family not in (NUMBER, DATE)):
+            return None
+        declare = "or give its type, or string, in Input Schema"
+        settle = "Decimal Separator" if family == NUMBER else "Date Format, such as %d/%m/%Y"
+        if self._declared is None and self._strays:
+            return Doubt(self.stray, f"among {family}s; correct it, {declare}")
+        if self._conflict and not (self._declared and self._reading.variant == self._likely):
+            return Doubt(self._conflict, f"unlike the {family}s above it; set {settle}, {declare}")
+        if len(self._units) > 1:
+            first, second, *_ = self._units.values()
+            return Doubt(second, f"in another unit than {first!r}; read the column as a string")
+        if self._declared is None and "zoned" in self._traits and {"local", "day"} & self._traits:
+            return Doubt(self._first, "and only some times have a zone; annotate it as datetime")
+        for text in self._two_ways:
+            if len(values := {each.plain(spellings.cleaned(text)) for each in self._best}) > 1:
+                first, second, *_ = sorted(map(str, values))
+                return Doubt(text, f"which may be {first} or {second}; set {settle}")
+        return None
+
+    @property
+    def type(self) -> pa.DataType:
+        if self._declared is not None:
+            return self._declared
+        if self._is_plain_text:
+            return pa.string() if self._has_text else pa.null()
+        traits, family = self._traits, self._reading.family
+        if family == NUMBER:
+            if "fraction" not in traits:
+                return pa.int64()
+            is_exact = {"long", "precise"} & traits and "power" not in traits and self._scale <= 19
+            return pa.decimal128(38, max(18, self._scale)) if is_exact else pa.float64()
+        unit = "ns" if "nanoseconds" in traits and "far" not in traits else "us"
+        if family == DATE and {"local", "zoned"} & traits:
+            return pa.timestamp(unit, "UTC" if "zoned" in traits else None)
+        others = {DATE: pa.date32(), TIME: pa.time64(unit), DURATION: pa.duration("us")}
+        return others.get(family, pa.bool_())
+
+    @property
+    def loses_meaning(self) -> bool:
+        """Whether the text says more than its type: a unit, an offset, minutes or hours."""
+        return bool(self._units or {"offset", TIME, DURATION} & self._traits)
+
+    def plain(self, texts: pa.Array) -> pa.Array:
+        """The values in their plain spelling. Those that have none are put in quotes."""
+        if not self._is_respelled:
+            return texts
+        texts, usual = texts.cast(pa.string()), self._usual
+        odd = texts.drop_null()
+        if (
+            len(odd) > _FEW
+            and self._reading.family == NUMBER
+            and not (self._strays or self._conflict)
+        ):
+            usual, mark = r" *-?[1-9][\d.,]*\d *| *-?0[.,]\d+ *", self._reading.variant
+            digits = pc.replace_substring(pc.ascii_trim(texts, " "), ".,".strip(mark), "")
+            plain = pc.replace_substring(digits, mark, ".")
+        else:
+            plain = texts
+        if usual and len(odd) > _FEW:
+            odd = odd.filter(pc.invert(_matching(odd, usual)))
+        odd = odd.unique()
+        read = self._reading.plain
+        others = [
+            None
+            if (text := spellings.cleaned(each)).lower() in _NULLS
+            else read(text) or repr(each)
+            for each in odd.to_pylist()
+        ]
+        places = pc.index_in(texts, odd)
+        return pc.if_else(places.is_valid(), pa.array(others, pa.string()).take(places), plain)
+
+    def integers(self, texts: pa.Array) -> pa.Array | None:
+        """The texts as int64, if `add` has already had to cast them."""
+        return self._integers[1] if self._integers and self._integers[0].equals(texts) else None
+
+    @property
+    def is_plain_integer(self) -> bool:
+        """Whether each value is written just as Arrow would write it."""
+        return not self._is_respelled and self.type == pa.int64()
+
+    @property
+    def looks_typed(self) -> bool:
+        return self._fitting > 0 or self.stray[:1].isdigit()
+
+    @property
+    def _is_respelled(self) -> bool:
+        return self._has_gaps or "respelled" in self._traits
+
+    @property
+    def _is_plain_text(self) -> bool:
+        has_majority = self._fitting > self._strays and self._reading.family in (NUMBER, DATE)
+        return self.is_text or not self._fitting or (self._strays > 0 and not has_majority)
+
+    @property
+    def _best(self) -> list[spellings.Reading]:
+        """The first family's readings that are left, or the likely ones among them."""
+        family = next(iter(self._left)).family
+        left = [each for each in self._left if each.family == family]
+        return [each for each in left if each.variant == self._likely] or left
+
+    @property
+    def _traits(self) -> set[str]:
+        return self._left.get(self._reading, set())
+
+    def _unusual(self, texts: pa.Array) -> Iterator[tuple[str, int]]:
+        """Values with their counts, less those that Arrow finds to be usual."""
+        # The first few mostly show a column to be text, or what its usual values are.
+        head = len(texts) if len(texts) <= _FEW else 16
+        yield from ((text, 1) for text in texts[:head].to_pylist() if text is not None)
+        if head == len(texts):
+            return
+        rest = texts[head:].drop_null()
+        odd = rest.filter(pc.invert(_matching(rest, self._usual))) if self._usual else rest
+        self._fitting += len(rest) - len(odd)
+        if not len(odd):
+            return
+        shapes = self._shapes(odd)
+        distinct, counts = shapes.value_counts().flatten()
+        examples = odd.take(pc.index_in(distinct, shapes))
+        yield from zip(examples.to_pylist(), counts.to_pylist(), strict=True)
+
+    def _shapes(self, texts: pa.Array) -> pa.Array:
+        """Values of one shape bear on the decision alike, so Python needs to see only one."""
+        if self._reading.family == DATE and not self._conventions.date_format:
+            clock = r"[T ]([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d([.,]\d{1,6})?)?"
+            return pc.replace_substring_regex(texts, clock, "T")
+        if not self._left or any(each.family != NUMBER for each in self._left):
+            return texts
+        nulls, offsets, data = texts.buffers()
+        buffers = [nulls, offsets, pa.py_buffer(bytes(data).translate(_ONES))]
+        ones = pa.Array.from_buffers(texts.type, len(texts), buffers, offset=texts.offset)
+        zero = pc.if_else(_matching(texts, r"\D*0.*"), "0", "").cast(texts.type)
+        shapes = pc.binary_join_element_wise(zero, ones, pa.scalar("", texts.type))
+        return pc.if_else(pc.match_substring_regex(texts, r"^\D*\d{19}|[eE].?\d{3}"), texts, shapes)
+
+    def _are_integers(self, texts: pa.Array) -> bool:
+        """The commonest case, several times faster than by its pattern."""
+        if self._first:
+            if self._usual != _INTEGER:
+                return False
+        elif self._strays or self._conventions.date_format or self._reading.family != NUMBER:
+            return False
+        first = texts[0].as_py() if len(texts) > texts.null_count else ""
+        if first is not None and not first.lstrip("-").isdigit():  # Arrow is slow to fail
+            return False
+        try:
+            values = quick_cast(texts, pa.int64())
+        except pa.ArrowInvalid:
+            return False
+        if not quick_cast(values, pa.string()).equals(texts):
+            return False
+        self._integers = texts, values
+        return True
+
+    def _note_long(self, integers: pa.Array) -> None:
+        self._integers = None
+        if pc.max(pc.binary_length(integers)).as_py() > 15:
+            for traits in self._left.values():
+                traits.add("long")
+
+    def _add(self, written: str, count: int) -> None:
+        text = spellings.cleaned(written)
+        self._has_text = self._has_text or bool(text)
+        if text.lower() in _NULLS:
+            self._has_gaps = True
+            return
+        text = text if len(text) <= spellings.MAX_LENGTH else "text"
+        plain = {each: value for each in self._left or self._all if (value := each.plain(text))}
+        if self._declared is None and _is_code(text, plain):
+            plain = {each: value for each, value in plain.items() if each.family != NUMBER}
+            if not (plain and self._conventions.date_format):
+                self.is_text, self.stray = True, self.stray or written
+                return
+        if plain:
+            self._narrow(written, plain)
+            self._fitting += 0 if _NUMBER_OR_CODE.fullmatch(text) else count
+        else:
+            self._has_gaps, family = True, self._reading.family
+            if self._fitting and any(e.family == family and e.plain(text) for e in self._all):
+                self._conflict = self._conflict or written
+                return
+            self._strays, self.stray = self._strays + count, self.stray or written
+            is_code = family != DATE and _OTHER_CODE.fullmatch(text)
+            if self._declared is None and (is_code or self._strays > self._fitting + 2):
+                self.is_text = True
+
+    def _narrow(self, written: str, plain: dict[spellings.Reading, str]) -> None:
+        """Keep the readings that fit this value, and note what they find."""
+        self._first = self._first or written
+        if _DOTTED.match(written) and any(each.family == DATE for each in plain):
+            self._likely = "dmy"  # nobody puts the month first among dots
+        self._left = {each: self._left.get(each, set()) for each in plain}
+        self._reading = self._best[0]
+        for reading, value in plain.items():
+            self._left[reading].update(_traits_of(reading.family, value))
+            if value != (written.replace(" ", "T", 1) if reading.family == DATE else written):
+                self._left[reading].add("respelled")
+        if len(plain) > 1 and len(set(plain.values())) > 1:
+            self._note_two_ways(written, plain)
+        if unit := spellings.UNIT.search(written):
+            self._units.setdefault(unit[0], written)
+        if self._reading.family == NUMBER:
+            self._scale = max(self._scale, len(plain[self._reading].partition(".")[2]))
+        # A point is usual only where no other reading could still win, and so is an ISO date.
+        known = self._traits
+        if self._reading.family == NUMBER and (len(plain) > 1 or self._reading.variant != "."):
+            known = {"integer"}
+        has_format = self._reading.family == DATE and self._conventions.date_format
+        if has_format or len({each.family for each in self._left}) > 1:
+            known = set()
+        self._usual = "|".join(pattern for trait, pattern in _USUAL.items() if trait in known)
+
+    def _note_two_ways(self, written: str, plain: dict[spellings.Reading, str]) -> None:
+        def split(values: list[str | None]) -> list[int]:
+            return [values.index(each) for each in values]
+
+        noted = (
+            split([each.plain(spellings.cleaned(t)) for each in plain]) for t in self._two_ways
+        )
+        if split(list(plain.values())) not in noted:
+            self._two_ways.append(written)
+
+
+def family_of(kind: pa.DataType) -> str | None:
+    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
+        return NUMBER
+    if types.is_date(kind) or types.is_timestamp(kind):
+        return DATE
+    if types.is_time(kind) or types.is_duration(kind):
+        return TIME if types.is_time(kind) else DURATION
+    return BOOLEAN if types.is_boolean(kind) else None
+
+
+def _is_code(text: str, plain: dict[spellings.Reading, str]) -> bool:
+    """Whether it reads as a number but isn't meant as one."""
+    reading, value = next(iter(plain.items()), (None, ""))
+    if not reading or reading.family != NUMBER:
+        return False
+    return bool(_CODE.fullmatch(text)) or (
+        len(text) == 19 and value.isdigit() and int(value) >> 63 > 0
+    )
+
+
+def _traits_of(family: str, plain: str) -> list[str]:
+    """What a plain value asks of its column's type."""
+    if family == NUMBER:
+        digits = plain.lstrip("-")
+        if digits.isdigit():
+            return ["integer" if len(digits) <= 15 else "long"]
+        if not (digits := digits.replace(".", "")).isdigit():
+            return ["fraction", "power"]
+        # Programs print floats in up to 17 digits, but an amount is exact only up to 15.
+        most = 17 if len(plain.partition(".")[2]) > 4 else 15
+        return ["fraction", "precise"] if len(digits.strip("0")) > most else ["fraction"]
+    traits = ["nanoseconds"] if re.search(r"\.\d{7}", plain) else []
+    if family != DATE:
+        return [family, *traits]
+    traits += [] if "1678" <= plain < "2262" else ["far"]  # beyond a timestamp in nanoseconds
+    if len(plain) == 10:
+        return ["day", *traits]
+    if plain[-6] in "+-":
+        return ["zoned", "offset", *traits]
+    return ["zoned" if plain.endswith("Z") else "local", *traits]
+
+
+@functools.cache
+def _compiled(pattern: str) -> Callable[[str], object]:
+    return re.compile(pattern, re.ASCII).fullmatch
+
+
+def _matching(texts: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(texts, f"^(?:{pattern})$")

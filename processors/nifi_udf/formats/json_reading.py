@@ -1,0 +1,76 @@
+"""Reads JSON as a table. A first pass finds the columns and their types."""
+
+import itertools
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.formats.arrays.casting import is_text
+from nifi_udf.formats.arrays.columns import ORIGINAL, find
+from nifi_udf.formats.common import Options
+from nifi_udf.formats.json_rows import Block, Scanner
+from nifi_udf.formats.json_shape import Shape
+from nifi_udf.formats.records import to_array
+from nifi_udf.formats.table import Stored
+
+KEPT_BYTES = 128 << 20  # what the first pass may keep in memory, to spare the others parsing
+
+
+class Details(NamedTuple):
+    """How the input was written."""
+
+    shape: Shape
+    is_one_object: bool
+
+
+def read(files: list[FlowFile], options: Options) -> Stored:
+    shape, kept, size, has_array = Shape(), [], 0, False
+    for file in files:
+        for block in (scanner := Scanner(file, options, shape)):
+            if block.table is None:
+                shape.add(block.records)
+            size += block.memory
+            if size <= KEPT_BYTES:
+                kept.append(block)
+            else:
+                kept.clear()
+        has_array |= scanner.has_array
+
+    flat = [name for name, each in shape.fields.items() if each.is_flat]
+    as_text = {find(name, flat) for name, kind in options.types.items() if is_text(kind)}
+    as_text |= {name for name in flat if shape.fields[name].are_versions}
+    types = {n: pa.string() if n in as_text else each.type for n, each in shape.fields.items()}
+
+    def column(block: Block, name: str) -> pa.Array:
+        if name == ORIGINAL:
+            return pa.array(block.texts, pa.binary())
+        own, kind = shape.fields[name], types[name]
+        if block.table is not None and name in block.table and block.table[name].type == kind:
+            return block.table[name]
+        if own.has_values_as_text(is_text(kind)):
+            return to_array(block.spelled, pa.field(name, kind))
+        return pa.array(list(map(dict.get, block.records, itertools.repeat(name))), kind)
+
+    def batches(names: list[str]) -> Iterator[pa.RecordBatch]:
+        again = (block for file in files for block in Scanner(file, options, shape))
+        for block in map(Block.copy, kept) if kept else again:
+            yield pa.RecordBatch.from_arrays([column(block, name) for name in names], names)
+
+    def spell_out(name: str) -> bool:
+        if has_fractions := types[name] == pa.float64():
+            types[name] = pa.string()
+        return bool(has_fractions)
+
+    return Stored(
+        pa.schema(types),
+        batches,
+        untyped={name for name in flat if types[name] == pa.string()} - as_text,
+        decimal="",  # of the numbers in quotes
+        fractions={name for name in flat if shape.fields[name].kinds & {float, Decimal}},
+        original=pa.binary(),
+        as_text=spell_out,
+        details=Details(shape, shape.count == len(files) == 1 and not has_array),
+    )

@@ -1,0 +1,173 @@
+import json
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nifi_udf import ContentError, FlowFile, formats
+from nifi_udf.formats import json_reading, json_rows
+from nifi_udf.formats.common import Options
+from nifi_udf.formats.table import Table
+
+MARK = """
+@scalar_udtf(output_schema=pa.schema({"seen": "bool"}), on_error=POLICY)
+def f(id): yield (True,)
+"""
+SAME = """
+@udtf(output_schema=pa.schema(SCHEMA))
+def f(source): return source.to_arrow().sort_by([("id", "descending")])
+"""
+FAILING, SKIPPING = MARK.replace("POLICY", "None"), MARK.replace("POLICY", "[Skip(ContentError)]")
+ADDED = '{"__source_row_id":0,"__child_index":0,'
+
+
+def read(content, **types):
+    stored = formats.JSON.read([FlowFile(content)], Options(types=types))
+    return (table := Table(stored, types)).load(table.names)
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        '"id":1,"n":10,"x":1.10,"e":1E400,"big":12345678901234567890.123456789',
+        '"id": 1, "path": [0, 4, "city"], "none": null, "empty": {}',
+        '"id":1,"nan":NaN,"half":"\\ud83d","text":"\\u00e9 \\n{,"',
+    ],
+)
+def test_what_a_scalar_function_does_not_touch_leaves_as_it_came(run, members):
+    (output,) = run(FAILING, f"{{{members}}}\n", "a.jsonl")
+    assert output.text == f'{ADDED}{members},"seen":true}}\n'
+
+
+def test_a_declared_column_replaces_the_input_s(run):
+    (output,) = run(FAILING, '{"seen": 1, "id": 1.0}\n{"x": NaN, "seen": 2}', "a.jsonl")
+    assert [line.partition('index":0,')[2] for line in output.lines()] == [
+        '"id":1.0,"seen":true}',
+        '"x":NaN,"seen":true}',
+    ]
+
+
+@pytest.mark.parametrize("around", ["%s", "[%s]"])
+def test_one_object_leaves_as_one_and_an_array_as_an_array(run, around):
+    (output,) = run(FAILING, around % '{\r\n  "id": [\r\n    1\r\n  ]\r\n}', "a.json")
+    assert output.text == around % f'{ADDED}"id": [1],"seen":true}}'
+
+
+@pytest.mark.parametrize("copies", [1, 100])
+def test_a_udtf_s_columns_leave_in_the_input_s_manner(run, copies):
+    schema = """{"note": "string", "id": "int64", "n": "double", "at": pa.timestamp("us", "UTC"),
+        "size": pa.struct({"w": "int64", "d": "int64"})}"""
+    lines = [
+        '{"id":2,"n":10,"at":"2024-03-01T23:30:00-05:00","size":{"w":2}}\n',
+        '{"note":"a","id":1,"n":10.5,"at":null,"size":{"d":3}}\n',
+    ]
+    (output,) = run(SAME.replace("SCHEMA", schema), "".join(lines) * copies, "a.jsonl")
+    assert output.text == lines[0] * copies + lines[1] * copies
+
+
+@pytest.mark.parametrize("count", [2000, 20_000])
+def test_keys_that_differ_in_each_row_cost_no_more_than_the_rows(run, count):
+    content = "".join(f'{{"id": 1, "scores": {{"user{n}": {n}}}}}\n' for n in range(count))
+    assert run(FAILING, content, "a.jsonl")[0].size < 3 * len(content)
+    assert read(content)["scores"].to_pylist()[-1] == [(f"user{count - 1}", count - 1)]
+    assert read(content).nbytes < len(content)
+
+
+@pytest.mark.parametrize(
+    ("texts", "values"),
+    [
+        ('9 "100"', [9, 100]),
+        ('"19.90" "5.00"', [19.9, 5.0]),
+        ('"1.10" "1.2"', ["1.10", "1.2"]),
+        ('"007" "8"', ["007", "8"]),
+        ('1.10 "x" [1.50]', ["1.10", "x", "[1.50]"]),
+        ("1.250 900", [1.25, 900.0]),
+        ("0.10000000000000001", [0.1]),
+        ("12345678901234567.89", [Decimal("12345678901234567.89")]),
+        ('"a\\ud83d" "\\ud83d\\ude00" "\\\\ud83d"', ["a\ufffd", "😀", "\\ud83d"]),
+    ],
+)
+def test_the_values_that_a_function_sees(texts, values):
+    found = read("\n".join(f'{{"a": {each}}}' for each in texts.split()))["a"].to_pylist()
+    assert [(each, type(each)) for each in found] == [(each, type(each)) for each in values]
+
+
+def test_a_number_that_is_wanted_as_text_keeps_its_spelling(run):
+    content = '{"id": 1.10}\n{"id": 3.0}'
+    assert read(content, id=pa.string())["id"].to_pylist() == ["1.10", "3.0"]
+    annotated = """
+        @scalar_udtf(output_schema=pa.schema({"id": "string"}))
+        def f(id: str): yield (id,)
+    """
+    (output,) = run(annotated, content, "a.jsonl")
+    assert [json.loads(line)["id"] for line in output.lines()] == ["1.10", "3.0"]
+
+
+def test_decimal_separator_is_for_quoted_numbers_alone(run):
+    script = """
+        from decimal import Decimal
+        @scalar_udtf(output_schema=pa.schema({"sum": "double"}))
+        def f(a: Decimal, b): yield (float(a) + b,)
+    """
+    content = '{"a": 1.125, "b": "1.200"}'
+    with pytest.raises(ContentError, match="Decimal Separator"):
+        run(script, content, "a.json")
+    assert run(script, content, "a.json", {"Decimal Separator": ","})[0].json()["sum"] == 1201.125
+
+
+@pytest.mark.parametrize("bad", ['{"id": ', '{"id": x}', "[INFO] started", "7", '{"id": "a'])
+def test_a_bad_line_is_that_row_s_error(run, bad):
+    content = f'{{"id": 1}}\n{bad}\n{{"id": 3}}\n{bad}'
+    with pytest.raises(ContentError, match=r"Line 2 of 'a\.jsonl'.* is not a JSON object"):
+        run(FAILING, content, "a.jsonl")
+    output, skipped = run(SKIPPING, content, "a.jsonl")
+    assert [json.loads(line)["id"] for line in output.lines()] == [1, 3]
+    assert [json.loads(line)["__source_text"] for line in skipped.lines()] == [bad.strip()] * 2
+
+
+@pytest.mark.parametrize("content", ['[{"id": x},\n{"id": 2}]', '{\n "id": x,\n "b":\n{"id": 2}}'])
+def test_an_error_in_a_document_is_never_skipped(run, content):
+    with pytest.raises(ContentError, match="not a JSON table at line"):
+        run(SKIPPING, content, "a.json")
+
+
+def test_empty_objects_can_be_written_as_parquet(run):
+    (output,) = run(FAILING, '{"id": 1, "a": [{}]}', "a.json", {"Output Format": "Parquet"})
+    assert pq.read_table(output.open())["a"].to_pylist() == [[[]]]
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text('a"\n{é'),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("ab"), inner),
+    max_leaves=3,
+)
+RECORDS = st.lists(st.fixed_dictionaries({"a": VALUES}, optional={"b": VALUES}), min_size=1)
+
+
+@given(RECORDS, st.integers(1, 9), st.booleans(), st.sampled_from([0, 1 << 20]))
+def test_the_table_is_the_same_whichever_parser_reads_a_row(records, copies, as_array, kept):
+    records = [each for each in records for _ in range(copies)]
+    content = json.dumps(records, indent=1) if as_array else "\n".join(map(json.dumps, records))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_rows, "_parsed", lambda *_: None)
+        expected = read(content)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_rows, "BLOCK", 64)
+        patch.setattr(json_rows, "SAMPLE", 16)
+        patch.setattr(json_reading, "KEPT_BYTES", kept)
+        assert read(content) == expected
+    assert len(expected) == len(records)
+
+
+@given(
+    st.text(), st.integers(-(2**63), 2**63 - 1), st.floats(allow_nan=False, allow_infinity=False)
+)
+def test_many_rows_are_written_as_few_are(text, integer, number):
+    row = {text: text, "integer ": integer, "number ": number}
+    for count in (2, 200):
+        table = pa.Table.from_pylist([row | {text: '"'}] + [row] * count)[1:]
+        written = formats.JSON.write(table.schema, table.to_batches(), Options())
+        assert json.loads(b"".join(written)) == [row] * count
