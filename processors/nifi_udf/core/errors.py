@@ -4,9 +4,10 @@ import traceback
 from collections.abc import Collection, Container
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from urllib.parse import quote, quote_plus
 
 from pydantic_core import ValidationError
+
+from nifi_udf.core.masking import masked
 
 MAX_MESSAGE = 2_000  # attributes live in NiFi's heap
 MAX_TRACEBACK = 10_000
@@ -78,10 +79,11 @@ class Failure:
         return cls(type(error).__name__, _message(error), where, stack)
 
     def fit_to_show(self, secrets: Collection[str]) -> "Failure":
+        """The same failure, masked and cut to the length of an attribute."""
         return replace(
             self,
-            message=masked(self.message, secrets)[:MAX_MESSAGE],
-            traceback=masked(self.traceback, secrets)[:MAX_TRACEBACK],
+            message=shown(self.message, secrets),
+            traceback=shown(self.traceback, secrets, MAX_TRACEBACK),
         )
 
     @property
@@ -107,17 +109,9 @@ def location(filename: str, line: int | None) -> str:
     return f"{PurePath(filename).name}:{line}"
 
 
-def masked(text: str, secrets: Collection[str]) -> str:
-    """`text` without the secrets, and sure to encode."""
-    spellings = {
-        spelling
-        for secret in filter(None, secrets)
-        for spelling in (secret, repr(secret)[1:-1], quote(secret, safe=""), quote_plus(secret))
-    }
-    # Longest first: masking a secret's prefix would leave its tail in view.
-    for spelling in sorted(spellings, key=len, reverse=True):
-        text = text.replace(spelling, "********")
-    return text.encode(errors="backslashreplace").decode()
+def shown(text: str, secrets: Collection[str], limit: int = MAX_MESSAGE) -> str:
+    """The first `limit` characters of the masked text."""
+    return masked(text[: limit * 10], secrets)[:limit]  # more, as masking shortens it
 
 
 def explain(error: ValidationError) -> str:

@@ -64,6 +64,7 @@ class Settings:
         return evaluated[name] if name in evaluated else self.values.get(name, "")
 
     def secrets(self, evaluated: Mapping[str, str]) -> list[str]:
+        """The values of the sensitive properties, as typed and as evaluated for one input."""
         return [self.text(name, source) for name in self.sensitive for source in ({}, evaluated)]
 
     def __repr__(self) -> str:

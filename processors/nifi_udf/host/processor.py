@@ -1,10 +1,12 @@
 """The base classes of the processors. Each processor file adds its declarations and its kind."""
 
+import contextlib
 import functools
 import io
 import os
 import sys
 import threading
+import traceback
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -19,6 +21,8 @@ from nifiapi.properties import (
 from nifiapi.relationship import Relationship
 
 from nifi_udf.core.errors import ScriptError, Unavailable
+from nifi_udf.core.masked_output import MaskedLog, masked_output, without_secrets
+from nifi_udf.core.masking import masked
 from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.udf import FILTERED
 from nifi_udf.host import properties
@@ -48,6 +52,7 @@ class ScriptedProcessor:
         self._validator = Validator(self.kind)
         self._lock = threading.Lock()
         self._running: Any = None
+        self._masking = contextlib.ExitStack()
         self._offered: dict[str, str] = {}
         self._relationships: list[Relationship] = []
         self._function_relationships: tuple[str, ...] = ()
@@ -70,7 +75,7 @@ class ScriptedProcessor:
         try:
             self._check(settings)
         except (ScriptError, OSError) as error:
-            return [ValidationResult("UDF", str(error), valid=False)]
+            return [ValidationResult("UDF", masked(str(error), settings.secrets({})), valid=False)]
         finally:
             self._offer_relationships(settings[properties.TRANSPORT])
         return []
@@ -84,8 +89,8 @@ class ScriptedProcessor:
                 self._internals.terminate_if_unconnected(context, FILTERED)
             self._started(context)
         except (ScriptError, OSError) as error:
-            self.logger.error(f"Can't start: {error}")
-            raise
+            self._log.error(f"Can't start: {error}")
+            raise ScriptError(without_secrets(str(error))) from None  # NiFi logs this too
 
     def onStopped(self, context: Any) -> None:
         self._stop()
@@ -94,6 +99,10 @@ class ScriptedProcessor:
     @functools.cached_property
     def _internals(self) -> Internals:
         return Internals(self._jvm, self.logger)  # NiFi sets `logger` after the constructor
+
+    @property
+    def _log(self) -> MaskedLog:
+        return MaskedLog(self.logger)
 
     def _properties(self) -> tuple[Property[Any], ...]:
         return properties.properties_of(self.kind)
@@ -126,8 +135,10 @@ class ScriptedProcessor:
                 if isinstance(sys.stdout, io.TextIOWrapper):
                     sys.stdout.reconfigure(line_buffering=True)  # a pipe to NiFi's log
                 settings = self._settings(context, context.getName())
+                self._masking.close()  # that of a failed start
+                self._masking.enter_context(masked_output(settings.secrets({})))
                 if warning := fetch_script(settings):
-                    self.logger.warn(warning)
+                    self._log.warn(warning)
                 self._running = self._run(context, settings, after_crash)
                 self._function_relationships = self._running.profile.relationships
                 self._offer_relationships(settings[properties.TRANSPORT])
@@ -136,8 +147,10 @@ class ScriptedProcessor:
     def _stop(self) -> None:
         with self._lock:
             running, self._running = self._running, None
-        if running:
-            running.close()
+            masking = self._masking.pop_all()
+        with masking:
+            if running:
+                running.close()
 
     def _settings(self, context: Any, processor_name: str = "") -> Settings:
         given = {key: value for key, value in context.getProperties().items() if value is not None}
@@ -182,8 +195,9 @@ class UdfProcessor(ScriptedProcessor, FlowFileTransform):
         try:
             return self._triggered(context).transform(context, flowfile, is_terminated)
         except Exception as error:
-            self.logger.error(f"The inputs stay queued: {type(error).__name__}: {cause_of(error)}")
-            return _Rollback(error)
+            message = f"The inputs stay queued: {type(error).__name__}: {cause_of(error)}"
+            self._log.error(message)
+            return _Rollback(without_secrets(f"{message}\n{traceback.format_exc()}"))
         finally:
             if is_terminated():  # NiFi replaces the processor, and never stops this one
                 self._stop()
@@ -194,19 +208,19 @@ class UdfProcessor(ScriptedProcessor, FlowFileTransform):
         self._internals.count_waiting(context)  # a probe
         self._internals.probe_session(context)
         return Running(
-            self.kind, settings, self._jvm, self.logger, self._internals, context, after_crash
+            self.kind, settings, self._jvm, self._log, self._internals, context, after_crash
         )
 
 
 class _Rollback(FlowFileTransformResult):
     """A result that rolls the session back. Raising in `transform` would route to failure."""
 
-    def __init__(self, error: Exception) -> None:
+    def __init__(self, reason: str) -> None:
         super().__init__("")
-        self._error = error
+        self._reason = reason
 
     def getRelationship(self) -> str:
-        raise Unavailable("The inputs stay queued") from self._error
+        raise Unavailable(self._reason)
 
 
 def _descriptor(declared: Property[Any]) -> PropertyDescriptor:

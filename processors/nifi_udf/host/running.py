@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from nifi_udf.core.masked_output import masked_output
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import Input, Outcome
@@ -32,6 +33,7 @@ class Running:
     ) -> None:
         self._internals = internals
         self._logger = logger
+        self._secret_expressions = set(settings.sensitive) & set(settings.per_input)
         placement = placement_of(settings)
         if after_crash and not placement.in_worker:
             # Only there can we tell which input kills Python, if one does.
@@ -76,8 +78,10 @@ class Running:
     ) -> dict[int, Outcome]:
         outcomes: dict[int, Outcome] = {}
         self._router.count_taken(len(inputs))
+        secrets = (e.evaluated.get(name, "") for name in self._secret_expressions for e in inputs)
         try:
-            outcomes = self._executor.run(inputs, spool, is_terminated)
+            with masked_output(secrets):
+                outcomes = self._executor.run(inputs, spool, is_terminated)
         finally:
             self._router.count_taken(len(outcomes) - len(inputs))  # the others will come again
         return self._router.route(inputs, outcomes, lambda: self._internals.count_waiting(context))

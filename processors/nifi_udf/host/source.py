@@ -14,6 +14,7 @@ from nifiapi.flowfilesource import FlowFileSource, FlowFileSourceResult
 from nifi_udf.calling.properties import CONCURRENT_CALLS, MAX_OUTPUTS
 from nifi_udf.core.errors import UdfError
 from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.masked_output import masked_output
 from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.text import CHARACTER_SET
@@ -41,7 +42,7 @@ class SourceProcessor(ScriptedProcessor, FlowFileSource):
         try:
             return self._triggered(context).create(context, is_terminated)
         except UdfError as error:
-            self.logger.error(f"Can't poll: {error}")
+            self._log.error(f"Can't poll: {error}")
             context.yield_resources()
             return None
         finally:
@@ -54,7 +55,7 @@ class SourceProcessor(ScriptedProcessor, FlowFileSource):
         return tuple(each for each in super()._properties() if each.name not in unused)
 
     def _run(self, context: Any, settings: Settings, after_crash: bool) -> "RunningSource":
-        return RunningSource(self.kind, settings, self._jvm, self.logger, self._internals, context)
+        return RunningSource(self.kind, settings, self._jvm, self._log, self._internals, context)
 
     def _offer_relationships(self, transport: str) -> None:
         """Offer none: NiFi adds `success` itself."""
@@ -141,10 +142,11 @@ class RunningSource:
 
     def _run_poll(self, item: Input) -> None:
         try:
-            # A poll outlives the trigger that began it, so it asks the latest one.
-            (outcome,) = self._executor.run(
-                [item], Spool(io.BytesIO()), lambda: self._is_terminated()
-            ).values()
+            with masked_output(self._settings.secrets(item.evaluated)):
+                # A poll outlives the trigger that began it, so it asks the latest one.
+                (outcome,) = self._executor.run(
+                    [item], Spool(io.BytesIO()), lambda: self._is_terminated()
+                ).values()
         except Exception as error:
             self._logger.error(f"The poll broke off: {type(error).__name__}: {error}")
             return

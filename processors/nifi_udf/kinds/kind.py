@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 from nifi_udf.calling.parameters import Argument, Binder, Subject
-from nifi_udf.core.errors import ScriptError, masked
+from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.masking import masked
 from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.udf import CodeByFile, Input, Udf
 from nifi_udf.scripts import dialects

@@ -9,7 +9,8 @@ import time
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from nifi_udf.core.errors import ScriptError, masked
+from nifi_udf.core.errors import ScriptError
+from nifi_udf.core.masking import masked
 from nifi_udf.core.state import state_folder
 from nifi_udf.core.urls import public, secrets_in
 

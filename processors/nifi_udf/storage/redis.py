@@ -10,7 +10,8 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from nifi_udf.core.errors import Unavailable, masked
+from nifi_udf.core.errors import Unavailable
+from nifi_udf.core.masking import masked
 from nifi_udf.core.urls import public, secrets_in
 from nifi_udf.storage.backend import CLOSED, FORMAT, UNDO_SECONDS, Edit, other_format
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from nifi_udf.calling.parameters import content_argument
 from nifi_udf.calling.properties import MAX_OUTPUTS
 from nifi_udf.calling.results import each_result, is_many
-from nifi_udf.core.errors import MAX_MESSAGE, ResultError, masked
+from nifi_udf.core.errors import ResultError, shown
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input, Udf
@@ -34,10 +34,11 @@ def build(script: Script, settings: Settings) -> Udf:
             earlier = item.flowfile.attributes.keys() & {REASONS, NAME}
             return Output(attributes=dict.fromkeys(earlier))
         secrets = settings.secrets(item.evaluated)
-        shown = [masked(each, secrets)[:MAX_MESSAGE] for each in reasons[:MAX_REASONS]]
+        listed = [shown(each, secrets) for each in reasons[:MAX_REASONS]]
         if len(reasons) > MAX_REASONS:
-            shown.append(f"and {len(reasons) - MAX_REASONS} more")
-        return Output(attributes={REASONS: shown, NAME: settings.processor_name}, relationship=HELD)
+            listed.append(f"and {len(reasons) - MAX_REASONS} more")
+        attributes = {REASONS: listed, NAME: settings.processor_name}
+        return Output(attributes=attributes, relationship=HELD)
 
     return udf_of(script, hook.function, judge, relationships=(HELD,))
 

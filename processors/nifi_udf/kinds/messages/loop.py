@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nifi_udf.calling.properties import MAX_OUTPUTS
-from nifi_udf.core.errors import LimitError, ScriptError, UdfError, Unavailable, masked
+from nifi_udf.core.errors import LimitError, ScriptError, UdfError, Unavailable
 from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.masking import masked
 from nifi_udf.core.output import Output
 from nifi_udf.kinds.messages.clients import Port, Stopped, port
 from nifi_udf.kinds.messages.message import (

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, NoReturn
 import pyarrow as pa
 
 from nifi_udf.calling.attempts import Skipped, attempts
-from nifi_udf.core.errors import Failure, UdfError, Unavailable, masked
+from nifi_udf.core.errors import Failure, UdfError, Unavailable
+from nifi_udf.core.masking import masked
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import CodeByFile, Input, Udf

@@ -1,0 +1,58 @@
+import json
+
+import pytest
+
+from nifiapi_shim.live import wait_for
+from nifiapi_shim.live.log import LogTail
+
+LOGIN = json.dumps({"user": "ada", "password": "HUSHHUSH-ä-1"})
+TALKATIVE = """
+import json, logging, sys
+
+def call(text: str, login: dict, token: str):
+    password = login["password"]
+    print("printed", json.dumps(password))
+    print("to stderr", token, file=sys.stderr)
+    try:
+        int(password)
+    except ValueError:
+        logging.getLogger("script").exception("logged %r", password.encode())
+    raise ValueError(f"wrong password {password[:9]}, {token}")
+    return text
+"""
+
+
+@pytest.mark.parametrize("isolation", ["In Process", "Worker"])
+def test_no_secret_reaches_the_log_or_an_attribute(new_runner, backend, request, isolation):
+    token = "${literal('TEIUQ-TEIUQ'):replace('TEIUQ', 'QUI'):append('ETLY')}"
+    properties = {"Script": TALKATIVE, "Isolation": isolation, "login": LOGIN, "token": token}
+    runner = new_runner("MapUDF", properties, sensitive=["login", "token"])
+    tail = LogTail(request.getfixturevalue("nifi_server").log_path) if backend == "nifi" else None
+    runner.enqueue("")
+    result = runner.run()
+
+    def log():
+        return tail.text() if tail else "\n".join(each.message for each in result.logs)
+
+    wait_for(lambda: "base 10" in log(), "the script's log")
+    for line in ('printed "********"', "to stderr ********", "logged b'********'", "10: '****"):
+        assert line in log()
+    (failed,) = result["failure"]
+    assert failed.attributes["udf.error.message"] == "wrong password ********, ********"
+    everything = f"{log()} {failed.attributes} {result.bulletins}"
+    assert "HUSH" not in everything
+    assert "QUI-QUI" not in everything
+
+
+def test_a_reason_to_hold_is_masked(new_runner):
+    script = "def check(text: str, login: dict):\n    return f'not {login[\"password\"]!a}'"
+    runner = new_runner("CheckpointUDF", {"Script": script, "login": LOGIN}, sensitive=["login"])
+    runner.enqueue("")
+    assert runner.run()["held"][0].attributes["checkpoint.reasons"] == "[\"not '********'\"]"
+
+
+def test_a_validation_message_is_masked(new_runner):
+    script = "raise ValueError('HUSHHUSH-ä-1'.encode())"
+    runner = new_runner("MapUDF", {"Script": script, "login": LOGIN}, sensitive=["login"])
+    (problem,) = runner.validate()
+    assert "ValueError: b'********'" in problem
