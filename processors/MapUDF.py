@@ -65,6 +65,8 @@ class MapUDF(UdfProcessor):
         Script = PropertyDescriptor(name="Script", description="Python source code. Set this, Script File or Script URL.")
         ScriptFile = PropertyDescriptor(name="Script File", description="The path of a Python file, or of a folder that is loaded as a package. An edit takes effect at the processor's next start.")
         ScriptURL = PropertyDescriptor(name="Script URL", description="The HTTPS address of a Python file, or of a gist's page. It is fetched at each start; while its host is down, the last good copy runs.")
+        ScriptPassword = PropertyDescriptor(name="Script Password", description="The password or token for Script URL. It is sent as Basic authentication, with the user in https://user@host/.", sensitive=True, dependencies=[PropertyDependency(ScriptURL)])
+        ScriptQuery = PropertyDescriptor(name="Script Query", description="The secret part of Script URL's query, such as token=VALUE. It is added to the address.", sensitive=True, dependencies=[PropertyDependency(ScriptURL)])
         ScriptSHA256 = PropertyDescriptor(name="Script SHA-256", description="If set, what Script URL gives must have this hash to be run.", dependencies=[PropertyDependency(ScriptURL)])
         Function = PropertyDescriptor(name="Function", description="The function's name, or a formula such as f(INPUT_RECORD, STEP_FOLDER). Optional when the script has one candidate.")
         Config = PropertyDescriptor(name="Config", description="A JSON object. Its keys fill the function's parameters of the same name, and it is the variable CONFIG. Dynamic properties win over it.")

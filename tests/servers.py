@@ -20,19 +20,17 @@ def free_port():
 
 
 class Redis:
-    password = "hunter2/of-redis"
-
     def __init__(self, folder):
         self._folder, self._port = folder, free_port()
         self.address = f"127.0.0.1:{self._port}"
-        self.url = f"redis://:{self.password.replace('/', '%2F')}@{self.address}/0"
+        self.url = f"redis://{self.address}/0"
         self.client = redis.Redis.from_url(self.url)
 
     def start(self):
         program = shutil.which("redis-server") or shutil.which("valkey-server")
         if not program:
             pytest.skip("needs redis-server or valkey-server")
-        options = {"port": self._port, "bind": "127.0.0.1", "requirepass": self.password}
+        options = {"port": self._port, "bind": "127.0.0.1"}
         flags = [str(part) for name, value in options.items() for part in (f"--{name}", value)]
         self._process = subprocess.Popen(
             [program, *flags, "--save", ""], cwd=self._folder, stdout=subprocess.DEVNULL
@@ -81,6 +79,7 @@ class Site(http.server.ThreadingHTTPServer):
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"https://{self.address}/brick.py"
         self.status, self.headers, self.body, self.logins = 200, {}, b"", []
+        self.paths = []
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def stop(self):
@@ -95,6 +94,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         site = self.server
         site.logins.append(self.headers["Authorization"])
+        site.paths.append(self.path)
         self.send_response(site.status)
         for name, value in site.headers.items():
             self.send_header(name, value)

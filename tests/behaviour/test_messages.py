@@ -291,9 +291,9 @@ def test_a_map_function_shares_a_named_store_and_reads_a_retained_topic(brick):
 
 
 def test_script_url_is_fetched_at_each_start_and_outlives_its_host(new_runner, site):
-    url = site.url.replace("//", "//ada:swordfish@")
+    url = site.url.replace("//", "//ada@")
     site.body = b"def process(msg): return Message('first')"
-    runner = new_runner("MessageTransform", {"Script URL": url})
+    runner = new_runner("MessageTransform", {"Script URL": url, "Script Password": "swordfish"})
     assert payloads(feed(runner, 0).run()["success"]) == ["first"]
     site.body = site.body.replace(b"first", b"second")
     assert payloads(feed(runner, 0).run()["success"]) == ["second"]

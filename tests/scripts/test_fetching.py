@@ -83,13 +83,13 @@ def test_the_pin(site):
 def test_a_redirect_must_stay_on_https_and_gets_no_password(site, authority):
     other = Site(authority)
     other.body, site.status, site.headers = GOOD, 302, {"Location": other.url}
-    url = f"https://ada:s%40fe@{site.address}/brick.py?token=t0ken"
-    refresh(url, "")
+    url = f"https://ada@{site.address}/brick.py?token=t0ken"
+    refresh(url, "", "s@fe")
     other.stop()
     assert (site.logins, other.logins) == (["Basic YWRhOnNAZmU="], [None])
     site.headers = {"Location": f"http://{site.address}/"}
     with pytest.raises(ScriptError) as raised:
-        refresh(url, "")
+        refresh(url, "", "s@fe")
     assert str(raised.value) == (
         f"Script URL {site.url} can't be used: it redirects to an address that is not HTTPS"
     )

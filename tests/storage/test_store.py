@@ -281,9 +281,10 @@ def test_a_full_file_keeps_the_input_and_recovers(opener, tmp_path):
 
 def test_passwords(opener, redis_server):
     plain = f"redis://{redis_server.address}"
-    assert value(opener(plain, password=redis_server.password), "k") is None
+    redis_server.client.config_set("requirepass", "hunter2/of-redis")
+    assert value(opener(plain, password="hunter2/of-redis"), "k") is None
     with pytest.raises(Unavailable, match=f"{plain} can't be used") as wrong:
-        value(opener(f"redis://:swordfish@{redis_server.address}"), "k")
+        value(opener(plain, password="swordfish"), "k")
     with pytest.raises(ScriptError, match="Store URL must look like") as malformed:
         opener(f"redis://:sword/fish@{redis_server.address}")
     assert "fish" not in f"{wrong.value} {malformed.value}"

@@ -1,6 +1,14 @@
-"""URLs that may hold a password or a token."""
+"""Checks the URLs in properties, which the canvas and flow definitions show to everyone."""
 
-from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+import re
+from urllib.parse import SplitResult, parse_qsl, urlsplit
+
+# How the names of such parameters end: private_token, X-Amz-Signature, sig, apiKey.
+_SECRET_NAME = re.compile(
+    r"(token|pass|password|passwd|pwd|secret|sig|signature|key|auth|authorization|credentials?"
+    r"|jwt|hmac|^code)$",
+    re.IGNORECASE,
+)
 
 
 def checked(url: str, schemes: tuple[str, ...], example: str) -> SplitResult:
@@ -18,13 +26,21 @@ def checked(url: str, schemes: tuple[str, ...], example: str) -> SplitResult:
     )
 
 
+def refuse_secrets(parts: SplitResult, for_password: str, for_query: str) -> None:
+    """Raise ValueError for a password or a token, naming the sensitive property that takes it."""
+    if parts.password:
+        found, instead = "a password", for_password
+    elif any(_SECRET_NAME.search(name) for name, _ in parse_qsl(parts.query)):
+        found, instead = "a password or a token in its query", for_query
+    else:
+        return
+    raise ValueError(
+        f"has {found}, which the canvas and flow definitions would show; "
+        f"move it to the sensitive property {instead}"
+    )
+
+
 def public(url: str) -> str:
-    """Without the user, password and query."""
+    """The URL without its user, password and query."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-
-
-def secrets_in(url: str) -> list[str]:
-    parts = urlsplit(url)
-    in_query = [value for name, value in parse_qsl(parts.query) if name == "password"]
-    return [parts.password or "", unquote(parts.password or ""), parts.query, *in_query]

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.masking import masked
 from nifi_udf.core.state import state_folder
-from nifi_udf.core.urls import public, secrets_in
+from nifi_udf.core.urls import public
 
 TIMEOUT = 10.0
 MAX_BYTES = 5 << 20
@@ -35,22 +35,23 @@ def raw_address(url: str) -> str:
 
 
 def copy_path(url: str, pin: str) -> Path:
+    """Where the last good copy of the script is kept."""
     name = PurePosixPath(urlsplit(url).path).name
     folder = hashlib.sha256(f"{url} {pin}".encode()).hexdigest()[:32]
     is_module = re.fullmatch(r"[A-Za-z][\w-]{0,99}\.py", name)
     return state_folder() / "scripts" / folder / (name if is_module else "script.py")
 
 
-def refresh(url: str, pin: str) -> str:
+def refresh(url: str, pin: str, password: str = "") -> str:
     """Fetch the script to `copy_path`. Gives a warning if the last good copy has to serve."""
     copy, subject = copy_path(url, pin), f"Script URL {public(url)}"
     try:
-        code = _download(raw_address(url))
+        code = _download(raw_address(url), password)
         _check(code, pin)
         if not (copy.is_file() and copy.read_bytes() == code):
             _replace(copy, code)
     except (_HostDown, ValueError, OSError) as error:
-        cause = masked(str(error), secrets_in(url))
+        cause = masked(str(error), [password, urlsplit(url).query])
         if not isinstance(error, _HostDown):
             raise ScriptError(f"{subject} can't be used: {cause}") from None
         if not copy.is_file():
@@ -61,7 +62,7 @@ def refresh(url: str, pin: str) -> str:
     return ""
 
 
-def _download(url: str) -> bytes:
+def _download(url: str, password: str) -> bytes:
     import http.client  # slow to import, and most processors have no Script URL
     import ssl
     from urllib import error as errors
@@ -69,8 +70,13 @@ def _download(url: str) -> bytes:
 
     parts = urlsplit(url)
     wanted = request.Request(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl())
-    if parts.username is not None:
-        login = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode())
+    if parts.username and not password:
+        raise ValueError(
+            "it has a user or a token before the @; put the password or the token into the "
+            "sensitive property Script Password"
+        )
+    if password:
+        login = base64.b64encode(f"{unquote(parts.username or '')}:{password}".encode())
         wanted.add_unredirected_header("Authorization", f"Basic {login.decode()}")
 
     class OnlyHttps(request.BaseHandler):

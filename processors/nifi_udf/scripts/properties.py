@@ -3,12 +3,13 @@
 import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic_core import from_json
 
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Need, Property, Settings
-from nifi_udf.core.urls import checked
+from nifi_udf.core.urls import checked, refuse_secrets
 from nifi_udf.scripts.fetching import copy_path, refresh
 
 
@@ -26,7 +27,14 @@ def _json_object(text: str) -> dict[str, Any]:
 
 def _https(text: str) -> str:
     if text := text.strip():
-        checked(text, ("https",), "https://host/script.py")
+        parts = checked(text, ("https",), "https://host/script.py")
+        refuse_secrets(parts, SCRIPT_PASSWORD.name, SCRIPT_QUERY.name)
+    return text
+
+
+def _query(text: str) -> str:
+    if not re.fullmatch(r"([!$-~]+=[!$-~]*)?", text := text.strip().lstrip("?&")):
+        raise ValueError("must look like token=VALUE, with any space or # percent-encoded")
     return text
 
 
@@ -49,6 +57,21 @@ SCRIPT_URL = Property(
     "its host is down, the last good copy runs.",
     _https,
 )
+SCRIPT_PASSWORD = Property(
+    "Script Password",
+    "The password or token for Script URL. It is sent as Basic authentication, with the user in "
+    "https://user@host/.",
+    str,
+    sensitive=True,
+    needs=Need(SCRIPT_URL),
+)
+SCRIPT_QUERY = Property(
+    "Script Query",
+    "The secret part of Script URL's query, such as token=VALUE. It is added to the address.",
+    _query,
+    sensitive=True,
+    needs=Need(SCRIPT_URL),
+)
 SCRIPT_PIN = Property(
     "Script SHA-256",
     "If set, what Script URL gives must have this hash to be run.",
@@ -67,11 +90,20 @@ CONFIG = Property(
     "variable CONFIG. Dynamic properties win over it.",
     _json_object,
 )
-CODE: tuple[Property[Any], ...] = SCRIPT, SCRIPT_FILE, SCRIPT_URL, SCRIPT_PIN, FUNCTION, CONFIG
+CODE: tuple[Property[Any], ...] = (
+    SCRIPT,
+    SCRIPT_FILE,
+    SCRIPT_URL,
+    SCRIPT_PASSWORD,
+    SCRIPT_QUERY,
+    SCRIPT_PIN,
+    FUNCTION,
+    CONFIG,
+)
 
 
 def script_source(settings: Settings) -> str | Path:
-    """For Script URL, the copy that `fetch_script` has made."""
+    """The script's text or path. For Script URL, that is the copy that `fetch_script` made."""
     given = [each.name for each in (SCRIPT, SCRIPT_FILE, SCRIPT_URL) if settings[each].strip()]
     if len(given) > 1:
         raise ScriptError(f"{given[0]} and {given[1]} are both set; clear one of them")
@@ -79,7 +111,7 @@ def script_source(settings: Settings) -> str | Path:
         raise ScriptError(
             "Set Script to Python code, Script File to the path of a file or folder, or Script URL"
         )
-    if url := settings[SCRIPT_URL]:
+    if url := _address(settings):
         return copy_path(url, settings[SCRIPT_PIN])
     if file := settings[SCRIPT_FILE]:
         return Path(file).expanduser().resolve()
@@ -88,5 +120,14 @@ def script_source(settings: Settings) -> str | Path:
 
 def fetch_script(settings: Settings) -> str:
     """Bring the copy of Script URL up to date, if there is one. Gives any warning."""
-    url = settings[SCRIPT_URL]
-    return refresh(url, settings[SCRIPT_PIN]) if url else ""
+    url = _address(settings)
+    return refresh(url, settings[SCRIPT_PIN], settings[SCRIPT_PASSWORD]) if url else ""
+
+
+def _address(settings: Settings) -> str:
+    """Script URL, with Script Query."""
+    url, secret = settings[SCRIPT_URL], settings[SCRIPT_QUERY]
+    if not (url and secret):
+        return url
+    parts = urlsplit(url)
+    return parts._replace(query=f"{parts.query}&{secret}".lstrip("&")).geturl()

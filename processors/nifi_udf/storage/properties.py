@@ -7,13 +7,13 @@ from pathlib import Path
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Need, Property, Settings
 from nifi_udf.core.state import state_folder
-from nifi_udf.core.urls import checked
+from nifi_udf.core.urls import checked, refuse_secrets
 from nifi_udf.storage.backend import Backend
 from nifi_udf.storage.sqlite import SqliteBackend
 
 
 def plain_name(text: str) -> str:
-    """It becomes part of a file's name."""
+    """Check a name that becomes part of a file's name."""
     if not re.fullmatch(r"[\w.-]{0,100}", text := text.strip(), re.ASCII):
         raise ValueError(f"must be at most 100 letters, digits, '.', '_' and '-', not {text!r}")
     return text
@@ -24,7 +24,9 @@ def _location(text: str) -> str | Path | None:
         return None
     if text.startswith("sqlite:///"):
         return Path(text.removeprefix("sqlite://")).resolve()
-    checked(text, ("redis", "rediss"), "redis://host:6379/0, rediss://host or sqlite:///folder")
+    example = "redis://host:6379/0, rediss://host or sqlite:///folder"
+    parts = checked(text, ("redis", "rediss"), example)
+    refuse_secrets(parts, STORE_PASSWORD.name, STORE_PASSWORD.name)
     return text
 
 

@@ -12,7 +12,7 @@ from redis.retry import Retry
 
 from nifi_udf.core.errors import Unavailable
 from nifi_udf.core.masking import masked
-from nifi_udf.core.urls import public, secrets_in
+from nifi_udf.core.urls import public
 from nifi_udf.storage.backend import CLOSED, FORMAT, UNDO_SECONDS, Edit, other_format
 
 TIMEOUT = 10
@@ -22,7 +22,7 @@ _SERIAL = 8  # bytes before each record of the log, which keep them distinct and
 class RedisBackend:
     def __init__(self, url: str, password: str, name: str) -> None:
         self._where = public(url)
-        self._secrets = [password, *secrets_in(url)]
+        self._secrets = [password]
         self._prefix = f"nifi-udf:{{{name}}}:"
         self._checked = self._closed = False
         self._client: Any = redis.Redis.from_url(
