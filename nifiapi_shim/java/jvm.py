@@ -17,6 +17,7 @@ ON_THE_CLASS_PATH: Mapping[str, Any] = {
     "java.lang.ProcessHandle": library.ProcessHandle,
     "java.lang.Runtime": library.Runtime,
     "java.lang.String": str,
+    "java.lang.System": library.System,
     "java.net.URL": library.URL,
     "java.util.ArrayList": ArrayList,
     "java.util.HashMap": HashMap,

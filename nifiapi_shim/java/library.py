@@ -89,6 +89,12 @@ class Runtime(JavaObject):
         return 1 << 30  # NiFi's default heap
 
 
+class System(JavaObject):
+    @classmethod
+    def getProperty(cls, name: str) -> str | None:
+        return {"user.dir": str(Path.cwd())}.get(name)  # no installation, so no nifi.properties
+
+
 class ProcessHandle(JavaObject):
     @classmethod
     def current(cls) -> "ProcessHandle":
