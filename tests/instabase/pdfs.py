@@ -2,6 +2,8 @@ import io
 
 import pypdfium2
 
+SCAN = "600 0 0 800 0 0 cm BI /W 1 /H 1 /CS /G /BPC 8 ID x EI"  # a page that is one picture
+
 
 def pdf(*pages, options=""):
     """Each page's lines in 10-point Courier, the first with its baseline at (100, 700)."""
@@ -13,7 +15,7 @@ def pdf(*pages, options=""):
     ]
     for page in pages:
         shown = " T* ".join(f"({line}) Tj" for line in page.splitlines())
-        text = f"BT /F 10 Tf 20 TL 100 700 Td {shown} ET"
+        text = SCAN if page == SCAN else f"BT /F 10 Tf 20 TL 100 700 Td {shown} ET"
         objects += [
             f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]{options}"
             f"/Resources<</Font<</F 3 0 R>>>>/Contents {len(objects) + 2} 0 R>>",

@@ -5,7 +5,7 @@ from instabase.ocr.client.libs.ibocr import ParsedIBOCRBuilder, RefinedPhrase
 
 from nifi_udf.compat.instabase.clients import Clients
 from nifi_udf.compat.instabase.clients.tokens import TokenFrameworkRegistry
-from tests.instabase.pdfs import pdf
+from tests.instabase.pdfs import SCAN, pdf
 
 to_ibocr = Clients().conversion_client.to_ibocr
 
@@ -52,6 +52,12 @@ def test_text_lies_on_a_grid():
 )
 def test_what_cannot_be_converted(name, content, cause):
     assert cause in to_ibocr(name, content)[1]
+
+
+def test_a_scanned_page_among_others_is_not_taken_for_a_blank_one():
+    assert to_ibocr("a.pdf", pdf("text", ""))[1] is None
+    assert "Page 2 of the PDF has a picture" in to_ibocr("a.pdf", pdf("text", SCAN))[1]
+    assert to_ibocr("a.pdf", pdf("text", SCAN), blank_scans=True)[1] is None
 
 
 def test_edits_write_through_and_unknown_keys_stay():

@@ -28,11 +28,14 @@ class Page(NamedTuple):
     width: float
     height: float
     lines: list[list[Word]]
+    is_scan: bool = False  # it has a picture and no text
 
 
 class ConversionClient:
     @as_pair
-    def to_ibocr(self, path: str, content: bytes | str | None = None) -> bytes:
+    def to_ibocr(
+        self, path: str, content: bytes | str | None = None, *, blank_scans: bool = False
+    ) -> bytes:
         """One record for the document at `path`, which is read unless `content` is given."""
         data = Location(path).read() if content is None else FlowFile(content).content
         is_pdf = path.lower().endswith(".pdf") or data.startswith(b"%PDF-")
@@ -41,6 +44,11 @@ class ConversionClient:
         lines = [line for page in pages for line in page.lines]
         if is_pdf and not lines:
             raise ContentError("The PDF has no text layer; run it through OCR first")
+        if not blank_scans and (scans := [n for n, page in enumerate(pages, 1) if page.is_scan]):
+            raise ContentError(
+                f"Page {scans[0]} of the PDF has a picture and no text; run it through OCR "
+                "first, or pass blank_scans=True to take such pages as blank"
+            )
         record = {
             "document_path": path,
             "lines": lines,
@@ -112,4 +120,6 @@ def _pdf_page(page: Any, number: int, count: Iterator[int]) -> Page:
                 lines[-1].append(_word(word, (xs[0], ys[0], xs[1], ys[1]), number, count))
             if found[0].endswith(("\n", *_HYPHENS)):
                 lines.append([])
-    return Page(round(width, 2), round(height, 2), [line for line in lines if line])
+        lines = [line for line in lines if line]
+        is_scan = not lines and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
+    return Page(round(width, 2), round(height, 2), lines, is_scan)
