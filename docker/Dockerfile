@@ -30,5 +30,4 @@ USER 1000
 COPY --from=bundle ${NIFI_HOME}/lib/nifi-udf.nar ${NIFI_HOME}/lib/
 # NiFi keeps uploaded NARs here. A volume on a missing folder would belong to root.
 RUN mkdir -p "${NIFI_HOME}/nar_repository"
-ENV NIFI_UDF_STATE_DIR=${NIFI_HOME}/state/nifi-udf \
-    XDG_CACHE_HOME=${NIFI_HOME}/state/cache
+ENV XDG_CACHE_HOME=${NIFI_HOME}/state/cache

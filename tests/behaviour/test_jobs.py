@@ -97,4 +97,4 @@ def test_what_post_flow_refuses_and_where_it_writes(hook, tmp_path):
     for cause, failed in zip(bad, result["failure"], strict=True):
         assert cause in error_of(failed)[1]
     written = [file.parent.relative_to(tmp_path) for file in tmp_path.rglob("*") if file.is_file()]
-    assert sorted(map(str, written)) == [*["out/j"] * 2, *["out/j/records"] * 3, "out/new"]
+    assert sorted(map(str, written)) == [*["out/j"] * 3, *["out/j/records"] * 3, "out/new"]

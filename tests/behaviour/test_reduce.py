@@ -63,7 +63,7 @@ def test_each_format_is_reduced_and_a_bad_input_fails_whole(reducer):
         "more than 2 members": merge([order(1)] * 3),
         "'1' had failed": merge([order(1, **{"udf.error.type": "KeyError"})]),
     }
-    runner = reducer("total", {"Max Members": 2, "Failed Members": "Fail"})
+    runner = reducer("total", {"Max Members": 2})
     result = feed(runner, [*good, *bad.values()])
     assert texts(result["success"]) == ["9"] * 3
     assert not result["success"][0].attributes.get("mime.type")
@@ -92,7 +92,7 @@ def test_a_key_makes_one_call_per_group(reducer):
 
 
 def test_fragments_that_failed_or_were_filtered_complete_the_bin(reducer, map_runner):
-    shared = {"fragment.identifier": "x", "fragment.count": "4", "job.input.folder": "/in"}
+    shared = {"fragment.identifier": "x", "fragment.count": "4"}
     fragments = [
         FlowFile(text.encode(), shared | {"fragment.index": str(index), "filename": text})
         for index, text in enumerate(["3", "0", "bad", "1"])
@@ -101,7 +101,8 @@ def test_fragments_that_failed_or_were_filtered_complete_the_bin(reducer, map_ru
         map_runner("def f(text: str):\n    return text if int(text) else None"), fragments
     )
     merged = defragment(mapped["failure"] + mapped["filtered"] + mapped["success"])
-    outputs = fanned_out(feed(reducer("unpack"), merged))
+    outputs = fanned_out(feed(reducer("unpack", {"Failed Members": "Skip"}), merged))
+    assert [each.attributes["udf.skipped.members"] for each in outputs] == ["1", "1"]
     assert [(each.attributes["filename"], each.text) for each in outputs] == [
         ("3", "3"),
         ("1", "1"),

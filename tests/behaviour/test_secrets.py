@@ -39,6 +39,7 @@ def test_no_secret_reaches_the_log_or_an_attribute(new_runner, backend, request,
         assert line in log()
     (failed,) = result["failure"]
     assert failed.attributes["udf.error.message"] == "wrong password ********, ********"
+    assert "wrong password ********, ********" in str(result.bulletins)
     everything = f"{log()} {failed.attributes} {result.bulletins}"
     assert "HUSH" not in everything
     assert "QUI-QUI" not in everything

@@ -78,7 +78,7 @@ def image(tmp_path_factory):
         patch.setenv("PIP_NO_INDEX", "1")
         patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
         patch.setenv("NIFI_HOME", str(home))
-        patch.setenv("NIFI_UDF_STATE_DIR", str(folder / "state"))
+        patch.setenv("XDG_STATE_HOME", str(folder / "state"))
         server = Server(folder / "nifi")
         server.start()
     yield server

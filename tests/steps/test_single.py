@@ -53,5 +53,6 @@ def test_a_join_never_takes_an_unprocessed_member_for_a_result(call):
         return b"".join(member_header(each, 1) + b"7" for each in attributes)
 
     assert call("gather", merged(JSON, {"udf.filtered": "true"}, {})).content == [7, None, "7"]
-    with pytest.raises(ContentError, match="item 1 had failed: too big"):
-        call("gather", merged(JSON, {"udf.error.message": "too big"}))
+    failed = {"udf.error.type": "ValueError", "udf.error.message": "too big"}
+    with pytest.raises(ContentError, match=r"\(fragment 1\) had failed: too big"):
+        call("gather", merged(JSON, failed | {"fragment.index": "1"}))

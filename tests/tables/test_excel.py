@@ -12,6 +12,7 @@ from python_calamine import CalamineWorkbook
 
 from nifi_udf import ContentError, FlowFile, formats
 from nifi_udf.core.errors import LimitError, ResultError
+from nifi_udf.core.members import members
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.table import Table
 
@@ -115,7 +116,8 @@ def test_a_strict_workbook():
 
 
 def test_a_workbook_is_known_with_no_suffix():
-    assert formats.table_files(FlowFile(workbook([["a"]])), None)[0] is formats.EXCEL
+    unnamed = FlowFile(workbook([["a"]]))
+    assert formats.table_files(unnamed, None, members(unnamed))[0] is formats.EXCEL
 
 
 def test_sheets():

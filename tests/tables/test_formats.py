@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from nifi_udf import ContentError, FlowFile, formats
 from nifi_udf.core.errors import LimitError, ResultError
 from nifi_udf.core.flowfile_stream import member_header
+from nifi_udf.core.members import members
 from nifi_udf.formats import csv_blocks, json_rows
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.table import Table
@@ -26,7 +27,8 @@ by_name = {"ids": lambda each: each.name}
 
 
 def read(content, filename="in.csv", **options):
-    given, files = formats.table_files(FlowFile(content, {"filename": filename}), None)
+    flowfile = FlowFile(content, {"filename": filename})
+    given, files = formats.table_files(flowfile, None, members(flowfile))
     table = Table(given.read(files, Options(**options)))
     return table.load(table.names)
 

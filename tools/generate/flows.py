@@ -144,7 +144,7 @@ def _one_job() -> tuple[Canvas, Json, Json]:
     listing = job.processor((0, 1), "List files", "MapUDF", _stock("job_files"), ends=("filtered",))
     read = _invoice_step(job, (0, 2), "Read", "MapUDF", ends=("original",))
     merge = _merge(job, (0, 3), "Merge invoices")
-    index = _invoice_step(job, (1, 3), "Index", "ReduceUDF")
+    index = _invoice_step(job, (1, 3), "Index", "ReduceUDF", {"Failed Members": "Skip"})
     check = _invoice_step(job, (2, 3), "Check", "CheckpointUDF")
     job.chain(trigger, listing, read)
     job.connect(read, merge, "success", "filtered", "failure", limit=0)
@@ -178,8 +178,10 @@ def _stock(function: str) -> dict[str, str]:
     return {"Script": f"from nifi_udf import {function}"}
 
 
-def _invoice_step(flow: Canvas, at: Point, name: str, type_name: str, **settings: object) -> Json:
-    properties = _script("invoices/invoices.py", name.lower())
+def _invoice_step(
+    flow: Canvas, at: Point, name: str, type_name: str, more: Json | None = None, **settings: object
+) -> Json:
+    properties = _script("invoices/invoices.py", name.lower()) | (more or {})
     return flow.processor(at, name, type_name, properties, **settings)
 
 

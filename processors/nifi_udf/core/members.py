@@ -17,6 +17,7 @@ from nifi_udf.core.errors import ContentError, LimitError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.flowfile_stream import MAGIC, WIDE
 from nifi_udf.core.spool import CHUNK, Span, Spool, chunks
+from nifi_udf.core.status import STATUS_ATTRIBUTES
 from nifi_udf.core.text import decode
 
 MAX_MEMBERS = 1_000_000
@@ -53,7 +54,8 @@ def members(
 ) -> Iterator[FlowFile]:
     """Read the members one at a time. Each stays readable for as long as `flowfile` does.
 
-    Those of a zip or tar get the archive's attributes, with their own `filename` and `path`.
+    Those of a zip or tar get their own `filename` and `path`, and the archive's attributes but
+    for those that describe it alone, such as its errors.
     """
     if not (read := _reader(flowfile)):
         raise ContentError(
@@ -62,7 +64,7 @@ def members(
         )
     try:
         with flowfile.open() as stream:
-            for member in read(flowfile, stream, _Budget(max_members, max_expanded)):
+            for member in read(flowfile, stream, _Limits(max_members, max_expanded)):
                 member.character_set = flowfile.character_set
                 yield member
     except ContentError:
@@ -73,12 +75,14 @@ def members(
         ) from None
 
 
-class _Budget:
+class _Limits:
+    """Counts members and their bytes, and raises LimitError at too many."""
+
     def __init__(self, max_members: int, max_expanded: int) -> None:
         self._max_members, self._max_expanded = max_members, max_expanded
         self._members = self._expanded = 0
 
-    def spend(self, size: int, members: int = 1) -> None:
+    def count(self, size: int, members: int = 1) -> None:
         self._members += members
         self._expanded += size
         if self._members > self._max_members:
@@ -89,10 +93,11 @@ class _Budget:
             )
 
 
-_Reader = Callable[[FlowFile, IO[bytes], _Budget], Iterator[FlowFile]]
+_Reader = Callable[[FlowFile, IO[bytes], _Limits], Iterator[FlowFile]]
 
 
 def _reader(flowfile: FlowFile) -> _Reader | None:
+    """The reader for the format that the content starts as."""
     with flowfile.open() as stream:
         head = stream.read(1 << 12)
     if head.startswith(MAGIC):
@@ -106,8 +111,8 @@ def _reader(flowfile: FlowFile) -> _Reader | None:
     return _tar_members if is_empty_tar or head[257:263] in (b"ustar\0", b"ustar ") else None
 
 
-def _stream_members(merged: FlowFile, stream: IO[bytes], budget: _Budget) -> Iterator[FlowFile]:
-    read, end, whole = stream.read, merged.size, merged._content
+def _stream_members(merged: FlowFile, stream: IO[bytes], limits: _Limits) -> Iterator[FlowFile]:
+    read, end, whole = stream.read, merged.size, merged.stored
 
     def number() -> int:
         (value,) = struct.unpack(">H", read(2))
@@ -124,7 +129,7 @@ def _stream_members(merged: FlowFile, stream: IO[bytes], budget: _Budget) -> Ite
         (size,) = struct.unpack(">Q", read(8))
         if (start := stream.tell()) + size > end:
             raise EOFError("a member runs past the end")
-        budget.spend(0)  # nothing expands
+        limits.count(0)  # nothing expands
         if size > CHUNK and isinstance(whole, Span):
             stream.seek(start + size)
             yield FlowFile(Span(whole.file, whole.offset + start, size), attributes)
@@ -132,15 +137,15 @@ def _stream_members(merged: FlowFile, stream: IO[bytes], budget: _Budget) -> Ite
             yield FlowFile(read(size), attributes)
 
 
-def _zip_members(merged: FlowFile, stream: IO[bytes], budget: _Budget) -> Iterator[FlowFile]:
+def _zip_members(merged: FlowFile, stream: IO[bytes], limits: _Limits) -> Iterator[FlowFile]:
     extractor = _Extractor(merged)
     try:
         with zipfile.ZipFile(stream) as archive:
             check_zip_directory(archive, stream)
             for entry in archive.infolist():
-                budget.spend(entry.file_size)
+                limits.count(entry.file_size)
             for entry in archive.infolist():
-                if not (parts := _wanted(_zip_name(entry, merged.character_set))):
+                if not (parts := _path_parts(_zip_name(entry, merged.character_set))):
                     continue
                 if stat.S_ISLNK(entry.external_attr >> 16):
                     raise _not_a_file(parts)
@@ -152,7 +157,7 @@ def _zip_members(merged: FlowFile, stream: IO[bytes], budget: _Budget) -> Iterat
 
 
 def check_zip_directory(archive: zipfile.ZipFile, stream: IO[bytes]) -> None:
-    """zipfile takes the last directory that it finds, and doesn't count the entries."""
+    """Raise if entries are lost: zipfile takes the last directory it finds, and doesn't count."""
     if min((entry.header_offset for entry in archive.infolist()), default=archive.start_dir):
         raise zipfile.BadZipFile("it is several zips end to end, or ends at a zip inside it")
     stream.seek(-22 - len(archive.comment), io.SEEK_END)
@@ -178,7 +183,7 @@ def _zip_name(entry: zipfile.ZipInfo, character_set: str) -> str:
 
 
 class _StrictTarInfo(tarfile.TarInfo):
-    """tarfile takes a damaged or missing header for the archive's end."""
+    """Raises at a damaged or missing header, which tarfile would take for the archive's end."""
 
     @classmethod
     def fromtarfile(cls, archive: tarfile.TarFile) -> Any:
@@ -196,7 +201,7 @@ class _StrictTarInfo(tarfile.TarInfo):
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
-def _tar_members(merged: FlowFile, stream: Any, budget: _Budget) -> Iterator[FlowFile]:
+def _tar_members(merged: FlowFile, stream: Any, limits: _Limits) -> Iterator[FlowFile]:
     extractor = _Extractor(merged)
     gzipped = stream.read(len(_GZIP)) == _GZIP
     stream.seek(0)
@@ -206,20 +211,20 @@ def _tar_members(merged: FlowFile, stream: Any, budget: _Budget) -> Iterator[Flo
     ) as archive:
         while entry := archive.next():
             vars(archive)["members"].clear()  # tarfile would keep every header
-            budget.spend(entry.size)
-            if entry.isdir() or not (parts := _wanted(entry.name)):
+            limits.count(entry.size)
+            if entry.isdir() or not (parts := _path_parts(entry.name)):
                 continue
             if not entry.isfile() or not (content := archive.extractfile(entry)):
                 raise _not_a_file(parts)
             yield extractor.member(parts, content, entry.size)
     for padding in chunks(plain):  # to the end, where gzip has its checksum
-        budget.spend(len(padding), members=0)
+        limits.count(len(padding), members=0)
         if padding.strip(b"\0"):
             raise EOFError("data follows the tar's end")
 
 
-def _wanted(name: str) -> list[str]:
-    """A name's parts, less any that lead upwards. None for a folder, or a desktop's own file."""
+def _path_parts(name: str) -> list[str]:
+    """A name's parts, less any that lead upwards. Empty for a folder, or a desktop's own file."""
     *folders, filename = name.replace("\\", "/").split("/")
     if filename in ("", ".", "..") or is_clutter(filename) or _CLUTTER & {*folders}:
         return []
@@ -232,9 +237,11 @@ def _not_a_file(parts: list[str]) -> ContentError:
     )
 
 
-class _Scratch(io.BufferedRandom):
+class _SelfClosingFile(io.BufferedRandom):
+    """Closes once the last member that lies in it is gone."""
+
     def __del__(self) -> None:
-        self.close()  # when the last member that lies in it is gone
+        self.close()
 
 
 class _Extractor:
@@ -245,7 +252,7 @@ class _Extractor:
         self._shared = {
             name: value
             for name, value in merged.attributes.items()
-            if not name.startswith(_OF_THE_WHOLE)
+            if not name.startswith(_OF_THE_WHOLE) and name not in STATUS_ATTRIBUTES
         }
 
     def member(self, parts: list[str], content: IO[bytes], size: int) -> FlowFile:
@@ -254,7 +261,8 @@ class _Extractor:
         if size <= CHUNK:
             return FlowFile(b"".join(chunks(content)), attributes)
         if not self._spool:
-            self._spool = Spool(_Scratch(tempfile.TemporaryFile(buffering=0)))  # noqa: SIM115
+            file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            self._spool = Spool(_SelfClosingFile(file))
         start = self._spool.size
         for chunk in chunks(content):
             self._spool.write(chunk)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from nifi_udf.core.errors import ContentError
 from nifi_udf.core.flowfile import FlowFile
-from nifi_udf.core.members import MAX_EXPANDED, is_merged, members
+from nifi_udf.core.members import MAX_EXPANDED, is_merged
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.files import COMPRESSED, decompressed, in_utf_8
 from nifi_udf.formats.table import Stored, gathered
@@ -106,11 +106,13 @@ def format_of(flowfile: FlowFile) -> Format:
     )
 
 
-def table_files(flowfile: FlowFile, chosen: Format | None) -> tuple[Format, list[FlowFile]]:
+def table_files(
+    flowfile: FlowFile, chosen: Format | None, members: Iterable[FlowFile]
+) -> tuple[Format, list[FlowFile]]:
     """The files that make up the input's table, and the format that they share."""
     files = [flowfile]
     if is_merged(flowfile):
-        files = [each for each in members(flowfile) if not _MARKER.fullmatch(each.filename)]
+        files = [each for each in members if not _MARKER.fullmatch(each.filename)]
         if any(each.filename == "[Content_Types].xml" for each in files):  # a workbook is a zip
             return chosen or EXCEL, [flowfile]
         if any(each.attributes.get("path", "").rstrip("/").endswith("_versions") for each in files):

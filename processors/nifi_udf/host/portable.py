@@ -8,10 +8,11 @@ from nifiapi.flowfiletransform import FlowFileTransformResult
 from py4j.protocol import Py4JJavaError
 
 from nifi_udf.core import flowfile_stream
-from nifi_udf.core.errors import ERROR_ATTRIBUTES, Failure, LimitError, PropertyError
+from nifi_udf.core.errors import Failure, LimitError, PropertyError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool
+from nifi_udf.core.status import STATUS_ATTRIBUTES
 from nifi_udf.core.udf import PACKAGED, SUCCESS, Emission, Input, Outcome
 from nifi_udf.host.java import cause_of, speed_up_bytes
 from nifi_udf.host.routing import Router
@@ -28,7 +29,7 @@ class Portable:
         self._logger = logger
         self._jackson = jvm.com.fasterxml.jackson.databind.ObjectMapper()
         self._limit = min(jvm.java.lang.Runtime.getRuntime().maxMemory() // HEAP_SHARE, 1 << 29)
-        self._blanked = set(ERROR_ATTRIBUTES)
+        self._blanked = set(STATUS_ATTRIBUTES)
 
     def exchange(self, context: Any, flowfile: Any, run: Run) -> Exchange:
         item = self._read(context, flowfile)

@@ -20,7 +20,7 @@ from nifiapi.properties import (
 )
 from nifiapi.relationship import Relationship
 
-from nifi_udf.core.errors import ScriptError, Unavailable
+from nifi_udf.core.errors import ScriptError, UdfError, Unavailable
 from nifi_udf.core.masked_output import MaskedLog, masked_output, without_secrets
 from nifi_udf.core.masking import masked
 from nifi_udf.core.settings import Property, Settings
@@ -30,8 +30,10 @@ from nifi_udf.host.internals import Internals
 from nifi_udf.host.java import cause_of
 from nifi_udf.host.process import set_up_process
 from nifi_udf.host.running import Running
+from nifi_udf.host.state_directory import use_state_directory
 from nifi_udf.host.termination import TerminationCheck
 from nifi_udf.host.validation import Validator
+from nifi_udf.kinds.jobs.default_folder import move_old_folder
 from nifi_udf.kinds.kind import Kind
 from nifi_udf.scripts.properties import fetch_script
 
@@ -73,7 +75,9 @@ class ScriptedProcessor:
     def customValidate(self, context: Any) -> list[ValidationResult]:
         settings = self._settings(context)
         try:
-            self._check(settings)
+            use_state_directory(self._jvm, self.logger)  # for the copy of Script URL
+            with masked_output(settings.secrets({})):
+                self._check(settings)
         except (ScriptError, OSError) as error:
             return [ValidationResult("UDF", masked(str(error), settings.secrets({})), valid=False)]
         finally:
@@ -88,7 +92,7 @@ class ScriptedProcessor:
             if FILTERED in self._offered:
                 self._internals.terminate_if_unconnected(context, FILTERED)
             self._started(context)
-        except (ScriptError, OSError) as error:
+        except (UdfError, OSError) as error:
             self._log.error(f"Can't start: {error}")
             raise ScriptError(without_secrets(str(error))) from None  # NiFi logs this too
 
@@ -137,6 +141,8 @@ class ScriptedProcessor:
                 settings = self._settings(context, context.getName())
                 self._masking.close()  # that of a failed start
                 self._masking.enter_context(masked_output(settings.secrets({})))
+                use_state_directory(self._jvm, self.logger)
+                move_old_folder(settings.identifier)
                 if warning := fetch_script(settings):
                     self._log.warn(warning)
                 self._running = self._run(context, settings, after_crash)

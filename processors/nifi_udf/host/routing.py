@@ -8,11 +8,13 @@ from typing import Any
 from nifi_udf.core.errors import ERROR_ATTRIBUTES, Failure, SkipThresholdExceededError
 from nifi_udf.core.policy import SkipRule, SkipTally
 from nifi_udf.core.settings import Settings
+from nifi_udf.core.status import HELD_ATTRIBUTES, REASONS
 from nifi_udf.core.udf import FAILURE, FILTERED, FILTERED_MARK, Emission, Input, Outcome, Profile
 
 REPORTS_PER_BATCH = 5  # as many as the canvas shows
 
 _NO_ERROR = dict.fromkeys(ERROR_ATTRIBUTES)
+_NOT_HELD = dict.fromkeys(HELD_ATTRIBUTES)
 
 
 class Router:
@@ -57,7 +59,7 @@ class Router:
             elif not outcome.emissions:
                 outcome = Outcome([Emission(FILTERED, {})])
             attributes = item.flowfile.attributes
-            retried = ERROR_ATTRIBUTES[0] in attributes
+            retried, was_held = ERROR_ATTRIBUTES[0] in attributes, REASONS in attributes
             for emission in outcome.emissions:
                 if emission.relationship == FILTERED and "fragment.count" in attributes:
                     emission.attributes[FILTERED_MARK] = "true"
@@ -65,6 +67,8 @@ class Router:
                     emission.attributes.setdefault(FILTERED_MARK, None)
                 if retried:  # an earlier failure's attributes would mislead
                     emission.attributes = _NO_ERROR | emission.attributes
+                if was_held and emission.relationship != FAILURE:
+                    emission.attributes = _NOT_HELD | emission.attributes
                 emission.attributes |= self.identity
             routed[index] = outcome
         if warning:

@@ -2,25 +2,16 @@
 
 import posixpath
 import re
-import tempfile
-from collections.abc import Mapping
 from typing import Any
 
 from nifi_udf.calling.parameters import Argument, Binder
-from nifi_udf.core.errors import ContentError
 from nifi_udf.core.files import absolute
-from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.udf import Input
+from nifi_udf.kinds.jobs.default_folder import default_folder
+from nifi_udf.kinds.jobs.job import JOB_ID, JOB_OUTPUT, HookInput, Job
+from nifi_udf.kinds.jobs.proof import proven_job
 from nifi_udf.scripts.properties import CONFIG
-
-JOB_ID = "job.id"
-JOB_INPUT = "job.input.folder"
-JOB_OUTPUT = "job.output.folder"
-JOB_CONFIG = "job.config"
-JOB_RUN = "job.run"
-JOB_RESUME = "job.resume"
-JOB_COUNT = "job.count"
 
 INPUT_FOLDER = Property(
     "Input Folder",
@@ -32,30 +23,31 @@ INPUT_FOLDER = Property(
 OUTPUT_FOLDER = Property(
     "Output Folder",
     "The variable ROOT_OUTPUT_FOLDER, with STEP_FOLDER inside it: a path or a URL. PreFlowUDF "
-    "makes a folder in it for each job, which later steps use instead. By default a folder in the "
-    "temporary directory.",
+    "makes a folder in it for each job, which later steps use instead. By default a folder in "
+    "NiFi's state directory.",
     str,
     expressions=True,
 )
 FOLDERS = (INPUT_FOLDER, OUTPUT_FOLDER)
 
 
-def is_resumed(attributes: Mapping[str, str]) -> bool:
-    return attributes.get(JOB_RESUME, "").strip().lower() == "true"
+def configured(folder: Property[str], settings: Settings, item: Input) -> str:
+    """A folder property's value for one input, as an absolute path or a URL; empty if unset."""
+    return absolute(settings.text(folder.name, item.evaluated))
+
+
+def own_output_folder(settings: Settings, item: Input) -> str:
+    """The processor's Output Folder, or its default, whatever job the input is in."""
+    return configured(OUTPUT_FOLDER, settings, item) or default_folder(settings.identifier)
 
 
 def input_folder(settings: Settings, item: Input) -> str:
-    attributes = item.flowfile.attributes
+    job = _job_of(settings, item)
     return (
-        attributes.get(JOB_INPUT)
-        or absolute(settings.text(INPUT_FOLDER.name, item.evaluated))
-        or attributes.get("absolute.path", "")
+        (job and job.input_folder)
+        or configured(INPUT_FOLDER, settings, item)
+        or item.flowfile.attributes.get("absolute.path", "")
     )
-
-
-def configured_output(settings: Settings, item: Input) -> str:
-    configured = absolute(settings.text(OUTPUT_FOLDER.name, item.evaluated))
-    return configured or f"{tempfile.gettempdir()}/nifi-udf-{settings.identifier}"
 
 
 def job_binder(settings: Settings) -> Binder:
@@ -63,7 +55,12 @@ def job_binder(settings: Settings) -> Binder:
     step = re.sub(r"[^\w-]+", "_", settings.processor_name)
 
     def output_folder(item: Input) -> str:
-        return item.flowfile.attributes.get(JOB_OUTPUT) or configured_output(settings, item)
+        job = _job_of(settings, item)
+        return job.output_folder if job else own_output_folder(settings, item)
+
+    def config(item: Input) -> dict[str, Any]:
+        job = _job_of(settings, item)
+        return CONFIG.parse(job.config) if job else {}
 
     variables: dict[str, Argument] = {
         "JOB_ID": lambda item: item.flowfile.attributes.get(JOB_ID, settings.identifier),
@@ -71,17 +68,12 @@ def job_binder(settings: Settings) -> Binder:
         "ROOT_OUTPUT_FOLDER": output_folder,
         "STEP_FOLDER": lambda item: posixpath.join(output_folder(item), step),
     }
-    return Binder(settings, variables, inherited_config=_job_config)
+    return Binder(settings, variables, inherited_config=config)
 
 
-def with_attributes(item: Input, attributes: Mapping[str, str]) -> Input:
-    flowfile = item.flowfile
-    merged = {**flowfile.attributes, **attributes}
-    return Input(FlowFile(flowfile.stored, merged, flowfile.character_set), item.evaluated)
-
-
-def _job_config(item: Input) -> dict[str, Any]:
-    try:
-        return CONFIG.parse(item.flowfile.attributes.get(JOB_CONFIG, ""))
-    except ValueError as error:
-        raise ContentError(f"The attribute {JOB_CONFIG} {error}") from None
+def _job_of(settings: Settings, item: Input) -> Job | None:
+    if isinstance(item, HookInput):
+        return item.job
+    if JOB_OUTPUT not in (attributes := item.flowfile.attributes):
+        return None
+    return proven_job(attributes, configured(OUTPUT_FOLDER, settings, item))

@@ -10,6 +10,7 @@ from nifi_udf.calling.batch import InProcess
 from nifi_udf.calling.executor import Executor
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
+from nifi_udf.core.state import jobs_folder
 from nifi_udf.core.udf import Load
 from nifi_udf.storage.properties import local_folder
 from nifi_udf.workers import landlock, properties
@@ -40,7 +41,7 @@ class Placement:
                     "machine has none; clear the property"
                 )
             local_folder(settings).mkdir(mode=0o700, parents=True, exist_ok=True)
-            writable += (local_folder(settings),)
+            writable += (local_folder(settings), jobs_folder(create=True))
         self.sandbox = Sandbox(self.environment.folder if self.environment else None, writable)
         self.in_worker = bool(
             requirements

@@ -1,4 +1,4 @@
-"""A function judges each record."""
+"""CheckpointUDF: a function judges each record."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -9,15 +9,14 @@ from nifi_udf.calling.results import each_result, is_many
 from nifi_udf.core.errors import ResultError, shown
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Settings
+from nifi_udf.core.status import CHECKPOINT_NAME, REASONS
 from nifi_udf.core.udf import Input, Udf
 from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
-from nifi_udf.kinds.status import REASONS
 from nifi_udf.kinds.variables import FOLDERS, job_binder
 from nifi_udf.scripts.catalog import Spec
 from nifi_udf.scripts.loading import Script
 
 HELD = "held"
-NAME = "checkpoint.name"
 MAX_REASONS = 20
 
 
@@ -31,19 +30,19 @@ def build(script: Script, settings: Settings) -> Udf:
 
     def judge(item: Input) -> Output:
         if not (reasons := _reasons(hook.call(item))):
-            earlier = item.flowfile.attributes.keys() & {REASONS, NAME}
-            return Output(attributes=dict.fromkeys(earlier))
+            return Output()
         secrets = settings.secrets(item.evaluated)
         listed = [shown(each, secrets) for each in reasons[:MAX_REASONS]]
         if len(reasons) > MAX_REASONS:
             listed.append(f"and {len(reasons) - MAX_REASONS} more")
-        attributes = {REASONS: listed, NAME: settings.processor_name}
+        attributes = {REASONS: listed, CHECKPOINT_NAME: settings.processor_name}
         return Output(attributes=attributes, relationship=HELD)
 
     return udf_of(script, hook.function, judge, relationships=(HELD,))
 
 
 def _reasons(verdict: Any) -> list[str]:
+    """The reasons to hold a record, from any form of the function's result; none to pass it."""
     if verdict is None:
         return []
     if type(verdict).__name__ in ("bool", "bool_"):  # NumPy's too, as pandas comparisons give

@@ -8,10 +8,11 @@ from typing import Any
 from nifi_udf.core.errors import ContentError
 from nifi_udf.core.files import Location
 from nifi_udf.core.flowfile import FlowFile
-from nifi_udf.kinds.status import ERROR, FILTERED, HELD, OK, fingerprint
+from nifi_udf.core.status import ERROR, FILTERED, HELD, OK
+from nifi_udf.kinds.jobs.job import Job, fingerprint
 
 FORMAT_VERSION = 1
-JOB = "job.json"
+JOB_JSON = "job.json"
 RESULTS = "batch.ibflowresults"
 SUBFOLDERS = {OK: "records", HELD: "held", ERROR: "failed", FILTERED: "filtered"}
 MAX_NAME_BYTES = 200
@@ -20,6 +21,7 @@ Json = dict[str, Any]
 
 
 def folder_of_job(parent: str, job_id: str) -> str:
+    """The path of a job's folder. An id that could lead elsewhere raises ContentError."""
     if not re.fullmatch(r"\w[\w .+=@-]{0,127}", job_id):
         raise ContentError(
             f"job.id names a folder, so it must start with a letter or digit and go on with up to "
@@ -29,6 +31,8 @@ def folder_of_job(parent: str, job_id: str) -> str:
 
 
 class JobFolder:
+    """Reads and writes one job's files, on a disk or in an object store."""
+
     def __init__(self, path: str) -> None:
         self.root = Location(path)
 
@@ -48,18 +52,24 @@ class JobFolder:
         return found
 
     def save(self, name: str, fields: Json) -> bytes:
+        """Write one of our JSON files, and give its content."""
         versioned = {"format_version": FORMAT_VERSION, **fields}
         content = json.dumps(versioned, indent=2, ensure_ascii=False).encode()
         (self.root / name).write(content)
         return content
 
+    def job(self) -> Job | None:
+        """The job that was started here, if one was."""
+        attributes = self.load(JOB_JSON).get("attributes")
+        return Job.named_by(attributes) if attributes else None
+
     def records(self) -> list[tuple[str, Json]]:
-        """Those in the results, each with the name of the job's file that it came from."""
+        """The records in the results, each with the name of the file that it came from."""
         results = self.load(RESULTS).get("results", {})
         return [(name, record) for name, each in results.items() for record in each["records"]]
 
     def store(self, source: str, member: FlowFile, status: str) -> Location:
-        """The name follows from the content, so a repeat can't undo a person's correction."""
+        """Write a record's file, unless it is there: a repeat must not undo a correction."""
         plain = re.sub(r"[/\\\x00-\x1f\x7f]", "_", member.filename)
         short = plain.encode()[-MAX_NAME_BYTES:].decode(errors="ignore")
         file = self.root / f"{SUBFOLDERS[status]}/{fingerprint(source, member)}-{short}"
@@ -68,12 +78,12 @@ class JobFolder:
         return file
 
     def file_of(self, record: Json) -> Location:
-        """Inside this folder, whatever has become of the path in the record."""
+        """A record's file: in this folder, even if the folder has moved since."""
         name = posixpath.basename(record["ibocr_full_path"])
         return self.root / f"{SUBFOLDERS[record['status']]}/{name}"
 
     def refuse_renamed(self) -> None:
-        """A held file that is gone counts as dropped, which one under a new name is not."""
+        """Raise if a held file seems renamed, since one that is gone counts as dropped."""
         held = self.root / SUBFOLDERS[HELD]
         present = set(held.walk()) if held.exists() else set()
         records = (record for _, record in self.records() if record["status"] == HELD)

@@ -1,11 +1,11 @@
-"""Writes a job's results, and calls the hook that delivers them."""
+"""PostFlowUDF: writes a job's results, and calls the hook that delivers them."""
 
 import json
 import posixpath
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from nifi_udf.calling.properties import MAX_OUTPUTS
 from nifi_udf.calling.results import discard
@@ -13,29 +13,39 @@ from nifi_udf.core.errors import ContentError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Settings
+from nifi_udf.core.status import ERROR, HELD, OK, REASONS
 from nifi_udf.core.udf import Input, Udf
 from nifi_udf.kinds.jobs.folder import RESULTS, JobFolder, Json, folder_of_job
-from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
-from nifi_udf.kinds.merged import LIMITS, members_within_limits
-from nifi_udf.kinds.status import ERROR, HELD, JOB_FILE, OK, REASONS, is_trigger, status_of
-from nifi_udf.kinds.variables import (
-    FOLDERS,
-    JOB_CONFIG,
+from nifi_udf.kinds.jobs.job import (
+    JOB_ATTRIBUTES,
     JOB_COUNT,
+    JOB_FILE,
     JOB_ID,
-    JOB_INPUT,
     JOB_OUTPUT,
     JOB_RESUME,
-    configured_output,
+    JOB_RUN,
+    HookInput,
+    Job,
     is_resumed,
+    is_trigger,
+)
+from nifi_udf.kinds.jobs.proof import proven_job, save_proof
+from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
+from nifi_udf.kinds.merged import LIMITS, TRIGGER, Members
+from nifi_udf.kinds.variables import (
+    FOLDERS,
+    OUTPUT_FOLDER,
+    configured,
     job_binder,
-    with_attributes,
+    own_output_folder,
 )
 from nifi_udf.scripts.catalog import Spec
 from nifi_udf.scripts.loading import Script
 
-_OF_THE_JOB = (JOB_ID, JOB_INPUT, JOB_OUTPUT, JOB_CONFIG, JOB_COUNT, JOB_RESUME)
-_OF_THE_RUN = ("uuid", "job.", "fragment.", "segment.", "merge.", "batch.output.", "udf.")
+_OF_THE_RUN = (*JOB_ATTRIBUTES, JOB_RUN, JOB_COUNT, JOB_RESUME)
+_NOT_KEPT_WHEN_HELD = ("uuid", "job.", "fragment.", "segment.", "merge.", "batch.output.", "udf.")
+
+_Member = tuple[FlowFile, str]  # with its status
 
 
 @dataclass(frozen=True)
@@ -47,57 +57,64 @@ def build(script: Script, settings: Settings) -> Udf:
     hook, _ = choose_and_bind(script, job_binder(settings), PostFlowSpec())
     updating = threading.Lock()
 
-    def finish(item: Input) -> Any:
-        def members() -> Iterable[FlowFile]:
-            return members_within_limits(item.flowfile, settings) if item.flowfile.size else ()
-
-        job = _job_of(item.flowfile, members)
-        own_folder = folder_of_job(configured_output(settings, item), job[JOB_ID])
-        folder = JobFolder(job.setdefault(JOB_OUTPUT, own_folder))
+    def finish(item: Input) -> Output:
+        run = _run_attributes(item.flowfile, _members(item, settings))
+        job = proven_job(run, configured(OUTPUT_FOLDER, settings, item))
         with updating:
-            content, can_resume = _update_results(folder, job, members())
-        attributes = job | {"job.can_resume": can_resume, "mime.type": "application/json"}
-        discard(hook.call(with_attributes(item, job)))
-        return Output(content, attributes, filename=RESULTS)
+            job = job or _job_in_own_folder(run[JOB_ID], settings, item)
+            content, can_resume = _update_results(job, _members(item, settings), is_resumed(run))
+        discard(hook.call(HookInput.of(item, job)))
+        unproven = dict.fromkeys(run.keys() & JOB_ATTRIBUTES)
+        own = {"job.can_resume": can_resume, "mime.type": "application/json"}
+        return Output(content, run | unproven | job.attributes | own, filename=RESULTS)
 
     return udf_of(script, hook.function, finish)
 
 
-def _job_of(merged: FlowFile, members: Callable[[], Iterable[FlowFile]]) -> dict[str, str]:
-    """The job's attributes, once the input is known to be sound, whole and of one job."""
-    job = {name: value for name in _OF_THE_JOB if (value := merged.attributes.get(name))}
+def _members(item: Input, settings: Settings) -> Iterator[_Member]:
+    return Members(item.flowfile, settings).with_status() if item.flowfile.size else iter(())
+
+
+def _run_attributes(merged: FlowFile, members: Iterable[_Member]) -> dict[str, str]:
+    """The attributes of the run. Raises unless the members are all of one run's results."""
+    run = {name: value for name in _OF_THE_RUN if (value := merged.attributes.get(name))}
     count = 0
-    for member in members():
+    for member, _ in members:
         count += 1
-        for name in _OF_THE_JOB:
+        for name in _OF_THE_RUN:
             value = member.attributes.get(name)
-            if value and job.setdefault(name, value) != value and name in (JOB_ID, JOB_OUTPUT):
+            if value and run.setdefault(name, value) != value and name in (JOB_ID, JOB_OUTPUT):
                 raise ContentError(
-                    f"The members are of several jobs ({job[name]!r} and {value!r}); "
+                    f"The members are of several jobs ({run[name]!r} and {value!r}); "
                     "merge them by Defragment after job_results"
                 )
-    if count < int(job.get(JOB_COUNT, 0)):
+    if count < int(run.get(JOB_COUNT, 0)):
         raise ContentError(
-            f"Only {count} of the job's {job[JOB_COUNT]} FlowFiles are here; "
+            f"Only {count} of the job's {run[JOB_COUNT]} FlowFiles are here; "
             "set MergeContent's Merge Strategy to Defragment"
         )
-    return {JOB_ID: merged.attributes["uuid"]} | job
+    return run if JOB_OUTPUT in run else {JOB_ID: merged.attributes["uuid"]} | run
 
 
-def _update_results(
-    folder: JobFolder, job: dict[str, str], members: Iterable[FlowFile]
-) -> tuple[bytes, bool]:
-    """Add one run's records to those of the job's earlier runs."""
+def _job_in_own_folder(job_id: str, settings: Settings, item: Input) -> Job:
+    """The job of results that passed no PreFlowUDF."""
+    path = folder_of_job(own_output_folder(settings, item), job_id)
+    folder = JobFolder(path)
+    folder.load(RESULTS)  # refuses another release's folder before anything is written to it
+    if not (job := folder.job()):
+        save_proof(job := Job(job_id, path))
+    return job
+
+
+def _update_results(job: Job, members: Iterable[_Member], resumed: bool) -> tuple[bytes, bool]:
+    """Add a run's records to the earlier runs'. Gives the results, and whether any is held."""
+    folder = JobFolder(job.output_folder)
     earlier = folder.records()
-    arrived = [
-        _record(folder, member)
-        for member in members
-        if not is_trigger(member) or status_of(member.attributes) == ERROR
-    ]
+    arrived = [_record(folder, member, status) for member, status in members if status != TRIGGER]
     sources = {source for source, _ in arrived}
     paths = {record["ibocr_full_path"] for _, record in arrived}
     # A resumed run takes every held record along, unless it failed before it could read them.
-    took_held = is_resumed(job) and "" not in sources
+    took_held = resumed and "" not in sources
 
     def is_superseded(source: str, record: Json) -> bool:
         if record["status"] == OK:
@@ -109,7 +126,7 @@ def _update_results(
         results.setdefault(source, {"records": []})["records"].append(record)
     records = [record for each in results.values() for record in each["records"]]
     can_resume = any(record["status"] == HELD for record in records)
-    fields = {"job_id": job[JOB_ID], "can_resume": can_resume, "results": results}
+    fields = {"job_id": job.id, "can_resume": can_resume, "results": results}
     content = folder.save(RESULTS, fields)
     current = {folder.file_of(record).name for record in records} if earlier else set()
     for _, record in earlier:
@@ -118,9 +135,9 @@ def _update_results(
     return content, can_resume
 
 
-def _record(folder: JobFolder, member: FlowFile) -> tuple[str, Json]:
-    """A member's entry in the results, under its source: "" stands for the job as a whole."""
-    attributes, status = member.attributes, status_of(member.attributes)
+def _record(folder: JobFolder, member: FlowFile, status: str) -> tuple[str, Json]:
+    """Store a member. Gives the file that it came from, or "" for the trigger, and its record."""
+    attributes = member.attributes
     path = posixpath.normpath(f"./{attributes.get('path', '')}/{member.filename}")
     source = "" if is_trigger(member) else attributes.get(JOB_FILE) or path
     record: Json = {
@@ -134,7 +151,9 @@ def _record(folder: JobFolder, member: FlowFile) -> tuple[str, Json]:
     if status == HELD:
         record["reasons"] = json.loads(attributes[REASONS])
         record["attributes"] = {
-            name: value for name, value in attributes.items() if not name.startswith(_OF_THE_RUN)
+            name: value
+            for name, value in attributes.items()
+            if not name.startswith(_NOT_KEPT_WHEN_HELD)
         }
     return source, record
 

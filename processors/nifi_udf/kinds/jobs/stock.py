@@ -3,17 +3,17 @@
 import itertools
 import posixpath
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from nifi_udf.core.errors import ERROR_ATTRIBUTES, ContentError
+from nifi_udf.core.errors import ContentError
 from nifi_udf.core.files import Location
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
-from nifi_udf.core.udf import FILTERED_MARK
+from nifi_udf.core.status import HELD, STATUS_ATTRIBUTES
 from nifi_udf.kinds.jobs.folder import JobFolder
+from nifi_udf.kinds.jobs.job import JOB_COUNT, JOB_FILE, JOB_INPUT, JOB_OUTPUT, JOB_RUN, is_resumed
+from nifi_udf.kinds.jobs.proof import proven_job
 from nifi_udf.kinds.map import map_udf
-from nifi_udf.kinds.status import HELD, JOB_FILE
-from nifi_udf.kinds.variables import JOB_COUNT, JOB_INPUT, JOB_OUTPUT, JOB_RUN, is_resumed
 
 RELEASED = "released"
 
@@ -26,14 +26,18 @@ _INDICES = itertools.count(random.SystemRandom().randrange(_INDEX_RANGE))
 @map_udf(relationships=[RELEASED])
 def job_files(trigger: FlowFile) -> Iterator[Output]:
     """The files in a job's input folder or, when it resumes, its held records on `released`."""
+    if not (job := proven_job(trigger.attributes)):
+        raise _not_in_a_job(JOB_OUTPUT)
     if is_resumed(trigger.attributes):
-        job = JobFolder(_required(trigger.attributes, JOB_OUTPUT))
-        for source, record in job.records():
-            if record["status"] == HELD and (file := job.file_of(record)).exists():
+        results = JobFolder(job.output_folder)
+        for source, record in results.records():
+            if record["status"] == HELD and (file := results.file_of(record)).exists():
                 attributes = record["attributes"] | {JOB_FILE: source}
                 yield Output(file.open(), attributes, relationship=RELEASED)
         return
-    folder = Location(_required(trigger.attributes, JOB_INPUT))
+    if not job.input_folder:
+        raise _not_in_a_job(JOB_INPUT)
+    folder = Location(job.input_folder)
     for name in folder.walk():
         file = folder / name
         parent, filename = posixpath.split(name)
@@ -56,19 +60,19 @@ def job_results(flowfile: FlowFile) -> Output:
             "There is no attribute batch.output.*; job_results must follow a process group with "
             "Single FlowFile Per Node and Batch Output"
         )
+    if not attributes.get(JOB_RUN):
+        raise _not_in_a_job(JOB_RUN)
     count = sum(int(attributes[name]) for name in ports)
     fragment = {
-        "fragment.identifier": _required(attributes, JOB_RUN),
+        "fragment.identifier": attributes[JOB_RUN],
         "fragment.index": next(_INDICES) % _INDEX_RANGE,
         "fragment.count": count,
         JOB_COUNT: count,
     }
-    # A processor drops an earlier one's verdict, unless the function sets it again.
-    verdict = {n: attributes[n] for n in (*ERROR_ATTRIBUTES, FILTERED_MARK) if n in attributes}
-    return Output(attributes=fragment | verdict | dict.fromkeys(ports, ""))
+    # A processor drops an earlier one's status, unless the function sets it again.
+    status = {name: attributes[name] for name in STATUS_ATTRIBUTES if name in attributes}
+    return Output(attributes=fragment | status | dict.fromkeys(ports, ""))
 
 
-def _required(attributes: Mapping[str, str], name: str) -> str:
-    if not attributes.get(name):
-        raise ContentError(f"There is no attribute {name}; start the job with PreFlowUDF")
-    return attributes[name]
+def _not_in_a_job(missing: str) -> ContentError:
+    return ContentError(f"There is no attribute {missing}; start the job with PreFlowUDF")

@@ -14,6 +14,8 @@ _SIZES = struct.Struct("qq")  # of a member's attributes and of its content
 
 
 class Groups:
+    """Members in a temporary file. `offsets` has their places by key, in order of arrival."""
+
     def __init__(self) -> None:
         self._spool = Spool(tempfile.TemporaryFile())  # noqa: SIM115
         self.offsets: defaultdict[Hashable, array[int]] = defaultdict(lambda: array("q"))

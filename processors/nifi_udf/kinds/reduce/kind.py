@@ -1,45 +1,32 @@
-"""A function over all members of a merged FlowFile."""
+"""ReduceUDF: a function over all members of a merged FlowFile."""
 
-import collections
 import contextlib
 import functools
 import inspect
-import logging
 import typing
-from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar, overload
 
 from nifi_udf.calling.conversion import content_reader
 from nifi_udf.calling.parameters import Argument
 from nifi_udf.calling.results import as_output, converted, each_result
+from nifi_udf.core.attributes import as_attributes
 from nifi_udf.core.errors import ContentError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
 from nifi_udf.core.policy import ErrorPolicy, OnError
-from nifi_udf.core.settings import Property, Settings
+from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input, Udf, declared_relationships
 from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
-from nifi_udf.kinds.merged import LIMITS, members_within_limits
+from nifi_udf.kinds.merged import FAILED_MEMBERS, LIMITS, Members
 from nifi_udf.kinds.reduce.groups import Groups
-from nifi_udf.kinds.status import ERROR, OK, REASONS, is_trigger, status_of
 from nifi_udf.kinds.variables import FOLDERS, job_binder
 from nifi_udf.scripts.catalog import Function, Spec
 from nifi_udf.scripts.loading import Script
 
 F = TypeVar("F", bound=Callable[..., Any])
 Key = str | Callable[[Any], Hashable] | None
-
-FAILED_MEMBERS = Property(
-    "Failed Members",
-    "What to do when a member comes from an earlier processor's failure: leave it out with a "
-    "warning, or send the merged FlowFile to failure.",
-    str,
-    default="Skip",
-    choices=("Skip", "Fail"),
-)
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -90,42 +77,15 @@ def reduce_udf(
 
 @dataclass(slots=True)
 class _Group(Input):
-    """The input of one call."""
+    """The input of one call: the merged FlowFile, and the members that share a key."""
 
     members: Callable[[], Iterable[FlowFile]] = tuple
     key: Hashable = None
 
 
-class _Members:
-    """The members that the function is to see, from the start at each call."""
-
-    def __init__(self, merged: FlowFile, settings: Settings) -> None:
-        self._merged = merged
-        self._settings = settings
-        self._seen_whole = False
-
-    def __call__(self) -> Iterator[FlowFile]:
-        failed = 0
-        for member in members_within_limits(self._merged, self._settings):
-            status = status_of(member.attributes)
-            if status == OK and not is_trigger(member):
-                yield member
-            elif status == ERROR:
-                failed += 1
-                if self._settings[FAILED_MEMBERS] == "Fail":
-                    cause = member.attributes.get("udf.error.message")
-                    raise ContentError(f"The member {member.filename!r} had failed: {cause}")
-        if failed and not self._seen_whole:
-            logger.warning("Left out of %r: %d that had failed", self._merged.filename, failed)
-        self._seen_whole = True
-
-    def verify(self) -> None:
-        """A function that stops early, or catches the error, must not hide a damaged archive."""
-        if not self._seen_whole:
-            collections.deque(self(), maxlen=0)
-
-
 class _Reducer:
+    """Calls the function once with all of an input's members, or once for each key."""
+
     def __init__(self, script: Script, settings: Settings) -> None:
         self._convert: Callable[[FlowFile], Any] = lambda member: member
         binder = job_binder(settings)
@@ -135,22 +95,28 @@ class _Reducer:
         self._settings = settings
 
     def __call__(self, item: Input) -> Any:
-        members = _Members(item.flowfile, self._settings)
-        if self.spec.key is not None:
-            return self._per_key(item, members)
-        result = self.bound.call(_Group(item.flowfile, item.evaluated, members=members))
-        return converted(result, lambda each: each, members.verify)
+        members = Members(item.flowfile, self._settings)
 
-    def _per_key(self, item: Input, members: _Members) -> Iterator[Output]:
+        def with_counts(result: Any) -> Output:
+            members.check()
+            return _with_attributes(result, item, members.left_out())
+
+        if self.spec.key is None:
+            result = self.bound.call(
+                _Group(item.flowfile, item.evaluated, members=members.__iter__)
+            )
+        else:
+            result = self._per_key(item, members)
+        return converted(result, with_counts, members.check)
+
+    def _per_key(self, item: Input, members: Members) -> Iterator[Output]:
         with contextlib.closing(Groups()) as groups:
-            groups.fill(members(), functools.partial(self._key_of, item))
+            groups.fill(members, functools.partial(self._key_of, item))
             for key in groups.offsets:
                 own = functools.partial(groups.members, key)
                 group = _Group(item.flowfile, item.evaluated, members=own, key=key)
                 for result in each_result(self.bound.call(group)):
-                    output = as_output(result, item.flowfile)
-                    attributes = {"reduce.key": key, **(output.attributes or {})}
-                    yield replace(output, attributes=attributes)
+                    yield _with_attributes(result, item, {"reduce.key": key})
 
     def _key_of(self, item: Input, member: FlowFile) -> Hashable:
         if callable(key := self.spec.key):
@@ -164,6 +130,7 @@ class _Reducer:
         return member.attributes[key]
 
     def _subject(self, annotation: Any) -> Argument:
+        """The first argument: the members, each converted to the annotated type."""
         origin = typing.get_origin(annotation) or annotation
         if origin not in (inspect.Parameter.empty, Any, Iterator, Iterable, Generator, list):
             raise ScriptError("its first parameter gets the members, so make it Iterator[...]")
@@ -183,6 +150,12 @@ class _Reducer:
         return source
 
 
+def _with_attributes(result: Any, item: Input, ours: Mapping[str, Any]) -> Output:
+    """A result as an Output that has our attributes, unless it sets them itself."""
+    output = as_output(result, item.flowfile)
+    return replace(output, attributes={**ours, **as_attributes(output.attributes or {})})
+
+
 def _key(group: _Group) -> Hashable:
     return group.key
 
@@ -200,7 +173,7 @@ def build(script: Script, settings: Settings) -> Udf:
         reducer,
         reducer.spec.version,
         relationships=reducer.spec.relationships,
-        stale=("mime.type", "record.count", REASONS),
+        stale=("mime.type", "record.count"),
     )
 
 

@@ -8,11 +8,13 @@ from nifi_udf.calling.conversion import content_reader
 from nifi_udf.calling.parameters import Argument, Binder, unshared
 from nifi_udf.core.errors import ContentError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
-from nifi_udf.core.members import members
+from nifi_udf.core.members import is_merged
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Settings
-from nifi_udf.core.udf import FILTERED_MARK, Input, Udf, declared_relationships
+from nifi_udf.core.status import OK
+from nifi_udf.core.udf import Input, Udf, declared_relationships
 from nifi_udf.kinds.kind import Kind, udf_of, version_of
+from nifi_udf.kinds.merged import TRIGGER, Members
 from nifi_udf.kinds.steps.context import PipelineContext
 from nifi_udf.kinds.steps.library import BRANCH, FORK, JOIN, Library, Step
 from nifi_udf.kinds.steps.parameters import EMPTY, Hint, Parameter
@@ -53,10 +55,13 @@ def build(script: Script, settings: Settings) -> Udf:
             yield _retyped(each.primary_return, shared | attributes_of(each.named_returns))
 
     def join(item: Input) -> Output:
+        members = Members(item.flowfile, settings)
+        if is_merged(item.flowfile):
+            members.check()
         response = response_of(call(item))
         if (primary := response.primary_return) is None:
-            primary = _joined(item.flowfile, _by_mime_type)
-        return _retyped(primary, attributes_of(response.named_returns))
+            primary = _joined(members, _by_mime_type)
+        return _retyped(primary, members.left_out() | attributes_of(response.named_returns))
 
     calls: dict[str, Argument] = {BRANCH: branch, FORK: fork, JOIN: join}
     return udf_of(
@@ -91,7 +96,9 @@ def _arguments(step: Step, settings: Settings, binder: Binder) -> dict[str, Argu
     for parameter in step.parameters:
         name, override = parameter.name, parameter.override
         if override.content:
-            arguments[name] = (_results if step.type == JOIN else _content)(parameter)
+            arguments[name] = (
+                _results(parameter, settings) if step.type == JOIN else _content(parameter)
+            )
         elif parameter.is_script and name in settings.per_input:
             raise ScriptError(f"{name!r} is a script, so it can't hold Expression Language")
         elif name not in binder.configured and (
@@ -113,36 +120,25 @@ def _content(parameter: Parameter) -> Argument:
     return lambda item: read(item.flowfile)
 
 
-def _results(parameter: Parameter) -> Argument:
+def _results(parameter: Parameter, settings: Settings) -> Argument:
     wanted = Hint.of(parameter.hint.item).type
     read = _by_mime_type if wanted in (EMPTY, Any) else content_reader(wanted)
-    return lambda item: _joined(item.flowfile, read)
+    return lambda item: _joined(Members(item.flowfile, settings), read)
 
 
-def _joined(merged: FlowFile, read: Callable[[FlowFile], Any]) -> list[Any]:
-    """A member that was filtered or failed still holds its input, which is no result."""
-    results: list[Any] = []
-    for index, member in enumerate(_in_order(merged)):
-        if member.attributes.get(FILTERED_MARK):
-            results.append(None)
-        elif cause := member.attributes.get("udf.error.message"):
-            raise ContentError(f"The fork's item {index} had failed: {cause}")
-        else:
-            results.append(read(member))
-    return results
-
-
-def _in_order(merged: FlowFile) -> list[FlowFile]:
-    found = list(members(merged))
-    if len({each.attributes.get("fragment.identifier") for each in found}) > 1:
+def _joined(members: Members, read: Callable[[FlowFile], Any]) -> list[Any]:
+    """The results of a fork's items, in their order. One that was filtered or held gives None."""
+    found = [(member, status) for member, status in members.with_status() if status != TRIGGER]
+    if len({member.attributes.get("fragment.identifier") for member, _ in found}) > 1:
         raise ContentError(
             "The members come from more than one fork; set MergeContent's Merge Strategy to "
             "Defragment"
         )
     try:
-        return sorted(found, key=lambda each: int(each.attributes.get("fragment.index", 0)))
+        found.sort(key=lambda each: int(each[0].attributes.get("fragment.index", 0)))
     except ValueError:
         raise ContentError("A member's fragment.index is not a whole number") from None
+    return [read(member) if status == OK else None for member, status in found]
 
 
 def _by_mime_type(member: FlowFile) -> Any:

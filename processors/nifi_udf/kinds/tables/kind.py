@@ -8,6 +8,7 @@ from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Udf
 from nifi_udf.kinds.kind import Kind, version_of
+from nifi_udf.kinds.merged import FAILED_MEMBERS, LIMITS
 from nifi_udf.kinds.tables.functions import ScalarUDTF, TableFunction
 from nifi_udf.kinds.tables.outputs import SKIPPED, Transform
 from nifi_udf.kinds.tables.parallel.scheduling import Scheduler
@@ -82,7 +83,7 @@ def _arguments(udtf: TableFunction, settings: Settings) -> dict[str, Argument]:
 
 TABLE = Kind(
     build,
-    PROPERTIES,
+    (*PROPERTIES, FAILED_MEMBERS, *LIMITS),
     {SKIPPED: "The source rows that on_error skipped, with their errors."},
     supports_ray=True,
     without=(CONCURRENT_CALLS,),

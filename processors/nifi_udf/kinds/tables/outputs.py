@@ -20,6 +20,7 @@ from nifi_udf.formats.arrays.spellings import Conventions
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.hive import with_folder_columns
 from nifi_udf.formats.table import Table
+from nifi_udf.kinds.merged import Members
 from nifi_udf.kinds.tables import properties
 from nifi_udf.kinds.tables.functions import TableFunction
 from nifi_udf.kinds.tables.hints import Hints
@@ -92,7 +93,9 @@ class Transform:
         self.scheduler.check()
         secrets = self.settings.secrets(item.evaluated)
         skips = Skips(lambda e: self._describe(e).fit_to_show(secrets))
-        table, writer = self._open(item, skips)
+        members = Members(item.flowfile, self.settings)
+        table, writer = self._open(item, members, skips)
+        counts |= members.left_out()
         table.verbatim = writer.format is formats.CSV or (
             writer.options.input is not None and writer.format.module == formats.JSON.module
         )
@@ -128,7 +131,7 @@ class Transform:
             each.name: self.settings[each] for each in properties.PROPERTIES if not each.expressions
         }
 
-    def _open(self, item: Input, skips: Skips) -> tuple[Table, Writer]:
+    def _open(self, item: Input, members: Members, skips: Skips) -> tuple[Table, Writer]:
         settings = self._set
         types = self.settings.text(properties.INPUT_SCHEMA.name, item.evaluated)
         options = Options(
@@ -152,7 +155,7 @@ class Transform:
             raise ContentError("Lance Dataset is empty for this FlowFile; set its attribute")
         if not options.dataset:
             given, files = formats.table_files(
-                item.flowfile, settings[properties.INPUT_FORMAT.name]
+                item.flowfile, settings[properties.INPUT_FORMAT.name], members
             )
         read = functools.partial(given.read, options=options)
         stored = with_folder_columns(item.flowfile, files, read)
