@@ -36,7 +36,7 @@ MEANINGS = {
     "udf.error.location": "The script's file and line, after an error.",
     "udf.error.message": "The error's message.",
     "udf.error.type": "The exception's class.",
-    "udf.filtered": "Marks a fragment that gave no output, so that ReduceUDF leaves it out.",
+    "udf.filtered": "Marks a fragment or a job's record that gave no output, for after a merge.",
     "udf.held.members": "How many members of a merged FlowFile were left out as held.",
     "udf.name": "The function's name.",
     "udf.relationship": "Inside a packaged output: the relationship that it is meant for.",

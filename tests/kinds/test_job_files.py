@@ -65,3 +65,14 @@ def test_a_checkpoint_takes_numpy_s_booleans():
         Runner("CheckpointUDF", {"Script": script}), [FlowFile(b"[1]", {}), FlowFile(b"[0]", {})]
     )
     assert (result["success"][0].text, result["held"][0].text) == ("[1]", "[0]")
+
+
+def test_a_filtered_record_that_is_no_fragment_is_not_a_result(tmp_path):
+    begin = Runner("PreFlowUDF", {"Script": "def begin(): pass", "Output Folder": tmp_path})
+    (trigger,) = feed(begin, [FlowFile(b"", {})])["success"]
+    record = FlowFile(b"summary", trigger.attributes | {"job.file": "a"})
+    drop = Runner("MapUDF", {"Script": "def drop(text: str) -> None: pass"})
+    done = batch_output(feed(drop, [record])["filtered"])
+    end = Runner("PostFlowUDF", {"Script": "def end(): pass"})
+    _, ended = chain(done, stock("job_results"), defragment, end)
+    assert ended["success"][0].json()["results"]["a"]["records"][0]["status"] == "FILTERED"

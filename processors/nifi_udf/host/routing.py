@@ -10,11 +10,17 @@ from nifi_udf.core.policy import SkipRule, SkipTally
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.status import HELD_ATTRIBUTES, REASONS
 from nifi_udf.core.udf import FAILURE, FILTERED, FILTERED_MARK, Emission, Input, Outcome, Profile
+from nifi_udf.kinds.jobs.job import JOB_RUN
 
 REPORTS_PER_BATCH = 5  # as many as the canvas shows
 
 _NO_ERROR = dict.fromkeys(ERROR_ATTRIBUTES)
 _NOT_HELD = dict.fromkeys(HELD_ATTRIBUTES)
+
+
+def _is_awaited(attributes: Mapping[str, str]) -> bool:
+    """Whether a merge waits for the FlowFile, which may therefore join it even if filtered."""
+    return "fragment.count" in attributes or JOB_RUN in attributes
 
 
 class Router:
@@ -61,7 +67,7 @@ class Router:
             attributes = item.flowfile.attributes
             retried, was_held = ERROR_ATTRIBUTES[0] in attributes, REASONS in attributes
             for emission in outcome.emissions:
-                if emission.relationship == FILTERED and "fragment.count" in attributes:
+                if emission.relationship == FILTERED and _is_awaited(attributes):
                     emission.attributes[FILTERED_MARK] = "true"
                 elif FILTERED_MARK in attributes:
                     emission.attributes.setdefault(FILTERED_MARK, None)
