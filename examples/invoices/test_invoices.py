@@ -22,7 +22,8 @@ def stock(function):
 def test_a_held_invoice_is_corrected_and_released(tmp_path):
     folders = {"Input Folder": HERE / "samples", "Output Folder": tmp_path}
     begin, files = step("PreFlowUDF", "begin", folders), stock("job_files")
-    reading = step("MapUDF", "read"), defragment, step("ReduceUDF", "index")
+    index = step("ReduceUDF", "index", {"Failed Members": "Skip"})
+    reading = step("MapUDF", "read"), defragment, index
     check = step("CheckpointUDF", "check")
     ending = stock("job_results"), defragment, step("PostFlowUDF", "deliver")
 

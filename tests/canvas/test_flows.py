@@ -110,7 +110,7 @@ def test_a_job_stops_at_its_checkpoint_and_resumes(upload):
     by_id = {each.attributes["job.id"]: outcome(each) for each in jobs}
     assert [by_id[each] for each in "234"] == [
         ([], {}),
-        (["ERROR"], {}),
+        (["ERROR", "ERROR"], {}),  # the file, and the group of which Index had no member left
         (["ERROR", "OK"], {PDF.name: {"total": "12.50"}}),
     ]
 
