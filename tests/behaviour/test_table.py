@@ -3,6 +3,7 @@
 import io
 
 import pyarrow.parquet as pq
+import pytest
 
 from tests.support import error_of, fanned_out, texts
 
@@ -40,6 +41,33 @@ def test_one_output_for_an_input_is_no_fragment(new_runner, transport):
     assert texts(result["failure"]) == inputs[2:]
     assert "cut short" in error_of(result["failure"][0])[1]
     assert "'total' can't be int64" in error_of(result["failure"][1])[1]
+
+
+EXPORTED = """
+import pyarrow as pa, pyarrow.compute as pc
+from nifi_udf import ContentError, Skip, udtf
+
+SCHEMA = pa.schema({"link": "string", "total": "float64"})
+
+@udtf(output_schema=SCHEMA, partition_by="shop", on_error=[Skip(ContentError, match="^Line")])
+def totals(source, column: str):
+    return pa.table({"link": ["=A1"], "total": [pc.sum(source.to_arrow()[column]).as_py()]})
+"""
+
+
+@pytest.mark.parametrize("workers", [{}, {"Workers": "2"}], ids=["in process", "in workers"])
+def test_a_spreadsheet_s_export(new_runner, workers):
+    runner = new_runner("TableUDF", {"Script": EXPORTED, "column": "${column}", **workers})
+    content = "Stock\r\n\r\nshop;price;qty\r\na;1.200,5;1.250\r\ncut\r\na;NA;900\r\na;,5;1\r\n"
+    for column in ("price", "qty"):
+        runner.enqueue(content, {"filename": "stock.csv", "column": column})
+    result = runner.run()
+
+    (output,), (skipped,), (failed,) = result["success"], result["skipped"], result["failure"]
+    assert output.text == "link,total\n'=A1,1201\n"
+    assert output.attributes["udf.escaped.count"] == output.attributes["udf.skipped.count"] == "1"
+    assert error_of(skipped)[1].startswith("Line 5 of 'stock.csv', 'cut', has 1 values")
+    assert "'qty' has '1.250' in line 4, which may be 1.250 or 1250" in error_of(failed)[1]
 
 
 def test_partitions_are_fragments_and_skipped_rows_are_not(new_runner, transport):

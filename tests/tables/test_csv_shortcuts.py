@@ -69,7 +69,7 @@ def test_a_harmless_value_keeps_the_type(usual, data):
 def test_usual_values_are_parsed_only_in_the_first_block(usual):
     rows, seen = stored("a,b\n" + f'{usual},"x, y"\r\n' * 100), []
     counted = rows._replace(read=lambda names: (seen.append(b) or b for b in rows.read(names)))
-    assert Table(counted).schema(["a", "b"]).types[0] != pa.string()
+    assert Table(counted).schema(["a"]).types[0] != pa.string()
     assert len(seen) == 1
 
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nifi_udf import ContentError, FlowFile, formats
-from nifi_udf.formats.arrays import decision
+from nifi_udf.formats.arrays import shortcuts
 from nifi_udf.formats.arrays.spellings import Conventions
 from nifi_udf.formats.arrays.text import in_microseconds
 from nifi_udf.formats.common import Options
@@ -112,6 +112,7 @@ def test_codes_and_words_stay_text(texts):
         ("25/12/55", "1955-12-25 or 2055-12-25"),
         ("9|about 5|100", "'about 5' in line 3, among numbers.*Input Schema"),
         ("2024-01-01|2024-01-02|2023-02-29", "'2023-02-29' in line 4, among dates"),
+        ("none yet|" * 5 + "1|2|3|4|5|6", "'none yet' in line 2, among numbers"),
         ("$9|€100", "another unit"),
         ("2024-01-01T10:00Z|2024-01-01T10:00", "only some times have a zone"),
     ],
@@ -180,7 +181,7 @@ def test_arrow_s_shortcuts_decide_as_python_does_value_by_value(data, pool, sepa
         return getattr(values.type, "reason", None) or (values.type, values.to_pylist())
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decision, "_FEW", 1000)
+        patch.setattr(shortcuts, "FEW", 1000)
         expected = outcome()
     assert outcome() == expected
 

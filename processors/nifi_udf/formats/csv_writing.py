@@ -11,6 +11,7 @@ from pyarrow import csv
 
 from nifi_udf.core.errors import ResultError
 from nifi_udf.formats.arrays.casting import UNFIT, is_binary, is_text, plain_type
+from nifi_udf.formats.arrays.shortcuts import FEW
 from nifi_udf.formats.arrays.text import spell
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.records import json_texts
@@ -122,7 +123,7 @@ def _is_formula(text: str) -> bool:
 
 
 def _formulas_in(texts: pa.Array) -> set[str]:
-    if len(texts) > 64:
+    if len(texts) > FEW:
         texts = texts.filter(pc.match_substring_regex(texts, _MAY_BE_FORMULA)).unique()
     return set(filter(_is_formula, filter(None, texts.to_pylist())))
 
@@ -141,6 +142,8 @@ def _style(separator: str) -> csv.WriteOptions:
 
 def _has_empty(texts: pa.Array) -> bool:
     """Empty text gets quotes, to tell it from null."""
+    if len(texts) <= FEW:
+        return "" in texts.to_pylist()
     return bool(pc.call_function("min", [pc.call_function("binary_length", [texts])]).as_py() == 0)
 
 

@@ -1,41 +1,24 @@
 """Decides how to read a column of text: once, by all of its values."""
 
-import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from nifi_udf.formats.arrays import spellings
-from nifi_udf.formats.arrays.casting import quick_cast
+from nifi_udf.formats.arrays import shortcuts, spellings
 from nifi_udf.formats.arrays.spellings import BOOLEAN, DATE, DURATION, NUMBER, TIME, Conventions
 
-_FEW = 64  # values, which Python gets through before Arrow has compiled a pattern
-_INTEGER = r"0|-?[1-9]\d{0,14}"
-_FRACTION = r"-?(0|[1-9]\d{0,8})\.\d{1,8}|-?(0|[1-9]\d{0,2})\.\d{1,14}|-?0\.\d{1,17}"
-_DAY = (  # but for 29 February
-    r"(19|20)\d\d-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
-)
-_MOMENT = rf"{_DAY}[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{{1,6}})?"
-# Plain spellings, by the trait that a column must already have for them to change nothing.
-_USUAL = {
-    "integer": _INTEGER,
-    "fraction": f"{_INTEGER}|{_FRACTION}",
-    BOOLEAN: "true|false|True|False|TRUE|FALSE",
-    "day": _DAY,
-    "local": _MOMENT,
-    "zoned": f"{_MOMENT}Z",
-    "offset": rf"{_MOMENT}[-+](0\d|1[0-4]):[0-5]\d",
-}
+_LEAD = 15  # of words over values, after which a column is text whatever follows
+
 # Leading zeros, a telephone number, a part such as 12E3, or too large or small for any type.
 _CODE = re.compile(r"[-+]?(0\d.*|\d{20,}|\d+[eE]\d+|.*[eE][-+]?[3-9]\d\d)|\+\d{8,}|\+\d+ [\d ]+")
 _NUMBER_OR_CODE = re.compile(r"\d{3} \d{3} \d{3}|\d{1,3}(\.\d{3}){3}")  # telephone, IP address
 _OTHER_CODE = re.compile(r"(?![<>~≈≤≥])\S*\d\S*|[+(0][\d ()/.-]+")
+_MAY_BE_VALUE = re.compile(r"\d|^(true|false|yes|no|[tfyn]|nan|[-+]?inf(inity)?)$", re.IGNORECASE)
 _NULLS = spellings.MISSING | {""}
-_ONES = bytes.maketrans(b"023456789", b"1" * 9)
 _DOTTED = re.compile(r"\d\d?\. ?\d\d?\.")
 
 
@@ -62,17 +45,19 @@ class Decision:
         self._declared, self._likely, self._conventions = declared, likely_decimal, conventions
         self._all = spellings.readings(conventions)
         if declared is not None:
-            self._all = tuple(each for each in self._all if each.family == family_of(declared))
-        if declared == pa.bool_():
-            self._all = (spellings.Reading(BOOLEAN, spellings.yes_or_no),)
+            family = family_of(declared)
+            self._all = tuple(each for each in self._all if each.family == family)
+            if family == BOOLEAN:
+                self._all = (spellings.Reading(BOOLEAN, spellings.yes_or_no),)
         # Each reading that fits so far, and what it has found among the values.
         self._left: dict[spellings.Reading, set[str]] = {}
         self._reading = self._all[0]
-        self._usual = ""
-        self._fitting = self._strays = self._scale = 0
-        self._first = ""
+        self._usual = ""  # a pattern of the values that tell nothing new
+        self._fitting = self._strays = 0  # counts of values
+        self._scale = 0  # the most decimals
+        self._first = ""  # that a reading fits
         self._has_text = False
-        self._units: dict[str, str] = {}
+        self._units: dict[str, str] = {}  # a value with each
         self._two_ways: list[str] = []  # a value for each disagreement among the readings left
         self._conflict = ""  # a value that only a reading fits which another has ruled out
         self._has_gaps = False  # texts that are no value
@@ -81,14 +66,15 @@ class Decision:
     def add(self, texts: pa.Array) -> None:
         if self._integers:  # their size matters only to what follows them
             self._note_long(self._integers[0])
-        if self._are_integers(texts):
+        if self._may_be_integers and (values := shortcuts.plain_integers(texts)) is not None:
+            self._integers = texts, values
             if not self._first:
                 self._left = {each: {"integer"} for each in self._all if each.family == NUMBER}
-                self._first, self._usual, self._reading = "0", _INTEGER, self._best[0]
+                self._first, self._usual, self._reading = "0", shortcuts.INTEGER, self._best[0]
             self._fitting += len(texts) - texts.null_count
             return
         for text, count in self._unusual(texts):
-            if self._usual and _compiled(self._usual)(text):
+            if self._usual and shortcuts.matcher(self._usual)(text):
                 self._fitting += count
             else:
                 self._add(text, count)
@@ -151,21 +137,12 @@ class Decision:
         """The values in their plain spelling. Those that have none are put in quotes."""
         if not self._is_respelled:
             return texts
-        texts, usual = texts.cast(pa.string()), self._usual
-        odd = texts.drop_null()
-        if (
-            len(odd) > _FEW
-            and self._reading.family == NUMBER
-            and not (self._strays or self._conflict)
-        ):
-            usual, mark = r" *-?[1-9][\d.,]*\d *| *-?0[.,]\d+ *", self._reading.variant
-            digits = pc.replace_substring(pc.ascii_trim(texts, " "), ".,".strip(mark), "")
-            plain = pc.replace_substring(digits, mark, ".")
-        else:
-            plain = texts
-        if usual and len(odd) > _FEW:
-            odd = odd.filter(pc.invert(_matching(odd, usual)))
-        odd = odd.unique()
+        plain = texts = texts.cast(pa.string())
+        usual = self._usual if len(texts) > shortcuts.FEW else ""
+        are_valid = self._reading.family == NUMBER and not (self._strays or self._conflict)
+        if are_valid and len(texts) > shortcuts.FEW:
+            usual, plain = shortcuts.GROUPED, shortcuts.ungrouped(texts, self._reading.variant)
+        odd = shortcuts.without(usual, texts).unique()
         read = self._reading.plain
         others = [
             None
@@ -190,6 +167,14 @@ class Decision:
         return self._fitting > 0 or self.stray[:1].isdigit()
 
     @property
+    def _may_be_integers(self) -> bool:
+        if self._first:
+            return self._usual == shortcuts.INTEGER
+        return self._reading.family == NUMBER and not (
+            self._strays or self._conventions.date_format
+        )
+
+    @property
     def _is_respelled(self) -> bool:
         return self._has_gaps or "respelled" in self._traits
 
@@ -212,52 +197,17 @@ class Decision:
     def _unusual(self, texts: pa.Array) -> Iterator[tuple[str, int]]:
         """Values with their counts, less those that Arrow finds to be usual."""
         # The first few mostly show a column to be text, or what its usual values are.
-        head = len(texts) if len(texts) <= _FEW else 16
+        head = len(texts) if len(texts) <= shortcuts.FEW else _LEAD + 1
         yield from ((text, 1) for text in texts[:head].to_pylist() if text is not None)
         if head == len(texts):
             return
-        rest = texts[head:].drop_null()
-        odd = rest.filter(pc.invert(_matching(rest, self._usual))) if self._usual else rest
-        self._fitting += len(rest) - len(odd)
-        if not len(odd):
-            return
-        shapes = self._shapes(odd)
-        distinct, counts = shapes.value_counts().flatten()
-        examples = odd.take(pc.index_in(distinct, shapes))
-        yield from zip(examples.to_pylist(), counts.to_pylist(), strict=True)
-
-    def _shapes(self, texts: pa.Array) -> pa.Array:
-        """Values of one shape bear on the decision alike, so Python needs to see only one."""
-        if self._reading.family == DATE and not self._conventions.date_format:
-            clock = r"[T ]([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d([.,]\d{1,6})?)?"
-            return pc.replace_substring_regex(texts, clock, "T")
-        if not self._left or any(each.family != NUMBER for each in self._left):
-            return texts
-        nulls, offsets, data = texts.buffers()
-        buffers = [nulls, offsets, pa.py_buffer(bytes(data).translate(_ONES))]
-        ones = pa.Array.from_buffers(texts.type, len(texts), buffers, offset=texts.offset)
-        zero = pc.if_else(_matching(texts, r"\D*0.*"), "0", "").cast(texts.type)
-        shapes = pc.binary_join_element_wise(zero, ones, pa.scalar("", texts.type))
-        return pc.if_else(pc.match_substring_regex(texts, r"^\D*\d{19}|[eE].?\d{3}"), texts, shapes)
-
-    def _are_integers(self, texts: pa.Array) -> bool:
-        """The commonest case, several times faster than by its pattern."""
-        if self._first:
-            if self._usual != _INTEGER:
-                return False
-        elif self._strays or self._conventions.date_format or self._reading.family != NUMBER:
-            return False
-        first = texts[0].as_py() if len(texts) > texts.null_count else ""
-        if first is not None and not first.lstrip("-").isdigit():  # Arrow is slow to fail
-            return False
-        try:
-            values = quick_cast(texts, pa.int64())
-        except pa.ArrowInvalid:
-            return False
-        if not quick_cast(values, pa.string()).equals(texts):
-            return False
-        self._integers = texts, values
-        return True
+        odd = shortcuts.without(self._usual, rest := texts[head:])
+        self._fitting += len(rest) - rest.null_count - len(odd)
+        families = {each.family for each in self._left}
+        family = families.pop() if len(families) == 1 else None
+        if len(odd):
+            has_format = family == DATE and self._conventions.date_format
+            yield from shortcuts.examples(odd, None if has_format else family)
 
     def _note_long(self, integers: pa.Array) -> None:
         self._integers = None
@@ -271,8 +221,9 @@ class Decision:
         if text.lower() in _NULLS:
             self._has_gaps = True
             return
-        text = text if len(text) <= spellings.MAX_LENGTH else "text"
-        plain = {each: value for each in self._left or self._all if (value := each.plain(text))}
+        is_word = len(text) > spellings.MAX_LENGTH or not _MAY_BE_VALUE.search(text)
+        left = () if is_word else self._left or self._all
+        plain = {each: value for each in left if (value := each.plain(text))}
         if self._declared is None and _is_code(text, plain):
             plain = {each: value for each, value in plain.items() if each.family != NUMBER}
             if not (plain and self._conventions.date_format):
@@ -283,12 +234,13 @@ class Decision:
             self._fitting += 0 if _NUMBER_OR_CODE.fullmatch(text) else count
         else:
             self._has_gaps, family = True, self._reading.family
-            if self._fitting and any(e.family == family and e.plain(text) for e in self._all):
+            others = (each for each in self._all if each.family == family and not is_word)
+            if self._fitting and any(each.plain(text) for each in others):
                 self._conflict = self._conflict or written
                 return
             self._strays, self.stray = self._strays + count, self.stray or written
-            is_code = family != DATE and _OTHER_CODE.fullmatch(text)
-            if self._declared is None and (is_code or self._strays > self._fitting + 2):
+            is_code = not is_word and family != DATE and _OTHER_CODE.fullmatch(text)
+            if self._declared is None and (is_code or self._strays > self._fitting + _LEAD):
                 self.is_text = True
 
     def _narrow(self, written: str, plain: dict[spellings.Reading, str]) -> None:
@@ -315,7 +267,7 @@ class Decision:
         has_format = self._reading.family == DATE and self._conventions.date_format
         if has_format or len({each.family for each in self._left}) > 1:
             known = set()
-        self._usual = "|".join(pattern for trait, pattern in _USUAL.items() if trait in known)
+        self._usual = shortcuts.usual(known)
 
     def _note_two_ways(self, written: str, plain: dict[spellings.Reading, str]) -> None:
         def split(values: list[str | None]) -> list[int]:
@@ -368,12 +320,3 @@ def _traits_of(family: str, plain: str) -> list[str]:
     if plain[-6] in "+-":
         return ["zoned", "offset", *traits]
     return ["zoned" if plain.endswith("Z") else "local", *traits]
-
-
-@functools.cache
-def _compiled(pattern: str) -> Callable[[str], object]:
-    return re.compile(pattern, re.ASCII).fullmatch
-
-
-def _matching(texts: pa.Array, pattern: str) -> pa.Array:
-    return pc.match_substring_regex(texts, f"^(?:{pattern})$")
