@@ -74,8 +74,13 @@ def test_large_files_expand_to_disk_up_to_a_limit():
     contents = [b"a" * 3_000_000, b"b" * 3_000_000]
     files = [FlowFile(gzip.compress(each)) for each in contents]
     assert [each.content for each in decompressed(files, 6_000_000)] == contents
-    with pytest.raises(LimitError, match="expands to more than 5,999,999 bytes"):
+    with pytest.raises(LimitError, match="expands past 5,999,999 bytes"):
         decompressed(files, 5_999_999)
+
+
+def test_max_expanded_bytes_holds_for_a_compressed_file(run):
+    with pytest.raises(LimitError, match="Max Expanded Bytes"):
+        run(SCRIPT, gzip.compress(b"id\n1\n"), "a.csv.gz", {"Max Expanded Bytes": "4"})
 
 
 def test_an_archive_s_folders_give_columns(rows):

@@ -134,6 +134,13 @@ def test_an_error_in_a_document_is_never_skipped(run, content):
         run(SKIPPING, content, "a.json")
 
 
+def test_quoted_values_that_are_only_passed_on_stay_text(run):
+    content = '{"id": 1, "zip": "12345", "day": "2024-03-04", "total": 12345678901234567.89}'
+    (output,) = run(FAILING, content, "a.json", {"Output Format": "Parquet"})
+    (row,) = pq.read_table(output.open(), columns=["zip", "day", "total"]).to_pylist()
+    assert list(row.values()) == ["12345", "2024-03-04", Decimal("12345678901234567.89")]
+
+
 def test_empty_objects_can_be_written_as_parquet(run):
     (output,) = run(FAILING, '{"id": 1, "a": [{}]}', "a.json", {"Output Format": "Parquet"})
     assert pq.read_table(output.open())["a"].to_pylist() == [[[]]]

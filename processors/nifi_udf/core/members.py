@@ -7,7 +7,6 @@ import lzma
 import stat
 import struct
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,7 +15,7 @@ from typing import IO, Any
 from nifi_udf.core.errors import ContentError, LimitError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.flowfile_stream import MAGIC, WIDE
-from nifi_udf.core.spool import CHUNK, Span, Spool, chunks
+from nifi_udf.core.spool import CHUNK, Scratch, Span, chunks
 from nifi_udf.core.status import STATUS_ATTRIBUTES
 from nifi_udf.core.text import decode
 
@@ -151,7 +150,7 @@ def _zip_members(merged: FlowFile, stream: IO[bytes], limits: _Limits) -> Iterat
                     raise _not_a_file(parts)
                 if entry.flag_bits & 1:
                     raise ContentError("The zip is encrypted; make it without a password")
-                yield extractor.member(parts, archive.open(entry), entry.file_size)
+                yield extractor.member(parts, archive.open(entry))
     except NotImplementedError as error:
         raise ContentError(f"The zip can't be read ({error}); make it with Deflate") from None
 
@@ -216,7 +215,7 @@ def _tar_members(merged: FlowFile, stream: Any, limits: _Limits) -> Iterator[Flo
                 continue
             if not entry.isfile() or not (content := archive.extractfile(entry)):
                 raise _not_a_file(parts)
-            yield extractor.member(parts, content, entry.size)
+            yield extractor.member(parts, content)
     for padding in chunks(plain):  # to the end, where gzip has its checksum
         limits.count(len(padding), members=0)
         if padding.strip(b"\0"):
@@ -237,34 +236,18 @@ def _not_a_file(parts: list[str]) -> ContentError:
     )
 
 
-class _SelfClosingFile(io.BufferedRandom):
-    """Closes once the last member that lies in it is gone."""
-
-    def __del__(self) -> None:
-        self.close()
-
-
 class _Extractor:
-    """Makes FlowFiles of an archive's entries: in memory or, if large, in one temporary file."""
+    """Makes FlowFiles of an archive's entries."""
 
     def __init__(self, merged: FlowFile) -> None:
-        self._spool: Spool | None = None
+        self._scratch = Scratch()
         self._shared = {
             name: value
             for name, value in merged.attributes.items()
             if not name.startswith(_OF_THE_WHOLE) and name not in STATUS_ATTRIBUTES
         }
 
-    def member(self, parts: list[str], content: IO[bytes], size: int) -> FlowFile:
+    def member(self, parts: list[str], content: IO[bytes]) -> FlowFile:
         *folders, filename = parts
         attributes = self._shared | {"filename": filename, "path": "/".join(folders or ".") + "/"}
-        if size <= CHUNK:
-            return FlowFile(b"".join(chunks(content)), attributes)
-        if not self._spool:
-            file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-            self._spool = Spool(_SelfClosingFile(file))
-        start = self._spool.size
-        for chunk in chunks(content):
-            self._spool.write(chunk)
-        self._spool.flush()
-        return FlowFile(Span(self._spool.file, start, self._spool.size - start), attributes)
+        return FlowFile(self._scratch.keep(chunks(content)), attributes)

@@ -111,6 +111,8 @@ class Scratch:
 
 
 class _SelfClosingFile(io.BufferedRandom):
+    """Closes once the last content that lies in it is gone."""
+
     def __del__(self) -> None:
         self.close()
 

@@ -107,7 +107,10 @@ def format_of(flowfile: FlowFile) -> Format:
 
 
 def table_files(
-    flowfile: FlowFile, chosen: Format | None, members: Iterable[FlowFile]
+    flowfile: FlowFile,
+    chosen: Format | None,
+    members: Iterable[FlowFile],
+    max_expanded: int = MAX_EXPANDED,
 ) -> tuple[Format, list[FlowFile]]:
     """The files that make up the input's table, and the format that they share."""
     files = [flowfile]
@@ -121,4 +124,4 @@ def table_files(
     if len({each.module for each in found}) > 1:
         names = " and ".join(sorted(each.name for each in found))
         raise ContentError(f"The merged FlowFile mixes {names}; merge tables of one format")
-    return max(found), decompressed(files, MAX_EXPANDED)
+    return max(found), decompressed(files, max_expanded)

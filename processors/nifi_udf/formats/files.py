@@ -32,7 +32,9 @@ def decompressed(files: list[FlowFile], limit: int) -> list[FlowFile]:
         with file.open() as stream, reading("a compressed file", file):
             for chunk in chunks(importlib.import_module(codec).open(stream)):
                 if (total := total + len(chunk)) > limit:
-                    raise LimitError(f"The table expands to more than {limit:,} bytes; split it")
+                    raise LimitError(
+                        f"The table expands past {limit:,} bytes, which is Max Expanded Bytes"
+                    )
                 yield chunk
 
     return [

@@ -135,7 +135,7 @@ class Table:
         if self.original is not None and self._own:
             original = [original_field(self.original, {self._own.get(n, n) for n in dropped})]
             kinds = {n: k for n, k in kinds.items() if self._own[n] in self.stored.beside_original}
-        wanted = [n for n in kinds if original or not (self.verbatim and self.is_untyped(n))]
+        wanted = [n for n in kinds if not (self.is_untyped(n) and self._stays_text(n))]
         for name, kind in _pairs(self.schema(wanted)):
             decision = self._decisions.get((self._own[name], None))
             if not (isinstance(kind, Unsettled) or (decision and decision.loses_meaning)):
@@ -232,6 +232,14 @@ class Table:
             return False
         patterns = {self._own[name]: each.harmless or "" for (name, _), each in decisions.items()}
         return self.stored.all_match(patterns)
+
+    def _stays_text(self, name: str) -> bool:
+        """Text that is passed on stays so if the output has no types, or if the input has them."""
+        stored, own = self.stored, self._own[name]
+        if self.original is None and self.verbatim:
+            return True
+        is_quoted = own not in stored.fractions and own not in stored.beside_original
+        return stored.original is not None and is_quoted
 
     def _conventions_of(self, name: str) -> Conventions:
         has_point = self._own[name] in self.stored.fractions

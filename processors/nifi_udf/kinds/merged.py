@@ -29,7 +29,7 @@ MEMBER_LIMIT = Property(
 )
 SIZE_LIMIT = Property(
     "Max Expanded Bytes",
-    "A zip or tar whose members add up to more than this goes to failure.",
+    "An archive or a compressed table that expands to more than this goes to failure.",
     positive_integer,
     default=str(MAX_EXPANDED),
 )

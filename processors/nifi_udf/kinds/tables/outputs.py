@@ -20,7 +20,7 @@ from nifi_udf.formats.arrays.spellings import Conventions
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.hive import with_folder_columns
 from nifi_udf.formats.table import Table
-from nifi_udf.kinds.merged import Members
+from nifi_udf.kinds.merged import SIZE_LIMIT, Members
 from nifi_udf.kinds.tables import properties
 from nifi_udf.kinds.tables.functions import TableFunction
 from nifi_udf.kinds.tables.hints import Hints
@@ -155,7 +155,10 @@ class Transform:
             raise ContentError("Lance Dataset is empty for this FlowFile; set its attribute")
         if not options.dataset:
             given, files = formats.table_files(
-                item.flowfile, settings[properties.INPUT_FORMAT.name], members
+                item.flowfile,
+                settings[properties.INPUT_FORMAT.name],
+                members,
+                self.settings[SIZE_LIMIT],
             )
         read = functools.partial(given.read, options=options)
         stored = with_folder_columns(item.flowfile, files, read)
