@@ -1,22 +1,40 @@
-"""A Redis and an HTTPS server on loopback, as fixtures."""
+"""A Redis, a Ray and an HTTPS server on loopback."""
 
+import contextlib
 import http.server
+import os
 import shutil
 import socket
 import ssl
 import subprocess
+import sys
+import tempfile
 import threading
+import uuid
+from pathlib import Path
 
+import psutil
 import pytest
 import redis
 import trustme
 
 from nifiapi_shim.live import wait_for
 
+# Set this early, so that a NiFi server inherits it too.
+os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=uuid.uuid4().hex)
+os.environ.update(
+    RAY_CLIENT_RECONNECT_GRACE_PERIOD="5", RAY_gcs_rpc_server_reconnect_timeout_s="20"
+)
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Redis:
@@ -35,16 +53,12 @@ class Redis:
         self._process = subprocess.Popen(
             [program, *flags, "--save", ""], cwd=self._folder, stdout=subprocess.DEVNULL
         )
-        wait_for(self._listens, "Redis")
+        wait_for(lambda: _listens(self._port), "Redis")
 
     def stop(self):
         self.client.close()
         self._process.kill()
         self._process.wait()
-
-    def _listens(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self._port)) == 0
 
 
 @pytest.fixture
@@ -53,6 +67,60 @@ def redis_server(tmp_path):
     server.start()
     yield server
     server.stop()
+
+
+_CLUSTER = """
+import sys
+from ray.cluster_utils import Cluster
+
+node = dict(num_cpus=1, object_store_memory=100_000_000, node_ip_address="127.0.0.1")
+head = dict(node, include_dashboard=False, gcs_server_port={}, ray_client_server_port={})
+cluster = Cluster(initialize_head=True, head_node_args=head)
+for _ in range({} - 1):
+    cluster.add_node(**node)
+print("ready", flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
+
+
+class Ray:
+    """A cluster that probes for no cloud and no public address. It can start again."""
+
+    def __init__(self, nodes=1, client=False):
+        port, client_port = free_port(), free_port() if client else None
+        self.address = f"ray://127.0.0.1:{client_port}" if client else f"127.0.0.1:{port}"
+        self._command = [sys.executable, "-c", _CLUSTER.format(port, client_port, nodes)]
+        self._port = client_port or port
+        self._stack = contextlib.ExitStack()
+
+    def start(self):
+        home = self._stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        environment = os.environ | {
+            "HOME": home,
+            "RAY_TMPDIR": home,
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_USAGE_STATS_REPORT_URL": "",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        }
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        process = subprocess.Popen(self._command, env=environment, **pipes)
+        self._stack.enter_context(process)
+        self._stack.callback(_kill_with_children, psutil.Process(process.pid))
+        assert "ready\n" in process.stdout
+        wait_for(lambda: _listens(self._port), "Ray")
+
+    def stop(self):
+        self._stack.close()
+
+
+def _kill_with_children(parent):
+    processes = [parent, *parent.children(recursive=True)]
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    psutil.wait_procs(processes, timeout=5)
 
 
 @pytest.fixture(scope="session")

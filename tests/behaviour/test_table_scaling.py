@@ -1,10 +1,8 @@
 """A table function gives the same results wherever its parts run."""
 
+import functools
 import json
-import os
-import subprocess
 import sys
-import tempfile
 import uuid
 from importlib.metadata import version
 from pathlib import Path
@@ -13,11 +11,9 @@ import psutil
 import pytest
 
 from nifiapi_shim import Runner
+from tests.servers import Ray
 from tests.support import assert_all_end, error_of, texts
 from tests.tables import vectors
-
-# For the test cluster. Set this early, so that a NiFi server inherits it too.
-os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=uuid.uuid4().hex)
 
 SCRIPT = """
 import enum, os
@@ -62,6 +58,19 @@ def f(source):
     time.sleep(do.startswith("nap") * 2)
     place = os.getpid(), os.getppid(), nifi_udf.__file__, os.environ["HOME"]
     return pa.table({"at": [" ".join(map(str, place))]})
+"""
+SHOWS_WHAT_IT_GOT = """
+import gc, pickle, re
+import pyarrow as pa
+from nifi_udf import udtf
+
+@udtf(output_schema=pa.schema({"text": "string"}))
+def f(source, %s):
+    from nifi_udf.kinds.tables.parallel.tasks import RemoteTaskRunner, Task
+
+    sent = pickle.dumps([e for e in gc.get_objects() if type(e) in (RemoteTaskRunner, Task)])
+    found = {each.decode() for each in re.findall(rb"<(\\w+)>", sent)} & {"token", "other", "db"}
+    return pa.table({"text": [" ".join(["got", *sorted(found)])]})
 """
 
 
@@ -141,37 +150,14 @@ def test_only_tables_may_choose_ray(new_runner):
 
 
 NEEDS_RAY = pytest.mark.skipif(sys.version_info < (3, 11), reason="Ray needs Python 3.11")
-CLUSTER = """
-import sys
-from ray.cluster_utils import Cluster
-
-node = dict(num_cpus=1, object_store_memory=100_000_000, node_ip_address="127.0.0.1")
-head = node | {"include_dashboard": False}
-cluster = Cluster(initialize_head=True, head_node_args=head)
-cluster.add_node(**node)
-print("address", cluster.address, flush=True)
-sys.stdin.read()
-cluster.shutdown()
-"""
 
 
 @pytest.fixture(scope="session")
 def cluster():
-    """Two nodes on loopback, which probe for no cloud and no public address."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as home:
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        environment = os.environ | {
-            "HOME": home,
-            "RAY_TMPDIR": home,
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_USAGE_STATS_REPORT_URL": "",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        }
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen([sys.executable, "-c", CLUSTER], env=environment, **pipes) as process:
-            (_, address) = next(s for s in process.stdout if s.startswith("address ")).split()
-            yield {"Isolation": "Ray", "Ray Address": address}
-            process.communicate()
+    ray = Ray(nodes=2)
+    ray.start()
+    yield {"Isolation": "Ray", "Ray Address": ray.address}
+    ray.stop()
 
 
 @NEEDS_RAY
@@ -185,9 +171,20 @@ class TestRay:
         assert len({place[1] for place in places(result)}) == 2
         assert all("py_modules" in place[2] for place in places(result))
 
-    def test_a_request_that_no_node_meets_fails(self, cluster):
+    def test_inputs_wait_for_a_node_that_has_room(self, cluster):
         result = run_table(Runner, cluster | {"Script": FAULTY % 2}, "do\na\n")
-        assert "num_cpus=2, num_gpus=0, memory=0, which no" in error_of(result["failure"][0])[1]
+        assert (result.counts, len(result.queued)) == ({}, 1)
+        assert "num_cpus=2, num_gpus=0, memory=0, which no" in result.bulletins[0].message
+
+    @pytest.mark.parametrize(
+        ("parameters", "sent"),
+        [("", ""), ("token", "token"), ("config", "other token"), ("**rest", "other token")],
+    )
+    def test_a_node_gets_only_the_secrets_that_the_function_takes(self, cluster, parameters, sent):
+        secrets = {"token": "<token>", "other": "<${literal('other')}>", "Store Password": "<db>"}
+        properties = cluster | secrets | {"Script": SHOWS_WHAT_IT_GOT % parameters}
+        make = functools.partial(Runner, sensitive=["token", "other"])
+        assert places(run_table(make, properties, "n\n1\n")) == [["got", *sent.split()]]
 
     def test_a_search_survives_a_killed_worker(self, cluster, new_runner, backend, tmp_path):
         vectors.indexed_dataset(tmp_path / "photos.lance")

@@ -1,9 +1,11 @@
+import base64
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from nifi_udf.workers.environment import Environment
+from nifiapi_shim import Runner
 from tests.support import texts
 
 SCRIPT = "import greeting\ndef f(text: str): return greeting.VERSION"
@@ -49,6 +51,21 @@ def test_a_failed_install_gives_the_reason_and_keeps_the_inputs(new_runner, whee
     result = runner.run()
     assert (result.counts, texts(result.queued)) == ({}, ["kept"])
     assert any("no version of greeting==3" in each.message for each in result.bulletins)
+
+
+def test_a_packages_password_comes_from_the_environment(wheels, site, monkeypatch):
+    name = "greeting-2-py3-none-any.whl"
+    site.body = (wheels / name).read_bytes()
+    url = f"greeting@https://ann:%s@{site.address}/{name}"
+    (problem,) = Runner("MapUDF", {"Script": SCRIPT, "Requirements": url % "hunter2"}).validate()
+    assert "holds a password" in problem
+    assert "hunter2" not in problem
+
+    monkeypatch.setenv("TOKEN", "hunter2")
+    runner = Runner("MapUDF", {"Script": SCRIPT, "Requirements": url % "${TOKEN}"})
+    runner.enqueue()
+    assert texts(runner.run()["success"]) == ["2"]
+    assert f"Basic {base64.b64encode(b'ann:hunter2').decode()}" in site.logins
 
 
 def test_concurrent_starts_install_once_by_pips_settings(wheels, write, monkeypatch, mocker):

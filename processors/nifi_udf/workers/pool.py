@@ -33,7 +33,7 @@ from nifi_udf.core.udf import (
     StoreUse,
 )
 from nifi_udf.workers.child import Sandbox
-from nifi_udf.workers.properties import WORKERS
+from nifi_udf.workers.properties import ISOLATION, RAY, WORKERS
 from nifi_udf.workers.supervisor import Supervisor, WorkerLost
 
 LOSSES_PER_SHARE = 3  # after these, the batch commits what it has
@@ -60,6 +60,7 @@ class Pool(Executor):
         supervisor.files, supervisor.location = self.profile.files, self.profile.location
         self._calls_per_worker = settings[CONCURRENT_CALLS] if self.profile.is_async else 1
         self.concurrent_calls = self._size * self._calls_per_worker
+        self._on_ray = settings[ISOLATION] == RAY
         self._rate = 0.0  # one worker's calls per second, in the latest batch
 
     def undo(self, uses: Sequence[StoreUse]) -> None:
@@ -106,6 +107,9 @@ class Pool(Executor):
                 losses += 1
                 if not lost.running and losses > LOSSES_PER_SHARE:
                     raise Unavailable(f"Workers keep dying outside any call: {lost}") from None
+                if self._on_ray and losses == 1 and lost.failure.type == "WorkerCrash":
+                    groups.insert(0, group)  # Ray ends a process whose node or cluster has gone
+                    continue
                 culprit = [] if lost.culprit is None else [group[lost.culprit]]
                 # Calls made one at a time have seen no later write, and can replay their own.
                 doubtful = group[::-1] if self.concurrent_calls > 1 else culprit

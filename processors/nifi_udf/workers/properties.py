@@ -13,6 +13,11 @@ _MOVES = "Setting it moves the function into a worker."
 
 
 def _requirements(text: str) -> list[str]:
+    if re.search(r"://[^/@\s]*:(?!\$\{\w+\}@)[^/@\s]+@", text):
+        raise ValueError(
+            "holds a password, which the canvas would show; put ${NAME} in its place, and set "
+            "NAME in NiFi's environment"
+        )
     for each in text.split():
         if not each[0].isalnum() or each.endswith(","):
             raise ValueError(

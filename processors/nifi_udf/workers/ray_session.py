@@ -40,6 +40,7 @@ def scratch_folder() -> "tempfile.TemporaryDirectory[str]":
 def on_ray(load: Load, address: str, scratch: Path, sources: CodeByFile) -> Iterator[Udf]:
     """`load`, in a worker, with Ray ready. Ray reads its variables when it is imported."""
     require_ray()
+    os.environ.update(RAY_ENABLE_AUTO_CONNECT="0")  # or it starts a Ray if it has lost its own
     # With statistics off, Ray still reports that they are off, unless it has no address for that.
     os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_USAGE_STATS_REPORT_URL="")
     os.environ.update(RAY_ENABLE_UV_RUN_RUNTIME_ENV="0")  # or it uploads the working folder

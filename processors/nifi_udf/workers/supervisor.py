@@ -33,6 +33,10 @@ class WorkerLost(Exception):
         self.culprit = running[0] if is_their_fault and len(running) == 1 else None
 
 
+class Disconnected(Unavailable):
+    """A worker has lost what it joined at its start, so a new one must take its place."""
+
+
 class Supervisor:
     """Gives each request a worker to itself, so there are as many as threads ask at once."""
 
@@ -90,6 +94,8 @@ class Supervisor:
                 answer = worker.receive()
             except Ended as ending:
                 raise lost("WorkerCrash", str(ending), True) from None
+            if isinstance(answer, Disconnected):
+                raise answer
         if isinstance(answer, Exception):
             raise answer
         return answer

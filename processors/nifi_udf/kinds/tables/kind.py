@@ -40,7 +40,9 @@ def build(script: Script, settings: Settings) -> Udf:
         if name not in settings.sensitive
     }
     hashed = version_of(script, udtf.version, fingerprint(public))
-    scheduler = Scheduler(build, script, settings, udtf, function.name, function.location)
+    scheduler = Scheduler(
+        build, script, settings, udtf, function.name, function.location, arguments
+    )
     return Udf(
         name=function.name,
         version=udtf.version if udtf.has_own_version else hashed,

@@ -5,7 +5,7 @@ import hashlib
 import threading
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -55,6 +55,7 @@ class Scheduler:
         udtf: TableFunction,
         name: str,
         location: str,
+        parameters: Collection[str],
     ) -> None:
         needs = Resources(udtf.num_cpus or 0, udtf.num_gpus or 0, udtf.memory or 0)
         on_ray, folder = settings[ISOLATION] == RAY, settings[properties.CACHE_FOLDER]
@@ -62,7 +63,11 @@ class Scheduler:
         self._local_needs = needs if in_worker and not on_ray else None
         # With the modules that it imports only when it is called.
         code = {} if isinstance(script.source, str) else own_files(script.source, script.sources)
-        values = {**settings.values, properties.CACHE_FOLDER.name: ""}  # it stays with this process
+        if any(each.upper() == "CONFIG" and each not in settings.dynamic for each in parameters):
+            parameters = settings.dynamic
+        # Other processes get no cache, and only the secrets that the function takes.
+        self.withheld = {properties.CACHE_FOLDER.name, *settings.sensitive}.difference(parameters)
+        values = {key: text for key, text in settings.values.items() if key not in self.withheld}
         runner = RemoteTaskRunner(build, script.source, code, replace(settings, values=values))
         self.pool: RayTaskPool | WorkerTaskPool | None = None
         if on_ray:
@@ -167,7 +172,8 @@ class TableTasks:
         own, flowfile = self.item.flowfile, FlowFile()
         if any(isinstance(each, FlowFile) for each in self.arguments.values()):
             flowfile = FlowFile(own.content, own.attributes, own.character_set)
-        item = Input(flowfile, dict(self.item.evaluated))
+        names = self.item.evaluated.keys() - self.scheduler.withheld
+        item = Input(flowfile, {name: self.item.evaluated[name] for name in names})
         return TaskContext(uuid.uuid4().hex, item, Hints.of(self.table))
 
     @functools.cached_property
