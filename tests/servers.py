@@ -169,6 +169,10 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         site.body(self.wfile) if callable(site.body) else self.wfile.write(site.body)
 
+    def do_HEAD(self):
+        self.send_response(self.server.status)
+        self.end_headers()
+
     def log_message(self, *arguments):
         pass
 

@@ -56,6 +56,7 @@ def test_a_failed_install_gives_the_reason_and_keeps_the_inputs(new_runner, whee
 def test_a_packages_password_comes_from_the_environment(wheels, site, monkeypatch):
     name = "greeting-2-py3-none-any.whl"
     site.body = (wheels / name).read_bytes()
+    site.headers = {"Content-Length": len(site.body)}
     url = f"greeting@https://ann:%s@{site.address}/{name}"
     (problem,) = Runner("MapUDF", {"Script": SCRIPT, "Requirements": url % "hunter2"}).validate()
     assert "holds a password" in problem
