@@ -31,11 +31,11 @@ def _pause(n, mark):
             time.sleep(0.05)
 """
 COUNT = f"""{PAUSE}
-def count(text: str, mark):
+def process(msg, mark):
     store.increment("begun")
-    _pause(int(text), mark)
+    _pause(msg.payload, mark)
     store.increment("finished")
-    return text
+    return msg
 """
 COPY = f"""{PAUSE}
 import pyarrow as pa
@@ -99,7 +99,7 @@ def assert_survives(nifi_server, mark):
 @pytest.mark.parametrize("isolation", ["In Process", "Worker"])
 def test_redis_on_nifi(assert_survives, redis_server, isolation):
     properties = {"Script": COUNT, "Store URL": redis_server.url, "Isolation": isolation}
-    assert_survives(redis_server, "MapUDF", properties, list("12345"), "can't be used")
+    assert_survives(redis_server, "MessageTransform", properties, list("12345"), "can't be used")
 
 
 @pytest.mark.nifi
