@@ -117,10 +117,27 @@ public final class Internals {
         });
     }
 
+    public void penalize(Object input) throws ReflectiveOperationException {
+        session(input).penalize(flowFile(input));
+    }
+
+    /** Sends a FlowFile back to its queue, without the new queue date that transfer() gives it. */
+    static void putBack(ProcessSession session, FlowFile flowFile) {
+        try {
+            Object record = record(session, flowFile);
+            record.getClass().getMethod("setTransferRelationship", Relationship.class)
+                    .invoke(record, Relationship.SELF);
+        } catch (ReflectiveOperationException reportedByTheProbe) {
+            session.transfer(flowFile);
+        }
+    }
+
     public void probeSession(ProcessContext context) throws ReflectiveOperationException {
         probeInput();
-        context.getClass().getClassLoader().loadClass(SESSION).getDeclaredMethod("getRecord", FlowFile.class)
-                .getReturnType().getMethod("getTransferRelationship");
+        Class<?> record = context.getClass().getClassLoader().loadClass(SESSION)
+                .getDeclaredMethod("getRecord", FlowFile.class).getReturnType();
+        record.getMethod("getTransferRelationship");
+        record.getMethod("setTransferRelationship", Relationship.class);
     }
 
     static ProcessSession session(Object input) throws ReflectiveOperationException {

@@ -24,7 +24,6 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.apache.nifi.components.PropertyValue;
 import org.apache.nifi.flowfile.FlowFile;
-import org.apache.nifi.processor.FlowFileFilter.FlowFileFilterResult;
 import org.apache.nifi.processor.ProcessContext;
 import org.apache.nifi.processor.ProcessSession;
 import org.apache.nifi.processor.Relationship;
@@ -37,6 +36,7 @@ public final class Mover {
     private static final byte FIELD = (byte) 0xFF;
     private static final byte RECORD = (byte) 0xFE;
     private static final byte ABSENT = (byte) 0xFD;
+    private static final String FAILURE = "failure";
     private static final Relationship ORIGINAL =
             new Relationship.Builder().name("original").autoTerminateDefault(true).build();
 
@@ -79,6 +79,14 @@ public final class Mover {
         });
     }
 
+    private static long sizeWithAttributes(FlowFile flowFile) {
+        long size = flowFile.getSize();
+        for (Map.Entry<String, String> attribute : flowFile.getAttributes().entrySet()) {
+            size += attribute.getKey().length() + attribute.getValue().length();
+        }
+        return size;
+    }
+
     private static Relationship relationship(String name) {
         return new Relationship.Builder().name(name).build();
     }
@@ -101,26 +109,22 @@ public final class Mover {
         private byte[] buffer = new byte[1 << 17];
         private FileChannel outputs;
         private FlowFile guard;
-        private int count;
-        private long bytes;
 
         private Batch(ProcessSession session, ProcessContext context) {
             this.session = session;
             this.context = context;
         }
 
+        /** Takes one FlowFile at a time, as only then does NiFi serve its connections in turn. */
         private void fill(FlowFile head, int maxCount, long maxBytes) {
             inputs.add(head);
-            count = 1;
-            bytes = head.getSize();
-            inputs.addAll(session.get(next -> {
-                if (count >= maxCount || bytes + next.getSize() > maxBytes) {
-                    return FlowFileFilterResult.REJECT_AND_TERMINATE;
+            long bytes = sizeWithAttributes(head);
+            synchronized (context) { // or concurrent tasks would queue up at each FlowFile
+                for (FlowFile next; inputs.size() < maxCount && bytes < maxBytes && (next = session.get()) != null; ) {
+                    inputs.add(next);
+                    bytes += sizeWithAttributes(next);
                 }
-                count++;
-                bytes += next.getSize();
-                return FlowFileFilterResult.ACCEPT_AND_CONTINUE;
-            }));
+            }
             // If Python dies, the proxy sends its FlowFile to failure. Another that is still
             // unrouted makes that commit fail, and so roll back.
             guard = inputs.size() == 1 ? session.create() : null;
@@ -166,7 +170,8 @@ public final class Mover {
         }
 
         /** Reads the manifest at the offset, and gives what transform() must return. */
-        public Object result(long manifestOffset, String counters) throws Exception {
+        public Object result(long manifestOffset, String counters, String penalized) throws Exception {
+            penalized.lines().forEach(index -> session.penalize(inputs.get(Integer.parseInt(index))));
             counters.lines().map(line -> line.split("=")).forEach(
                     counter -> session.adjustCounter(counter[0], Long.parseLong(counter[1]), false));
             inputs.forEach(input -> plans.add(new ArrayList<>(1)));
@@ -187,6 +192,9 @@ public final class Mover {
                 session.remove(guard);
             }
             derive(inputs.get(0), plans.get(0));
+            if (head().relationship.equals(FAILURE)) {
+                change(head()); // the proxy doesn't ask for a failure's contents
+            }
             return Internals.result(this);
         }
 
@@ -243,10 +251,10 @@ public final class Mover {
                 FlowFile input = inputs.get(i);
                 List<Emission> plan = plans.get(i);
                 if (plan.isEmpty()) {
-                    session.transfer(input);
+                    Internals.putBack(session, input);
                     continue;
                 }
-                if (keepOriginals && !plan.get(0).relationship.equals("failure")) {
+                if (keepOriginals && !plan.get(0).relationship.equals(FAILURE)) {
                     session.transfer(session.clone(input), ORIGINAL);
                 }
                 derive(input, plan);

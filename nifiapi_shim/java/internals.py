@@ -24,6 +24,9 @@ class Internals(JavaObject):
     def probeSession(self, context: ProcessContext) -> None:
         """Here the session is always in reach."""
 
+    def penalize(self, flowfile: InputFlowFile) -> None:
+        flowfile._session.penalize(flowfile._flowfile)
+
     def afterCommit(self, flowfile: InputFlowFile, result: Any, then: object) -> Any:
         flowfile._session.after_commit(lambda: call_python(then, "run"))
         return result

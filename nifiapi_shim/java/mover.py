@@ -33,17 +33,17 @@ class Mover(JavaObject):
         outputs_path: str,
     ) -> "Batch":
         session, head = flowfile._session, flowfile._flowfile
-        count, size = 1, head.size
-
-        def fits(record: Record) -> bool:
-            nonlocal count, size
-            count, size = count + 1, size + record.size
-            return count <= max_count and size <= max_bytes
-
-        inputs = [head, *session.get_while(fits)]
+        inputs, size = [head], _size_with_attributes(head)
+        while len(inputs) < max_count and size < max_bytes and (record := session.get()):
+            inputs.append(record)
+            size += _size_with_attributes(record)
         with _open_and_unlink(inputs_path, "r+b") as file:
             _export(session, inputs, context, evaluated_names.splitlines(), file)
         return Batch(session, inputs, _open_and_unlink(outputs_path, "rb"))
+
+
+def _size_with_attributes(record: Record) -> int:
+    return record.size + sum(map(len, itertools.chain(*record.attributes.items())))
 
 
 def _open_and_unlink(path: str, mode: str) -> IO[bytes]:
@@ -97,7 +97,9 @@ class Batch(JavaObject):
         self._outputs = outputs
         self._plans: list[list[_Emission]] = [[] for _ in inputs]
 
-    def result(self, manifest_offset: int, counters: str) -> "Batch":
+    def result(self, manifest_offset: int, counters: str, penalized: str) -> "Batch":
+        for position in penalized.splitlines():
+            self._session.penalize(self._inputs[int(position)])
         for name, amount in (line.split("=") for line in counters.splitlines()):
             self._session.adjust_counter(name, int(amount))
         self._outputs.seek(manifest_offset)
@@ -113,6 +115,8 @@ class Batch(JavaObject):
                 )
             )
         self._derive(self._plans[0])
+        if self.getRelationship() == "failure":
+            self._change(self._plans[0][0])
         return self
 
     def getRelationship(self) -> str:

@@ -81,6 +81,10 @@ class Session:
             raise JavaError(ILLEGAL_ARGUMENT, f"Relationship '{relationship}' is not known")
         self._routes[record.id] = relationship
 
+    def penalize(self, record: Record) -> None:
+        """Only checks the FlowFile: nothing downstream of a runner would wait for it."""
+        self._latest(record)
+
     def requeue(self, record: Record) -> None:
         self._changeable(record)
         if record.id not in self._taken:

@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import time
 
 import pytest
 
@@ -75,8 +76,7 @@ def f(text: str, folder: pathlib.Path):
     count = store.increment(text)
     if (began := folder / f"{text} began").exists():  # the retry, which has yet to commit
         (folder / f"{text} retried").touch()
-        _wait_for(folder / f"{text} woke")
-        time.sleep(0.5)
+        _wait_for(folder / f"{text} checked")
         return [count]
     began.touch()
     _wait_for(folder / f"{text} retried")
@@ -98,6 +98,7 @@ def test_a_call_that_outlives_terminate_can_neither_write_nor_undo(
     properties = {"Script": OUTLIVES, "folder": str(tmp_path), **store}
     udf = group.add_processor("MapUDF", properties, auto_terminate=UNUSED)
     outputs = group.connect(udf, group.add_funnel(), prioritizers=[FIFO])
+    kept = []
     for count, text in enumerate(["undo", "write", "look"], 1):
         queue_before(nifi_server, group, udf, [text])
         udf.start()
@@ -105,7 +106,12 @@ def test_a_call_that_outlives_terminate_can_neither_write_nor_undo(
             wait_for((tmp_path / f"{text} began").exists, "the call")
             udf.terminate()
             udf.start()
+            wait_for((tmp_path / f"{text} woke").exists, "the first call to end")
+            time.sleep(0.5)
+            kept.append(undo_records(tmp_path))
+            (tmp_path / f"{text} checked").touch()
         outputs.wait_for_count(count)
         udf.stop()
+    assert kept == [1, 1]
     found = [each.json() for each in outputs.peek()]
     assert found == [[1], [1], {"undo": 1, "write": 1, "late": None}]

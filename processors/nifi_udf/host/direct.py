@@ -14,16 +14,20 @@ from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import FAILURE, Outcome
 from nifi_udf.host.handover import read_inputs, write_manifest
 from nifi_udf.host.properties import BATCH_SIZE
+from nifi_udf.host.routing import Router
 from nifi_udf.host.transport import Exchange, Run
 
-BATCH_BYTES = 16 << 20
+BATCH_BYTES = 16 << 20  # of content and attributes; the input that passes it is the last
 TARGET_SECONDS = 0.5
 GROWTH = 8
 COUNTERS = "Calls", "Failures", "Milliseconds"
 
 
 class Direct:
-    def __init__(self, mover: Any, settings: Settings, concurrent_calls: int) -> None:
+    def __init__(
+        self, mover: Any, settings: Settings, router: Router, concurrent_calls: int
+    ) -> None:
+        self._router = router
         self._mover = mover
         self._mover.closeFilesWhenEnded(os.getpid())
         self._evaluated = settings.per_input
@@ -44,8 +48,15 @@ class Direct:
                 outcomes = run(items, spool)
                 seconds = time.monotonic() - started
                 self._count = self._next_count(count, outcomes.values(), seconds)
-                counters = _counters(outcomes.values(), seconds)
-                result = batch.result(write_manifest(spool, outcomes), counters)
+                failed = [
+                    i for i, each in outcomes.items() if each.emissions[0].relationship == FAILURE
+                ]
+                amounts = len(outcomes), len(failed), math.ceil(seconds * 1000)
+                result = batch.result(
+                    write_manifest(spool, outcomes),
+                    "\n".join(map("{}={}".format, COUNTERS, amounts)),
+                    "\n".join(str(i) for i in failed if self._router.fails_again(items[i])),
+                )
                 return Exchange(result, items, outcomes)
             except BaseException:
                 batch.close()
@@ -57,13 +68,6 @@ class Direct:
         load = max(seconds / TARGET_SECONDS, outputs / self._most)
         count = min(round(len(outcomes) / load), count * GROWTH, self._most)
         return max(self._least, count - count % self._least)  # so that no worker idles
-
-
-def _counters(outcomes: Collection[Outcome], seconds: float) -> str:
-    """What a batch adds to NiFi's counters, if it commits."""
-    failures = sum(outcome.emissions[0].relationship == FAILURE for outcome in outcomes)
-    amounts = len(outcomes), failures, math.ceil(seconds * 1000)
-    return "\n".join(f"{name}={amount}" for name, amount in zip(COUNTERS, amounts, strict=True))
 
 
 @contextlib.contextmanager

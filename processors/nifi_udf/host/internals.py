@@ -24,7 +24,10 @@ _RUN_DURATION = (
     "Run Duration isn't set to 0. Do that yourself, or a full content repository can leave "
     "FlowFiles with no content. The store also keeps each write's undo record for 30 days"
 )
-_SESSION = "the store keeps each write's undo record for 30 days"
+_SESSION = (
+    "the store keeps each write's undo record for 30 days. Under Direct, a slow batch can change "
+    "a queue's order, and under Portable, an input that fails again isn't penalized"
+)
 
 # py4j caches methods by class name, so a second load of a class in one process can't be called.
 _loaded: dict[str, tuple[Any, Any]] = {}
@@ -68,6 +71,9 @@ class Internals:
 
     def probe_session(self, context: Any) -> None:
         self._attempt(lambda: self._load("Internals").probeSession(context.java_context), _SESSION)
+
+    def penalize(self, flowfile: Any) -> None:
+        self._attempt(lambda: self._load("Internals").penalize(flowfile), _SESSION)
 
     def after_commit(self, flowfile: Any, result: Any, then: Callable[[], None]) -> Any:
         """Make `transform`'s result call `then`, if and when NiFi has committed its session."""

@@ -13,7 +13,8 @@ from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool
 from nifi_udf.core.status import STATUS_ATTRIBUTES
-from nifi_udf.core.udf import PACKAGED, SUCCESS, Emission, Input, Outcome
+from nifi_udf.core.udf import FAILURE, PACKAGED, SUCCESS, Emission, Input, Outcome
+from nifi_udf.host.internals import Internals
 from nifi_udf.host.java import cause_of, speed_up_bytes
 from nifi_udf.host.routing import Router
 from nifi_udf.host.transport import Exchange, Run
@@ -22,11 +23,14 @@ HEAP_SHARE = 10  # content crosses as one base64 line, of which Java makes sever
 
 
 class Portable:
-    def __init__(self, jvm: Any, settings: Settings, router: Router, logger: Any) -> None:
+    def __init__(
+        self, jvm: Any, settings: Settings, router: Router, logger: Any, internals: Internals
+    ) -> None:
         speed_up_bytes()
         self._evaluated = settings.per_input
         self._router = router
         self._logger = logger
+        self._internals = internals
         self._jackson = jvm.com.fasterxml.jackson.databind.ObjectMapper()
         self._limit = min(jvm.java.lang.Runtime.getRuntime().maxMemory() // HEAP_SHARE, 1 << 29)
         self._blanked = set(STATUS_ATTRIBUTES)
@@ -42,6 +46,8 @@ class Portable:
                 failed = Outcome([], failure=Failure.of(error, (), self._router.location))
                 outcomes = self._router.route([item], {0: failed})
                 result = self._result(item.flowfile, outcomes[0], file)
+        if outcomes[0].emissions[0].relationship == FAILURE and self._router.fails_again(item):
+            self._internals.penalize(flowfile)
         return Exchange(result, [item], outcomes)
 
     def _result(self, source: FlowFile, outcome: Outcome, file: IO[bytes]) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from nifi_udf.core.udf import FAILURE, FILTERED, FILTERED_MARK, Emission, Input,
 from nifi_udf.kinds.jobs.job import JOB_RUN
 
 REPORTS_PER_BATCH = 5  # as many as the canvas shows
+REMEMBERED_FAILURES = 10_000
 
 _NO_ERROR = dict.fromkeys(ERROR_ATTRIBUTES)
 _NOT_HELD = dict.fromkeys(HELD_ATTRIBUTES)
@@ -33,11 +35,23 @@ class Router:
         self._skips = SkipTally()
         self._taken = 0
         self._counting = threading.Lock()
+        self._failed: OrderedDict[str, None] = OrderedDict()  # uuids
 
     def count_taken(self, count: int) -> None:
         """Count inputs that have left the incoming queues or, if negative, that go back."""
         with self._counting:
             self._taken += count
+
+    def fails_again(self, item: Input) -> bool:
+        """Note that an input goes to `failure`, and give whether it has gone there before."""
+        attributes = item.flowfile.attributes
+        with self._counting:  # remembered too, because a loop may clear the attributes
+            is_known = attributes["uuid"] in self._failed
+            self._failed[attributes["uuid"]] = None
+            if len(self._failed) > REMEMBERED_FAILURES:
+                self._failed.popitem(last=False)
+        is_ours = all(attributes.get(name) == value for name, value in self.identity.items())
+        return is_known or (is_ours and bool(attributes.get(ERROR_ATTRIBUTES[0])))
 
     def route(
         self,

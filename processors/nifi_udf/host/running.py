@@ -11,6 +11,7 @@ from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import Input, Outcome
 from nifi_udf.host.direct import Direct
 from nifi_udf.host.internals import Internals
+from nifi_udf.host.order import InOrder
 from nifi_udf.host.portable import Portable
 from nifi_udf.host.properties import DIRECT, TRANSPORT, placement_of
 from nifi_udf.host.retries import Retries
@@ -42,13 +43,14 @@ class Running:
         with contextlib.ExitStack() as stack:
             load = functools.partial(kind.load, settings)
             self._executor = stack.enter_context(placement.start(load))
+            self._in_order = stack.enter_context(contextlib.closing(InOrder(self._executor)))
             self.profile = self._executor.profile
             self._router = Router(self.profile, settings, logger)
             self._retries = Retries(jvm, context, settings.identifier, self.profile.relationships)
             self._transport: Transport = (
-                Direct(internals.mover(), settings, self._executor.concurrent_calls)
+                Direct(internals.mover(), settings, self._router, self._executor.concurrent_calls)
                 if settings[TRANSPORT] == DIRECT
-                else Portable(jvm, settings, self._router, logger)
+                else Portable(jvm, settings, self._router, logger, internals)
             )
             self.close = stack.pop_all().close
 
@@ -81,7 +83,7 @@ class Running:
         secrets = (e.evaluated.get(name, "") for name in self._secret_expressions for e in inputs)
         try:
             with masked_output(secrets):
-                outcomes = self._executor.run(inputs, spool, is_terminated)
+                outcomes = self._in_order.run(inputs, spool, is_terminated)
         finally:
             self._router.count_taken(len(outcomes) - len(inputs))  # the others will come again
         return self._router.route(inputs, outcomes, lambda: self._internals.count_waiting(context))

@@ -1,0 +1,88 @@
+"""Keeps outputs in their inputs' order when a batch ends early.
+
+Workers run different parts of a batch, so some inputs may be finished while earlier ones aren't.
+They go back to the queue with those, and their outcomes wait here until they come again.
+"""
+
+import itertools
+import os
+import threading
+import time
+from collections.abc import Sequence
+from typing import IO, NamedTuple
+
+from nifi_udf.calling.executor import Executor
+from nifi_udf.core.spool import Span, Spool, chunks
+from nifi_udf.core.udf import Input, IsTerminated, Outcome
+
+KEEP_SECONDS = 3600  # an input may never come again, as when its queue is emptied
+
+
+class _Waiting(NamedTuple):
+    """The outcomes that one batch couldn't commit."""
+
+    outcomes: dict[str, Outcome]  # by the input's uuid
+    contents: IO[bytes]  # that batch's spool
+    expires: float
+
+
+class InOrder:
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+        self._waiting: list[_Waiting] = []
+        self._lock = threading.Lock()
+
+    def run(
+        self, inputs: Sequence[Input], spool: Spool, is_terminated: IsTerminated
+    ) -> dict[int, Outcome]:
+        """As `Executor.run`, but the outcomes are those of the first inputs, with no gap."""
+        if outcomes := self._take(inputs, spool):
+            if rest := [index for index in range(len(inputs)) if index not in outcomes]:
+                done = self._executor.run([inputs[index] for index in rest], spool, is_terminated)
+                outcomes |= {rest[at]: outcome for at, outcome in done.items()}
+        elif len(outcomes := self._executor.run(inputs, spool, is_terminated)) == len(inputs):
+            return outcomes
+        indexes = itertools.takewhile(outcomes.__contains__, itertools.count())
+        first = {index: outcomes.pop(index) for index in indexes}
+        if outcomes:
+            self._keep({_uuid(inputs[index]): each for index, each in outcomes.items()}, spool)
+        return first
+
+    def close(self) -> None:
+        with self._lock:
+            while self._waiting:
+                self._waiting.pop().contents.close()
+
+    def _keep(self, outcomes: dict[str, Outcome], spool: Spool) -> None:
+        spool.flush()
+        contents = os.fdopen(os.dup(spool.file.fileno()), "rb")
+        with self._lock:
+            self._waiting.append(_Waiting(outcomes, contents, time.monotonic() + KEEP_SECONDS))
+
+    def _take(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
+        """Give the waiting outcomes of these inputs, with their contents moved into the spool."""
+        found = {}
+        with self._lock:
+            for waiting in list(self._waiting):
+                if time.monotonic() > waiting.expires:
+                    waiting.outcomes.clear()
+                for index, item in enumerate(inputs):
+                    if outcome := waiting.outcomes.pop(_uuid(item), None):
+                        found[index] = _copied(outcome, waiting.contents, spool)
+                if not waiting.outcomes:
+                    self._waiting.remove(waiting)
+                    waiting.contents.close()
+        return found
+
+
+def _copied(outcome: Outcome, contents: IO[bytes], spool: Spool) -> Outcome:
+    for each in outcome.emissions:
+        if each.offset >= 0:
+            span, each.offset = Span(contents, each.offset, each.size), spool.size
+            for chunk in chunks(span.open()):
+                spool.write(chunk)
+    return outcome
+
+
+def _uuid(item: Input) -> str:
+    return item.flowfile.attributes["uuid"]

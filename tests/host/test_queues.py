@@ -1,0 +1,136 @@
+"""How inputs are taken from their queues: fairly, in order, in bounded batches, with penalties."""
+
+import time
+from collections import Counter
+
+import pytest
+
+from nifi_udf.host import order
+from nifiapi_shim import Runner
+from nifiapi_shim.java.session import Session
+from nifiapi_shim.live import wait_for
+from nifiapi_shim.live.group import FIFO
+from tests.host.canvas import queue_before
+from tests.support import texts
+
+ALL = ["success", "failure", "filtered", "original", "packaged"]
+
+# Appends each input's text to the file `calls`, and then runs the lines that a test adds.
+LOGGED = """
+import time
+
+def f(text: str, calls: str):
+    with open(calls, "a") as file:
+        file.write(text + "\\n")
+"""
+
+
+@pytest.fixture
+def calls(tmp_path):
+    (path := tmp_path / "calls").touch()
+    return path
+
+
+def logged(calls, *lines):
+    return {"Script": LOGGED + "".join(f"    {line}\n" for line in lines), "calls": str(calls)}
+
+
+@pytest.mark.nifi
+@pytest.mark.parametrize("names", ["ab", "abc"])
+def test_connections_are_served_in_turn(nifi_server, group, calls, names):
+    udf = group.add_processor("MapUDF", logged(calls, "return text"), auto_terminate=ALL[:-1])
+    queues = [queue_before(nifi_server, group, udf, name * 1500) for name in names]
+    group.connect(group.add_funnel(), udf)  # an empty one must give no other its turn
+    udf.start()
+    for queue in queues:
+        queue.wait_for_count(0)
+    first = Counter(calls.read_text().split()[:1200])
+    assert first == dict.fromkeys(names, 1200 // len(names))
+
+
+@pytest.mark.parametrize("placement", [{}, {"Isolation": "Worker", "Workers": "2"}], ids=str)
+def test_a_batch_that_turns_slow_keeps_the_order(new_runner, calls, placement):
+    slow = "time.sleep(0.3 * (700 <= int(text) < 710))"
+    runner = new_runner("MapUDF", logged(calls, slow, "return text + '!'") | placement)
+    for number in range(2000):
+        runner.enqueue(str(number))
+    assert texts(runner.run()["success"]) == [f"{number}!" for number in range(2000)]
+    called = list(map(int, calls.read_text().split()))
+    assert (sorted(called) if placement else called) == list(range(2000))
+
+
+@pytest.mark.parametrize(("keep_seconds", "is_called_once"), [(3600, True), (-1, False)])
+def test_outcomes_that_are_ahead_wait_for_a_limited_time(
+    calls, mocker, keep_seconds, is_called_once
+):
+    def skipping_the_second(executor, inputs, *rest):
+        indexes = [index for index in range(len(inputs)) if index != 1]
+        done = run(executor, [inputs[index] for index in indexes], *rest)
+        return {indexes[at]: outcome for at, outcome in done.items()}
+
+    run = order.Executor.run
+    mocker.patch.object(order.Executor, "run", skipping_the_second)
+    mocker.patch.object(order, "KEEP_SECONDS", keep_seconds)
+    runner = Runner("MapUDF", logged(calls, "yield text", "yield text * 3", "1 / (text != '7')"))
+    for number in range(20):
+        runner.enqueue(str(number))
+    result = runner.run()
+    expected = [text for n in range(20) if n != 7 for text in (str(n), str(n) * 3)]
+    assert (texts(result["success"]), texts(result["failure"])) == (expected, ["7"])
+    assert (len(calls.read_text().split()) == 20) == is_called_once
+
+
+@pytest.mark.nifi
+def test_a_loop_from_failure_is_penalized(nifi_server, group, calls, transport):
+    properties = logged(calls, "raise ValueError", "return text") | {"Transport": transport}
+    udf = group.add_processor("MapUDF", properties, penaltyDuration="1 hour")
+    udf.configure({}, autoTerminatedRelationships=list(udf.relationships - {"failure"}))
+    queue_before(nifi_server, group, udf, range(20), prioritizers=[FIFO])
+    loop = group.connect(udf, udf, "failure")
+    udf.start()
+    wait_for(lambda: len(calls.read_text().split()) >= 40, "the second tries")
+    time.sleep(1)
+    udf.stop()
+    assert Counter(calls.read_text().split()) == {str(number): 2 for number in range(20)}
+    assert loop.queued == 20
+
+
+def test_only_a_second_failure_in_the_same_function_is_penalized(transport, mocker):
+    def penalized(script, attributes):
+        runner = Runner("MapUDF", {"Script": script, "Transport": transport})
+        runner.enqueue("x", attributes)
+        penalize = mocker.spy(Session, "penalize")
+        (failed,) = runner.run()["failure"]
+        count = penalize.call_count
+        mocker.stop(penalize)
+        return count, failed.attributes
+
+    script = "def f(text: str): return [int(text)]"
+    count, attributes = penalized(script, {})
+    assert count == 0
+    assert penalized(script, attributes)[0] == 1
+    assert penalized(script.replace("f(", "other(", 1), attributes)[0] == 0
+
+
+def test_attributes_count_towards_a_batchs_size(new_runner):
+    # A batch's inputs all lie in one file.
+    script = """
+import os
+from nifi_udf import Output
+def f(flowfile):
+    size = os.fstat(flowfile.stored.file.fileno()).st_size
+    return Output([size], attributes={"big": None})
+"""
+    runner = new_runner("MapUDF", {"Script": script})
+    for _ in range(600):
+        runner.enqueue("x", {"big": "a" * 60_000})
+    sizes = [each.json()[0] for each in runner.run()["success"]]
+    assert len(sizes) == 600
+    assert 8 << 20 < max(sizes) < 17 << 20
+
+
+def test_every_failure_of_a_batch_loses_the_same_attributes(new_runner):
+    runner = new_runner("MapUDF", {"Script": "def f(text: str): return [int(text)]"})
+    for _ in range(12):
+        runner.enqueue("x", {"udf.filtered": "true"})
+    assert ["udf.filtered" in each.attributes for each in runner.run()["failure"]] == [False] * 12
