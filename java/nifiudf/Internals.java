@@ -46,12 +46,20 @@ public final class Internals {
 
     /** Counts the FlowFiles in the incoming queues that no session has taken. */
     public long countWaiting(ProcessContext context) throws ReflectiveOperationException {
+        return count(context, "getActiveQueueSize") + count(context, "getSwapQueueSize");
+    }
+
+    /** Whether an incoming queue has swapped FlowFiles out, and the processor isn't stopping. */
+    public boolean runsOnSwappedQueue(ProcessContext context) throws ReflectiveOperationException {
+        return call(node(context), "getScheduledState").toString().equals("RUNNING")
+                && count(context, "getSwapQueueSize") > 0;
+    }
+
+    private static long count(ProcessContext context, String part) throws ReflectiveOperationException {
         long count = 0;
         for (Object connection : (Collection<?>) call(node(context), "getIncomingConnections")) {
-            Object queue = call(connection,
-                    "getFlowFileQueue", "getQueueDiagnostics", "getLocalQueuePartitionDiagnostics");
-            count += ((QueueSize) call(queue, "getActiveQueueSize")).getObjectCount();
-            count += ((QueueSize) call(queue, "getSwapQueueSize")).getObjectCount();
+            count += ((QueueSize) call(connection, "getFlowFileQueue", "getQueueDiagnostics",
+                    "getLocalQueuePartitionDiagnostics", part)).getObjectCount();
         }
         return count;
     }

@@ -18,6 +18,9 @@ class Internals(JavaObject):
     def countWaiting(self, context: ProcessContext) -> int:
         return context._queue.count_waiting()
 
+    def runsOnSwappedQueue(self, context: ProcessContext) -> bool:
+        return False
+
     def clearDynamicDescriptors(self, context: ProcessContext) -> None:
         context._node.cached_dynamic_descriptors = None
 

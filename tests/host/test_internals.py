@@ -28,6 +28,7 @@ def f(text: str): return [int(text)]
         ("MapUDF", Internals, "endRunDuration", "Run Duration isn't set to 0"),
         ("MapUDF", Internals, "clearDynamicDescriptors", "refuse new dynamic properties"),
         ("MapUDF", Internals, "countWaiting", "max_skip_fraction counts only"),
+        ("MapUDF", Internals, "runsOnSwappedQueue", "can change the order"),
         ("MapUDF", Internals, "probeSession", "undo record for 30 days"),
         ("MessageSource", Internals, "endRunDuration", "Run Duration isn't set to 0"),
         ("MessageSource", Internals, "runSchedule", "Run Schedule holds messages back"),

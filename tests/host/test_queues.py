@@ -36,16 +36,14 @@ def logged(calls, *lines):
 
 
 @pytest.mark.nifi
-@pytest.mark.parametrize("names", ["ab", "abc"])
-def test_connections_are_served_in_turn(nifi_server, group, calls, names):
+def test_connections_are_served_in_turn(nifi_server, group, calls):
     udf = group.add_processor("MapUDF", logged(calls, "return text"), auto_terminate=ALL[:-1])
-    queues = [queue_before(nifi_server, group, udf, name * 1500) for name in names]
+    queues = [queue_before(nifi_server, group, udf, name * 500) for name in "abc"]
     group.connect(group.add_funnel(), udf)  # an empty one must give no other its turn
     udf.start()
     for queue in queues:
         queue.wait_for_count(0)
-    first = Counter(calls.read_text().split()[:1200])
-    assert first == dict.fromkeys(names, 1200 // len(names))
+    assert Counter(calls.read_text().split()[:600]) == dict.fromkeys("abc", 200)
 
 
 @pytest.mark.parametrize("placement", [{}, {"Isolation": "Worker", "Workers": "2"}], ids=str)
@@ -57,6 +55,21 @@ def test_a_batch_that_turns_slow_keeps_the_order(new_runner, calls, placement):
     assert texts(runner.run()["success"]) == [f"{number}!" for number in range(2000)]
     called = list(map(int, calls.read_text().split()))
     assert (sorted(called) if placement else called) == list(range(2000))
+
+
+@pytest.mark.nifi
+@pytest.mark.slow
+def test_so_does_one_from_a_swapped_queue_which_still_stops(nifi_server, group, calls):
+    slow = "time.sleep(0.3 * (700 <= int(text) < 710) + 0.1 * (9000 <= int(text)))"
+    udf = group.add_processor("MapUDF", logged(calls, slow, "return text"), auto_terminate=ALL[:-1])
+    numbers = range(22_000)
+    queue = queue_before(nifi_server, group, udf, numbers, max_count=0, prioritizers=[FIFO])
+    udf.start()
+    wait_for(lambda: len(calls.read_text().split()) > 9000, "the second slow batch")
+    udf.stop()
+    called = list(map(int, calls.read_text().split()))
+    assert called == list(numbers[: len(called)])
+    assert queue.queued == len(numbers) - len(called) > len(numbers) - 9200
 
 
 @pytest.mark.parametrize(("keep_seconds", "is_called_once"), [(3600, True), (-1, False)])

@@ -118,6 +118,14 @@ class Internals:
             or 0
         )
 
+    def runs_on_swapped_queue(self, context: Any) -> bool:
+        return bool(
+            self._attempt(
+                lambda: self._load("Internals").runsOnSwappedQueue(context.java_context),
+                "a slow batch can change the order of a queue that NiFi has swapped out",
+            )
+        )
+
     def slow_schedule(self, context: Any) -> str:
         """The processor's Run Schedule, if that leaves a pause between triggers."""
         period = self._attempt(

@@ -8,9 +8,10 @@ import itertools
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import IO, NamedTuple
 
+from nifi_udf.calling.batch import BATCH_OUTPUTS
 from nifi_udf.calling.executor import Executor
 from nifi_udf.core.spool import Span, Spool, chunks
 from nifi_udf.core.udf import Input, IsTerminated, Outcome
@@ -33,15 +34,24 @@ class InOrder:
         self._lock = threading.Lock()
 
     def run(
-        self, inputs: Sequence[Input], spool: Spool, is_terminated: IsTerminated
+        self,
+        inputs: Sequence[Input],
+        spool: Spool,
+        is_terminated: IsTerminated,
+        is_swapped: Callable[[], bool],
     ) -> dict[int, Outcome]:
-        """As `Executor.run`, but the outcomes are those of the first inputs, with no gap."""
-        if outcomes := self._take(inputs, spool):
-            if rest := [index for index in range(len(inputs)) if index not in outcomes]:
-                done = self._executor.run([inputs[index] for index in rest], spool, is_terminated)
-                outcomes |= {rest[at]: outcome for at, outcome in done.items()}
-        elif len(outcomes := self._executor.run(inputs, spool, is_terminated)) == len(inputs):
-            return outcomes
+        """As `Executor.run`, but the outcomes are those of the first inputs, with no gap.
+
+        What goes back to a swapped queue lands behind all the rest, so there a slow batch goes on.
+        """
+        outcomes = self._take(inputs, spool)
+        while rest := [index for index in range(len(inputs)) if index not in outcomes]:
+            done = self._executor.run([inputs[index] for index in rest], spool, is_terminated)
+            outcomes |= {rest[at]: outcome for at, outcome in done.items()}
+            if len(done) < len(rest):
+                is_full = sum(len(each.emissions) for each in outcomes.values()) > BATCH_OUTPUTS
+                if is_full or is_terminated() or not is_swapped():
+                    break
         indexes = itertools.takewhile(outcomes.__contains__, itertools.count())
         first = {index: outcomes.pop(index) for index in indexes}
         if outcomes:

@@ -211,7 +211,8 @@ class UdfProcessor(ScriptedProcessor, FlowFileTransform):
     def _run(self, context: Any, settings: Settings, after_crash: bool) -> Running:
         self._internals.end_run_duration(context)
         self._internals.keep_inputs_if_python_dies(context, os.getpid(), settings.identifier)
-        self._internals.count_waiting(context)  # a probe
+        self._internals.count_waiting(context)  # this and the next two are probes
+        self._internals.runs_on_swapped_queue(context)
         self._internals.probe_session(context)
         return Running(
             self.kind, settings, self._jvm, self._log, self._internals, context, after_crash

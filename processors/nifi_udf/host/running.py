@@ -82,8 +82,9 @@ class Running:
         self._router.count_taken(len(inputs))
         secrets = (e.evaluated.get(name, "") for name in self._secret_expressions for e in inputs)
         try:
+            is_swapped = functools.partial(self._internals.runs_on_swapped_queue, context)
             with masked_output(secrets):
-                outcomes = self._in_order.run(inputs, spool, is_terminated)
+                outcomes = self._in_order.run(inputs, spool, is_terminated, is_swapped)
         finally:
             self._router.count_taken(len(outcomes) - len(inputs))  # the others will come again
         return self._router.route(inputs, outcomes, lambda: self._internals.count_waiting(context))

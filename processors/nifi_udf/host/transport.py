@@ -7,7 +7,7 @@ from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import Input, Outcome
 
 Run = Callable[[Sequence[Input], Spool], dict[int, Outcome]]
-"""Gives outcomes by index, for the first input or more, with no gap. Each has one emission or more."""
+"""Gives the first inputs' outcomes by index, with no gap. Each has one emission or more."""
 
 
 class Exchange(NamedTuple):
