@@ -29,6 +29,7 @@ nav:
       - steps.md
   - Writing scripts:
       - scripts.md
+      - resources.md
       - testing.md
       - store.md
       - cli.md

@@ -12,6 +12,7 @@ from nifiapi_shim.results import LogRecord
 # One set of hooks serves all runs, so that runs on several threads can end in any order.
 _lock = threading.Lock()
 _hooks = ExitStack()
+_this_thread = threading.local()
 _listeners: dict[object, list[LogRecord]] = {}
 
 
@@ -33,6 +34,15 @@ def capture_into(records: list[LogRecord]) -> Iterator[None]:
             del _listeners[run]
 
 
+def echo(message: str) -> None:
+    """Show a record on standard output, without making another record of it."""
+    _this_thread.is_echoing = True
+    try:
+        print(message)
+    finally:
+        _this_thread.is_echoing = False
+
+
 def _emit(level: str, message: str) -> None:
     for records in list(_listeners.values()):
         records.append(LogRecord(level, message))
@@ -47,6 +57,8 @@ class _Tee:
 
     def write(self, text: str) -> int:
         written = self._stream.write(text)
+        if getattr(_this_thread, "is_echoing", False):
+            return written
         thread = threading.get_ident()
         *lines, self._unfinished[thread] = (self._unfinished.get(thread, "") + text).split("\n")
         for line in lines:

@@ -39,6 +39,7 @@ class Runner:
         sensitive_parameters: Those for sensitive properties.
         clustered: Keep local and cluster state apart. A single node has one map for both.
         java_classes: Python stand-ins for Java classes, by qualified name.
+        resources: Values to use in place of a script's resources, by name.
 
     Raises:
         LookupError: NiFi wouldn't list the processor, or couldn't load it.
@@ -55,6 +56,7 @@ class Runner:
         sensitive_parameters: Mapping[str, object] | None = None,
         clustered: bool = False,
         java_classes: Mapping[str, Any] | None = None,
+        resources: Mapping[str, Any] | None = None,
     ) -> None:
         if concurrent_tasks < 1:
             raise ValueError(f"concurrent_tasks must be at least 1, not {concurrent_tasks}")
@@ -67,6 +69,7 @@ class Runner:
         self.concurrent_tasks = concurrent_tasks
         self.parameters = dict(parameters or {})
         self.sensitive_parameters = dict(sensitive_parameters or {})
+        self._resources = dict(resources or {})
         self._state = StateManager(clustered=clustered)
         self._queue = InputQueue()
         self._logs: list[LogRecord] = []
@@ -193,6 +196,8 @@ class Runner:
             )
         with self._process.active():
             self.processor: Any = processor(jvm=self._process.gateway.jvm)
+        if self._resources:
+            self.processor.replaced_resources = self._resources
         log = ComponentLog(self._logs, self._bulletins)
         self._node = ProcessorNode(
             self.processor, proxy, log, self._state, self._process.gateway.logger

@@ -6,6 +6,7 @@ from functools import partialmethod
 from nifiapi_shim.java.containers import JavaArray
 from nifiapi_shim.java.errors import JavaError, Throwable
 from nifiapi_shim.java.objects import JavaObject, no_such_method, to_java
+from nifiapi_shim.log_capture import echo
 from nifiapi_shim.results import LogRecord
 
 BULLETIN_LEVELS = ("WARN", "ERROR")
@@ -35,6 +36,8 @@ class ComponentLog(JavaObject):
     def _add(self, level: str, message: str) -> None:
         record = LogRecord(level, message)
         self._records.append(record)
+        if level == "INFO":
+            echo(message)
         if level in BULLETIN_LEVELS:
             self._bulletins.append(record)
 

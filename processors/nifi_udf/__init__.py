@@ -28,6 +28,7 @@ from nifi_udf.kinds.steps.annotations import (
     step_results,
 )
 from nifi_udf.kinds.steps.context import PipelineContext, PipelineStepResponse
+from nifi_udf.scripts.resources import resource
 from nifi_udf.storage.store import store
 
 if TYPE_CHECKING:
@@ -102,6 +103,7 @@ __all__ = [
     "map_udf",
     "on_error",
     "reduce_udf",
+    "resource",
     "retry_all",
     "retry_transient",
     "skip_on_error",

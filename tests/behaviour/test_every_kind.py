@@ -149,3 +149,18 @@ def test_async_calls_overlap(start, name):
     runner, log = start(KINDS[name], True, "[]", 4)
     assert len(runner.run()["success"]) == 4
     assert max(active for _, active in log()) > 1
+
+
+@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("backend", ["shim"])
+def test_failing_on_purpose_undoes_the_call_whatever_the_policy(start, name):
+    kind = KINDS[name]
+    give = "yield" if "yield" in kind.function else "return"
+    indent = kind.function.split("WORK")[0].rpartition("\n")[2]
+    reject = f"WORK\n{indent}{give} Output(relationship='failure', attributes={{'why': 'late'}})"
+    function = kind.function.replace("WORK", reject).replace("POLICY)", "[Retry(), Skip()])")
+    runner, log = start(kind._replace(function=function), False, "[]", 2)
+    result = runner.run()
+    assert [number for number, _ in log()] == [1, 1]
+    failed = [(each.content, each.attributes["why"]) for each in result["failure"]]
+    assert (failed, result.bulletins) == ([(kind.content, "late")] * 2, [])

@@ -7,7 +7,7 @@ FAULTS = {
     "exit": ("sys.exit(3)", "SystemExit", "sys.exit(3) was called"),
     "number": ("42", "ResultError", "type int can't be"),
     "undeclared": ("Output(relationship='big')", "ResultError", "'big' is not declared"),
-    "failure": ("Output(relationship='failure')", "ResultError", "raise an exception"),
+    "failure": ("Output('x', relationship='failure')", "ResultError", "so give it none"),
     "list": ("[Output('a')]", "ResultError", "yield each Output"),
     "json": ("{'a': object()}", "ResultError", "can't be written as JSON"),
     "name": ("Output(attributes={' ': 'a'})", "ResultError", "name must be printable"),

@@ -149,7 +149,7 @@ def test_print_and_logging_reach_the_log(run_map):
     script = """
         import logging
 
-        def f(text: str):
+        def f(text: str) -> None:
             print("printed", text)
             logging.getLogger(__name__).warning("logged %s", text)
     """

@@ -251,7 +251,9 @@ def test_the_store_works_where_writes_are_confined(tmp_path, monkeypatch):
 
 
 def test_a_flowfile_that_loops_back_is_counted_again():
-    runner = Runner("MessageTransform", {"Script": "def process(msg): store.increment('n')"})
+    runner = Runner(
+        "MessageTransform", {"Script": "def process(msg) -> None: store.increment('n')"}
+    )
     runner.enqueue("0", {"udf.store.visits": "4"})
     assert runner.run()["filtered"][0].attributes["udf.store.visits"] == "5"
 

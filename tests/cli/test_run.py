@@ -89,7 +89,7 @@ def test_no_name_leads_outside_or_over_another(run, write, tmp_path):
     ],
 )
 def test_a_wrong_call_exits_with_2(run, write, tmp_path, monkeypatch, arguments, hint):
-    write("udf.py", "def f(text): ...")
+    write("udf.py", "def f(text): return text")
     monkeypatch.chdir(tmp_path)
     done = run(*arguments)
     assert (done.exit_code, hint in done.stderr) == (2, True)

@@ -11,7 +11,7 @@ from nifi_udf.packaging.blueprints import Blueprint
 from nifi_udf.packaging.rendering import render
 from nifiapi_shim import Runner
 
-MAP = "from nifi_udf import map_udf\n@map_udf\ndef {}(text: str): ...\n"
+MAP = "from nifi_udf import map_udf\n@map_udf\ndef {}(text: str): return text\n"
 
 
 def names(folder):
@@ -112,11 +112,11 @@ def test_functions_that_cannot_become_processors_are_reported_together(command, 
             def isLarge(Transport: str): ...
 
         @map_udf
-        def is_large(text): ...
+        def is_large(text): return text
         @map_udf
-        def step_group(text): ...
+        def step_group(text): return text
         @map_udf
-        def none(text): ...
+        def none(text): return text
     """
     said = command("generate", write("s.py", script), "--out", tmp_path / "out", exit_code=2)
     for expected in (

@@ -273,7 +273,7 @@ def test_logs_hold_all_and_bulletins_the_component_logs_warnings(processor, caps
         ("WARN", "worrying"),
     ]
     assert result.bulletins == [("WARN", "odd")]
-    assert capsys.readouterr().out == "printed 1\n"
+    assert capsys.readouterr().out == "fine\nprinted 1\n"
     assert caplog.messages == ["logged", "worrying"]
 
 

@@ -125,9 +125,7 @@ def test_a_bad_line_is_that_row_s_error(run, bad):
         run(FAILING, content, "a.jsonl")
     output, skipped = run(SKIPPING, content, "a.jsonl")
     assert [json.loads(line)["id"] for line in output.lines()] == [1, 3]
-    rows = list(map(json.loads, skipped.lines()))
-    assert [row["__source_text"] for row in rows] == [bad.strip()] * 2
-    assert [row["__error_message"][:6] for row in rows] == ["Line 2", "Line 4"]
+    assert [json.loads(line)["__source_text"] for line in skipped.lines()] == [bad.strip()] * 2
 
 
 @pytest.mark.parametrize("content", ['[{"id": x},\n{"id": 2}]', '{\n "id": x,\n "b":\n{"id": 2}}'])

@@ -13,6 +13,7 @@ from nifi_udf.storage.transaction import Savepoint
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Units = TypeVar("Units", range, list[int])
 
 
 class Skipped(Exception):
@@ -55,27 +56,34 @@ def under_policy(call: Callable[P, T], policy: ErrorPolicy) -> Callable[P, T]:
 
 
 def halved(
-    call: Callable[[range], T], policy: ErrorPolicy, units: range, *, retry: bool = True
-) -> Iterator[tuple[range, T | Skipped]]:
+    call: Callable[[Units], T], policy: ErrorPolicy, units: Units
+) -> Iterator[tuple[Units, T | Skipped]]:
     """Call on a batch, and halve one that would be skipped until only the units at fault are.
 
-    A half isn't retried for an error that leads to more halving, or each level would wait.
+    After a unit at fault, the parts grow again from one, so if all are at fault each costs one
+    call. A part isn't retried for an error that leads to more halving, or each level would wait.
     """
-    retry = retry or len(units) == 1
-    try:
-        result: T | Skipped = attempts(call, policy if retry else policy.without_retries())(units)
-    except Skipped as skipped:
-        result = skipped
-    except Exception:
-        if retry or not policy.can_retry:
-            raise
-        yield from halved(call, policy, units)
-        return
-    if isinstance(result, Skipped) and (middle := len(units) // 2):
-        yield from halved(call, policy, units[:middle], retry=False)
-        yield from halved(call, policy, units[middle:], retry=False)
-    else:
-        yield units, result
+    size, retry = len(units), True
+    while units:
+        part = units[:size]
+        retry = retry or len(part) == 1
+        try:
+            result: T | Skipped = attempts(call, policy if retry else policy.without_retries())(
+                part
+            )
+        except Skipped as skipped:
+            result = skipped
+        except Exception:
+            if retry or not policy.can_retry:
+                raise
+            retry = True
+            continue
+        retry = False
+        if isinstance(result, Skipped) and len(part) > 1:
+            size = len(part) // 2
+        else:
+            yield part, result
+            units, size = units[size:], 1 if isinstance(result, Skipped) else 2 * size
 
 
 def _retrying(call: Callable[P, T], policy: ErrorPolicy) -> Callable[P, T]:

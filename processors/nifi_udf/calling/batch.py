@@ -1,13 +1,17 @@
 """Runs a batch's calls in this process."""
 
+import contextlib
+import itertools
 import threading
 import time
-from collections.abc import MutableSequence, Sequence
+from collections.abc import Iterator, MutableSequence, Sequence
+from typing import Any
 
 from nifi_udf.calling.attempts import Skipped, under_policy
 from nifi_udf.calling.concurrency import event_loop, run_in_turns
 from nifi_udf.calling.event_loop import EventLoop
 from nifi_udf.calling.executor import Executor
+from nifi_udf.calling.lists import ListCalls
 from nifi_udf.calling.properties import CONCURRENT_CALLS, MAX_OUTPUTS
 from nifi_udf.calling.results import Results
 from nifi_udf.core.errors import Failure, Unavailable
@@ -16,6 +20,7 @@ from nifi_udf.core.spool import Spool
 from nifi_udf.core.text import CHARACTER_SET
 from nifi_udf.core.udf import Input, IsTerminated, Outcome, StoreUse, Udf, never
 from nifi_udf.storage.scope import Scope, Stores
+from nifi_udf.storage.shared import SharedScope
 
 # A batch ends early at either bound, and the inputs that it didn't reach go back to their queue.
 BATCH_SECONDS = 2.0
@@ -27,7 +32,7 @@ class InProcess(Executor):
 
     def __init__(self, udf: Udf, settings: Settings, *, shares_batches: bool = False) -> None:
         self.profile = udf.profile
-        self.concurrent_calls = settings[CONCURRENT_CALLS] if udf.is_async else 1
+        self.concurrent_calls = settings[CONCURRENT_CALLS] if udf.profile.overlaps_calls else 1
         self.stores: Stores = udf.stores
         self._udf = udf
         self._max_outputs = settings[MAX_OUTPUTS]
@@ -57,6 +62,11 @@ class InProcess(Executor):
 
         token = event_loop.set(self._loop)
         try:
+            if self._udf.resources.openers and not self._udf.splits_inputs:
+                with Scope(self.stores):  # here, so that no call's Timeout counts it
+                    self._udf.resources.open()
+            if self._udf.list_call:
+                return self._call_with_lists(batch, inputs, is_terminated)
             if (threads := min(self.concurrent_calls, len(inputs))) == 1:
                 work()
                 return batch.outcomes
@@ -72,7 +82,30 @@ class InProcess(Executor):
         self.stores.keys.forget(deliveries)
 
     def close(self) -> None:
+        with Scope(self.stores):
+            self._udf.resources.close()  # an async one needs the loop
         self._loop.close()
+
+    def _call_with_lists(
+        self, batch: "_Batch", inputs: Sequence[Input], is_terminated: IsTerminated
+    ) -> dict[int, Outcome]:
+        def read(item: Input, result: Any) -> Outcome:
+            return Results(self._udf, item.flowfile, batch.spool, self._max_outputs).read(result)
+
+        function = self._udf.list_call
+        calls = ListCalls(function, self._udf.policy, inputs, read, batch.running)
+        members = [item.flowfile.attributes for item in inputs]
+        steps = range(0, len(inputs), function.size)
+        with SharedScope(self.stores, members, is_terminated, self._overlaps) as scope:
+            for indexes in (range(len(inputs))[at : at + function.size] for at in steps):
+                for index, given in calls.outcomes(indexes):
+                    failed = isinstance(given, BaseException)
+                    batch.record(index, self._failed(given) if failed else given)  # type: ignore[arg-type]
+                    if failed and batch.end_early():
+                        break
+                if batch.is_full:
+                    break
+        return scope.all_completed(dict(sorted(batch.outcomes.items())))
 
     def _attempt(self, batch: "_Batch", index: int, item: Input, scope: Scope) -> Outcome:
         if item.problem:
@@ -113,9 +146,34 @@ class _Batch:
         return self
 
     def __next__(self) -> tuple[int, Input]:
-        if self.outcomes and (self._outputs > BATCH_OUTPUTS or time.monotonic() > self._deadline):
+        if self.outcomes and self.is_full:
             raise StopIteration
         return next(self._inputs)
+
+    @property
+    def is_full(self) -> bool:
+        return self._outputs > BATCH_OUTPUTS or time.monotonic() > self._deadline
+
+    def end_early(self) -> bool:
+        """If it is full, and only failures lie beyond a gap in the outcomes, drop those."""
+        if not self.is_full:
+            return False
+        gap = next(index for index in itertools.count() if index not in self.outcomes)
+        if not gap or any(i > gap and not each.failure for i, each in self.outcomes.items()):
+            return False
+        self.outcomes = {index: self.outcomes[index] for index in range(gap)}
+        return True
+
+    @contextlib.contextmanager
+    def running(self, indexes: list[int]) -> Iterator[None]:
+        now = time.monotonic()
+        for index in indexes:
+            self.started[index] = now
+        try:
+            yield
+        finally:
+            for index in indexes:
+                self.started[index] = 0.0
 
     def record(self, index: int, outcome: Outcome) -> None:
         self.outcomes[index] = outcome

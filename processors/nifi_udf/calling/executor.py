@@ -46,8 +46,9 @@ class Executor:
 
     def committed(self, outcomes: Iterable[Outcome]) -> None:
         """Drop the undo records of inputs that NiFi is known to have committed."""
-        if deliveries := [each.store_use.delivery for each in outcomes if each.store_use]:
-            self.forget(deliveries)
+        uses = [each.store_use for each in outcomes if each.store_use]
+        if deliveries := {each for use in uses for each in (use.delivery, use.link) if each}:
+            self.forget(list(deliveries))
 
     def call(
         self, inputs: Sequence[Input], spool: Spool, is_terminated: IsTerminated

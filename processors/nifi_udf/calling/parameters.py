@@ -20,11 +20,13 @@ from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input
-from nifi_udf.scripts.catalog import Function
+from nifi_udf.scripts.catalog import Function, resources_of
+from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import CONFIG
+from nifi_udf.scripts.resources import Resources
 
 Argument = Callable[[Any], Any]  # gives a value for one unit, as a rule an Input
-Subject = Callable[[Any], Argument]  # from the first parameter's annotation, its argument
+Subject = Callable[[Function, Any], Argument]  # gives the first argument, from its annotation
 
 # While it holds a list, binding only lists the parameters that properties could fill.
 SURVEY: ContextVar[list[tuple[Function, Parameter]] | None] = ContextVar("survey", default=None)
@@ -40,13 +42,24 @@ class Constant:
         return self.value
 
 
+@dataclass(frozen=True, slots=True)
+class ResourceValue:
+    """An argument that opens the script's resources, unless they are open."""
+
+    resources: Resources
+    name: str
+
+    def __call__(self, unit: object) -> Any:
+        return self.resources.get(self.name)
+
+
 def unshared(make: Callable[[], Any]) -> Argument:
     """An argument from `make`. One that a call could change is made anew for each."""
     value = make()
     return Constant(value) if isinstance(value, Hashable) else lambda item: make()
 
 
-def content_argument(annotation: Any) -> Argument:
+def content_argument(function: Function, annotation: Any) -> Argument:
     """The input's content, as the annotated type."""
     read = content_reader(annotation)
     return lambda item: read(item.flowfile)
@@ -76,6 +89,7 @@ class Binder:
 
     def __init__(
         self,
+        script: Script,
         settings: Settings,
         variables: Mapping[str, Argument] | None = None,
         inherited_config: Callable[[Input], dict[str, Any]] = lambda item: {},
@@ -86,7 +100,10 @@ class Binder:
         self.provide: Callable[[Function, Parameter], Argument | None] = lambda *_: None
         self._inherited_config = inherited_config
         self._config = settings[CONFIG]
-        self.configured = {*settings.dynamic, *self._config}
+        self._resources = script.resources
+        self.resources = resources_of(script)
+        self.configured = {*settings.dynamic, *self._config, *self.resources}
+        self._opening: list[str] = []  # the resources that are being bound, the outermost first
 
     def config(self, item: Input) -> dict[str, Any]:
         """The inherited config, then Config, then dynamic properties; the call may change it."""
@@ -118,7 +135,7 @@ class Binder:
             if subject and not self.names_a_variable(function.first_parameter):
                 if not function.first_parameter:
                     raise ScriptError("it needs a first parameter, for its input")
-                args = [subject(annotation_of(function, function.first_parameter))]
+                args = [subject(function, annotation_of(function, function.first_parameter))]
             try:
                 given = signature.bind_partial(*args, **kwargs).arguments
             except TypeError as error:
@@ -138,7 +155,8 @@ class Binder:
         self, function: Function, parameters: Mapping[str, Parameter], taken: Collection[str]
     ) -> dict[str, Argument]:
         """Arguments for the parameters that aren't `taken`, less those left to their defaults."""
-        self._warn_of_near_misses(parameters)
+        if not self._opening:
+            self._warn_of_near_misses(parameters)
         found: dict[str, Argument] = {}
         missing = []
         for name, parameter in parameters.items():
@@ -165,16 +183,40 @@ class Binder:
             return False
         return parameter.name.upper() in self.variables
 
+    def resource(self, name: str) -> Argument:
+        """Have the resource opened before the first call, after those that it takes."""
+        resources = self._resources
+        if name in self._opening:
+            raise ScriptError(f"resources take each other: {' → '.join([*self._opening, name])}")
+        if name in self.settings.replaced_resources:
+            return Constant(self.settings.replaced_resources[name])
+        if name not in resources.openers:
+            self._opening.append(name)
+            call = self.bind(self.resources[name])
+            self._opening.pop()
+            resources.openers[name] = lambda: call(None)
+        return ResourceValue(resources, name)
+
     def _argument(self, function: Function, parameter: Parameter) -> Argument | None:
         name, default = parameter.name, parameter.default
-        if name in self.configured:
+        # In `def model(model: Path)`, the parameter is a property.
+        if name in self.resources and [name] != self._opening[-1:]:
+            return self.resource(name)
+        if self._opening:
+            if name in self.settings.per_input:
+                raise ScriptError(
+                    f"a resource serves all inputs, so {name!r} can't hold Expression Language; "
+                    "give a plain value, or a NiFi parameter such as #{name}"
+                )
+            self._resources.properties.add(name)
+        if name in self.settings.dynamic or name in self._config:
             annotation = annotation_of(function, parameter)
             if annotation is Parameter.empty and isinstance(default, int | float):
                 annotation = type(default)
             return self._property(name, annotation)
-        if provided := self.provide(function, parameter):
+        if not self._opening and (provided := self.provide(function, parameter)):
             return provided
-        if default is Parameter.empty:
+        if default is Parameter.empty and not self._opening:
             if name.upper() in self.variables:
                 return self.variables[name.upper()]
             if annotation_of(function, parameter) is FlowFile:

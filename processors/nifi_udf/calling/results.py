@@ -4,6 +4,7 @@ import collections
 import contextlib
 import dataclasses
 import inspect
+import os
 import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
@@ -14,9 +15,9 @@ from nifi_udf.core import json
 from nifi_udf.core.attributes import as_attributes
 from nifi_udf.core.errors import LimitError, ResultError
 from nifi_udf.core.flowfile import FlowFile
-from nifi_udf.core.output import Output
+from nifi_udf.core.output import Output, unless_failure
 from nifi_udf.core.spool import Spool, chunks
-from nifi_udf.core.udf import FAILURE, SUCCESS, Emission, Outcome, Udf
+from nifi_udf.core.udf import SUCCESS, Emission, Outcome, Udf
 
 _BINARY = (bytes, bytearray, memoryview)
 
@@ -84,7 +85,7 @@ class Results:
 
     def _emit(self, output: Output) -> None:
         if output.relationship != SUCCESS:
-            self._check_relationship(output.relationship)
+            self._check_relationship(unless_failure(output).relationship)
         if len(self._emissions) >= self._limit:
             raise LimitError.of_outputs(self._limit)
         emission = Emission(output.relationship, {})
@@ -115,7 +116,9 @@ class Results:
         elif hasattr(content, "read"):
             if getattr(content, "closed", False):
                 raise ResultError("The result is a closed file; return it open, outside any `with`")
-            self._stream(chunks(content))
+            if hasattr(content, "readable") and not content.readable():
+                raise ResultError("The result is a file that can't be read; open it with 'w+b'")
+            self._stream(chunks(_rewound(content)))
         elif isinstance(content, Iterator):
             self._stream(content)
         else:
@@ -134,8 +137,6 @@ class Results:
             self._spool.write(piece.encode() if isinstance(piece, str) else piece)
 
     def _check_relationship(self, name: object) -> None:
-        if name == FAILURE:
-            raise ResultError("To send the input to failure, raise an exception")
         if name not in self._udf.relationships:
             raise ResultError(
                 f"The relationship {name!r} is not declared; use one of "
@@ -155,7 +156,7 @@ def each_result(result: Any) -> Generator[Any, None, None]:
     try:
         while True:
             if (each := next(results)) is not None:
-                yield each
+                yield unless_failure(each)
     except StopIteration as end:
         if end.value is not None:
             raise ResultError(
@@ -181,14 +182,14 @@ def converted(
 
     if is_many(result):
         return many()
-    one = None if result is None else convert(result)
+    one = None if result is None else convert(unless_failure(result))
     finish()
     return one
 
 
 def discard(result: Any) -> None:
     """Ignore a result, but run a generator to its end, or the function would do nothing."""
-    if inspect.isgenerator(result) or isinstance(result, map):
+    if inspect.isgenerator(unless_failure(result)) or isinstance(result, map):
         collections.deque(each_result(result), maxlen=0)
 
 
@@ -197,6 +198,14 @@ def as_output(result: Any, source: FlowFile) -> Output:
         return result
     is_another = isinstance(result, FlowFile) and result is not source
     return Output(result, result.attributes if is_another else None)
+
+
+def _rewound(file: Any) -> Any:
+    """A file that was just written stands at its end. Any other is read from where it stands."""
+    if hasattr(file, "writable") and file.writable() and file.seekable():
+        position = file.tell()
+        file.seek(0 if file.seek(0, os.SEEK_END) == position else position)
+    return file
 
 
 def _is_json(content: Any) -> bool:

@@ -87,7 +87,8 @@ def run(
     elif show:
         print_results(written)
     print_errors(written)
-    for bulletin in result.bulletins[:LISTED] if is_file or not runner.takes_input else ():
+    repeated = "ERROR" if result[FAILURE] and not is_file else ""  # `print_errors` has shown those
+    for bulletin in [each for each in result.bulletins if each.level != repeated][:LISTED]:
         say(" ".join(bulletin), "red", stderr=True)
     print_summary(written, out)
     if result.queued:

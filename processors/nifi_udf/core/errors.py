@@ -51,6 +51,14 @@ class SkipThresholdExceededError(LimitError):
     """More was skipped than `on_error` allows."""
 
 
+class Rejected(UdfError):
+    """The function has sent its input to `failure`. No error policy applies to that."""
+
+    def __init__(self, attributes: dict[str, str | None]) -> None:
+        super().__init__("The function sent this input to failure")
+        self.attributes = attributes
+
+
 class Unavailable(UdfError):
     """The fault lies with the machine and not the input, which therefore stays queued."""
 
@@ -63,12 +71,15 @@ class Failure:
     message: str
     location: str
     traceback: str = ""
+    given: dict[str, str | None] | None = None  # the attributes of a failure on purpose
 
     @classmethod
     def of(cls, error: BaseException, files: Container[str], fallback: str) -> "Failure":
         """Describe `error`, located at its innermost frame in one of the script's `files`."""
         if isinstance(error, Relayed):
             return error.failure
+        if isinstance(error, Rejected):
+            return cls(type(error).__name__, str(error), fallback, given=error.attributes)
         frames = traceback.extract_tb(error.__traceback__)
         own = [index for index, frame in enumerate(frames) if frame.filename in files]
         if not own:
@@ -87,8 +98,9 @@ class Failure:
         )
 
     @property
-    def attributes(self) -> dict[str, str]:
-        return dict(zip(ERROR_ATTRIBUTES, (self.type, self.message, self.location), strict=True))
+    def attributes(self) -> dict[str, str | None]:
+        own = zip(ERROR_ATTRIBUTES, (self.type, self.message, self.location), strict=True)
+        return {**dict(own), **(self.given or {})}
 
     def __str__(self) -> str:
         return f"{self.location}: {self.type}: {self.message}"

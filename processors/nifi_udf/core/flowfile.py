@@ -95,10 +95,10 @@ class FlowFile:
         return split_lines(decode_chunks(chunks(self.open()), self.character_set))
 
     def open(self) -> BinaryIO:
-        """A new seekable stream of the content."""
+        """A new seekable, read-only stream of the content."""
         if isinstance(self._content, Span):
             return self._content.open()
-        return io.BytesIO(self._content)
+        return io.BufferedReader(io.BytesIO(self._content))
 
     # NiFi's InputFlowFile, for code that comes from a hand-written processor.
 

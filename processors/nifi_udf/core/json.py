@@ -47,7 +47,7 @@ def loads(data: bytes) -> Any:
 
 def dumps(value: Any) -> bytes:
     """Write whatever pydantic can, or raise ValueError or PydanticSerializationError."""
-    data = to_json(value, inf_nan_mode="null", context=_MARK)
+    data = to_json(value, inf_nan_mode="null", context=_MARK, fallback=_numpy_only)
     return _MARKED.sub(rb"\1", data) if _MARK_BYTES in data else data
 
 
@@ -56,6 +56,18 @@ def would_round(data: bytes) -> bool:
     # Every fourth byte rules out most documents, in a fraction of the time.
     is_long = b"0000" in data[::4].translate(_AS_ZEROS) and _LONG in data.translate(_AS_ZEROS)
     return is_long and _digits(to_json(from_json(data))) != _digits(data)
+
+
+def _numpy_only(value: Any) -> Any:
+    if type(value).__module__ != "numpy":
+        raise ValueError(f"it holds a {type(value).__name__}")
+    return from_numpy(value)
+
+
+def from_numpy(values: Any) -> Any:
+    """As Python's own types. Times become text, as `tolist` would make numbers of some."""
+    is_time = getattr(getattr(values, "dtype", None), "kind", "") in ("m", "M")
+    return (values.astype(str) if is_time else values).tolist()
 
 
 def _number(text: str) -> float:

@@ -52,6 +52,7 @@ class Settings:
     declared: tuple[str, ...] = ()  # the names of the processor's own properties
     identifier: str = field(default="", compare=False)
     processor_name: str = field(default="", compare=False)
+    replaced_resources: Mapping[str, Any] = field(default_factory=dict)  # by a test, by name
 
     def __getitem__(self, declared: Property[T]) -> T:
         try:

@@ -41,13 +41,16 @@ class Udf:
     is_async: bool = False
     splits_inputs: bool = False  # it shares each input among workers of its own, or Ray's
     stale: tuple[str, ...] = ()  # attributes of the input that don't hold for new content
+    resources: Any = None  # `Kind.load` sets it
+    list_call: Any = None  # a ListCall, if the function takes many inputs at once
     stores: Any = None  # what `store` means in its calls; `Kind.load` sets it
 
     @property
     def profile(self) -> "Profile":
         described = self.name, self.version, self.location, frozenset(self.files)
         traits = self.policy.log_skips, self.is_async, self.splits_inputs
-        return Profile(*described, self.relationships, *traits)
+        size = self.list_call.size if self.list_call else 1
+        return Profile(*described, self.relationships, *traits, size)
 
 
 class Profile(NamedTuple):
@@ -61,6 +64,11 @@ class Profile(NamedTuple):
     log_skips: bool
     is_async: bool
     splits_inputs: bool = False
+    inputs_per_call: int = 1  # at most
+
+    @property
+    def overlaps_calls(self) -> bool:
+        return self.is_async and self.inputs_per_call == 1
 
 
 CodeByFile = dict[str, bytes]  # a script's code, by file
@@ -84,6 +92,7 @@ class StoreUse(NamedTuple):
     accessed: dict[str, tuple[float, float]]  # when each key was first and last read or written
     written: dict[str, float]  # when each key's undo record began
     undone: dict[str, tuple[float, float]]  # from when to when a key held a write that was undone
+    link: bytes = b""  # names what leads from the input to `delivery`, if inputs share that
 
 
 class Outcome(NamedTuple):

@@ -206,7 +206,6 @@ class Scanner:
         hint = "" if found else "; the file may be cut short"
         self._options.bad_row(self._file, line, text, f"is not a JSON object ({reason}){hint}")
         self._position = following
-        self._drop_read_text()  # or each error would count the same lines again
 
     def _peek(self) -> str:
         while not (token := _TOKEN.search(self._text, self._position)):
@@ -223,13 +222,9 @@ class Scanner:
             raise LimitError(f"A JSON row is longer than {MAX_ROW_BYTES:,} characters; split it")
         if more := "".join(itertools.islice(self._pieces, 1 + held // BLOCK)):
             self._is_refused = False
-            self._drop_read_text()
-            self._text += more
+            self._line += self._text.count("\n", 0, self._position)
+            self._text, self._position = self._text[self._position :] + more, 0
         return bool(more)
-
-    def _drop_read_text(self) -> None:
-        self._line += self._text.count("\n", 0, self._position)
-        self._text, self._position = self._text[self._position :], 0
 
     def _error(self, reason: str, position: int) -> ContentError:
         line = self._line + self._text.count("\n", 0, position)

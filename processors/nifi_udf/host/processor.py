@@ -35,6 +35,7 @@ from nifi_udf.host.termination import TerminationCheck
 from nifi_udf.host.validation import Validator
 from nifi_udf.kinds.jobs.default_folder import move_old_folder
 from nifi_udf.kinds.kind import Kind
+from nifi_udf.scripts import logs
 from nifi_udf.scripts.properties import fetch_script
 
 
@@ -44,6 +45,7 @@ class ScriptedProcessor:
     kind: ClassVar[Kind]
     identifier: Any
     logger: Any
+    replaced_resources: Mapping[str, Any] = {}  # by name, as a Runner's `resources` gives them
 
     def __init__(self, jvm: Any = None, **kwargs: Any) -> None:
         super().__init__()
@@ -54,7 +56,7 @@ class ScriptedProcessor:
         self._validator = Validator(self.kind)
         self._lock = threading.Lock()
         self._running: Any = None
-        self._masking = contextlib.ExitStack()
+        self._until_stop = contextlib.ExitStack()
         self._offered: dict[str, str] = {}
         self._relationships: list[Relationship] = []
         self._function_relationships: tuple[str, ...] = ()
@@ -139,8 +141,9 @@ class ScriptedProcessor:
                 if isinstance(sys.stdout, io.TextIOWrapper):
                     sys.stdout.reconfigure(line_buffering=True)  # a pipe to NiFi's log
                 settings = self._settings(context, context.getName())
-                self._masking.close()  # that of a failed start
-                self._masking.enter_context(masked_output(settings.secrets({})))
+                self._until_stop.close()  # what a failed start has left
+                self._until_stop.enter_context(masked_output(settings.secrets({})))
+                self._until_stop.enter_context(logs.attached(settings.identifier, self._send))
                 use_state_directory(self._jvm, self.logger)
                 move_old_folder(settings.identifier)
                 if warning := fetch_script(settings):
@@ -153,10 +156,14 @@ class ScriptedProcessor:
     def _stop(self) -> None:
         with self._lock:
             running, self._running = self._running, None
-            masking = self._masking.pop_all()
-        with masking:
+            until_stop = self._until_stop.pop_all()
+        with until_stop:
             if running:
                 running.close()
+
+    def _send(self, level: int, message: str) -> None:
+        method = ("debug", "info", "warn", "error")[min(3, max(0, level // 10 - 1))]
+        getattr(self._log, method)(message)
 
     def _settings(self, context: Any, processor_name: str = "") -> Settings:
         given = {key: value for key, value in context.getProperties().items() if value is not None}
@@ -177,6 +184,10 @@ class ScriptedProcessor:
             declared=tuple(each.name for each in self._declared),
             identifier=self.identifier or "",
             processor_name=processor_name,
+            # Validation needs only their names, and runs in another process.
+            replaced_resources=self.replaced_resources
+            if processor_name
+            else dict.fromkeys(self.replaced_resources),
         )
 
     def _hidden_by(self, values: Mapping[str, str]) -> set[str]:

@@ -74,7 +74,8 @@ class Router:
                         total = self._taken + unfinished + count_waiting()
                 relationship, failure = self._judge(outcome.skip, outcome.failure, total)
                 failure = failure.fit_to_show(self._settings.secrets(item.evaluated))
-                (failed if relationship == FAILURE else skipped).append((item, failure))
+                if failure.given is None:  # a failure on purpose is no news
+                    (failed if relationship == FAILURE else skipped).append((item, failure))
                 outcome = Outcome([Emission(relationship, {**failure.attributes})])
             elif not outcome.emissions:
                 outcome = Outcome([Emission(FILTERED, {})])

@@ -47,8 +47,9 @@ class Running:
             self.profile = self._executor.profile
             self._router = Router(self.profile, settings, logger)
             self._retries = Retries(jvm, context, settings.identifier, self.profile.relationships)
+            at_once = self._executor.concurrent_calls * self.profile.inputs_per_call
             self._transport: Transport = (
-                Direct(internals.mover(), settings, self._router, self._executor.concurrent_calls)
+                Direct(internals.mover(), settings, self._router, at_once)
                 if settings[TRANSPORT] == DIRECT
                 else Portable(jvm, settings, self._router, logger, internals)
             )
@@ -85,6 +86,18 @@ class Running:
             is_swapped = functools.partial(self._internals.runs_on_swapped_queue, context)
             with masked_output(secrets):
                 outcomes = self._in_order.run(inputs, spool, is_terminated, is_swapped)
+                takes_lists = self.profile.inputs_per_call > 1 and len(outcomes) > 1
+                if takes_lists and any(
+                    self._is_retried_alone(inputs[i], e) for i, e in outcomes.items()
+                ):
+                    for index in outcomes:  # the first undoes their shared writes
+                        alone = self._executor.run([inputs[index]], spool, is_terminated)
+                        outcomes[index] = alone[0]
         finally:
             self._router.count_taken(len(outcomes) - len(inputs))  # the others will come again
         return self._router.route(inputs, outcomes, lambda: self._internals.count_waiting(context))
+
+    def _is_retried_alone(self, item: Input, outcome: Outcome) -> bool:
+        """Whether NiFi's Retry will bring back an input that shares its writes with others."""
+        shares = bool(outcome.store_use and outcome.store_use.link and not outcome.failure)
+        return shares and self._retries.comes_again(item, outcome)

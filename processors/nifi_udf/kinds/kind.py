@@ -12,8 +12,8 @@ from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.masking import masked
 from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.udf import CodeByFile, Input, Udf
-from nifi_udf.scripts import dialects
-from nifi_udf.scripts.catalog import Catalog, Function, Spec
+from nifi_udf.scripts import dialects, syntax
+from nifi_udf.scripts.catalog import Catalog, Function, Spec, resources_of
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import FUNCTION, script_source
 from nifi_udf.storage.scope import Scope, Stores
@@ -46,9 +46,11 @@ class Kind:
                     if not self.loads_script:
                         script.load()
                     udf = self.build(script, settings)
+                if unknown := settings.replaced_resources.keys() - resources_of(script).keys():
+                    raise ScriptError(f"{script.name} has no resource {min(unknown)!r} to replace")
             except (Exception, SystemExit) as error:
                 raise ScriptError(masked(script.explain(error), settings.secrets({}))) from None
-            yield replace(udf, stores=stores)
+            yield replace(udf, stores=stores, resources=script.resources)
 
 
 class BoundFunction(NamedTuple):
@@ -68,7 +70,10 @@ def choose_and_bind(
             return bound, spec_of(bound.function, default)
     function = catalog.choose(binder.settings[FUNCTION], default.processor)
     spec = spec_of(function, default)
-    return BoundFunction(function, binder.bind(function, subject=subject)), spec
+    call = binder.bind(function, subject=subject)
+    if spec.needs_result:
+        require_result(script, function)
+    return BoundFunction(function, call), spec
 
 
 def spec_of(function: Function, default: S) -> S:
@@ -80,6 +85,18 @@ def spec_of(function: Function, default: S) -> S:
             f"not {default.processor}; remove its decorator, and use @on_error(...) for retries"
         )
     return spec
+
+
+def require_result(script: Script, function: Function) -> None:
+    """Refuse a forgotten `return`, which would send every input to `filtered`."""
+    # The script's own decorator may give a result in the function's place.
+    code = getattr(function.call, "__code__", None)
+    outermost = function.call if code and code.co_filename in script.files else function.body
+    if (node := syntax.definition(script, outermost)) and syntax.forgets_result(node):
+        raise ScriptError(
+            f"{function.location}: {function.name} never returns a value, so every input would be "
+            "dropped; return or yield its result or, if that is meant, annotate it with -> None"
+        )
 
 
 def udf_of(

@@ -11,6 +11,7 @@ from nifi_udf.core.udf import Input
 from nifi_udf.kinds.jobs.default_folder import default_folder
 from nifi_udf.kinds.jobs.job import JOB_ID, JOB_OUTPUT, HookInput, Job
 from nifi_udf.kinds.jobs.proof import proven_job
+from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import CONFIG
 
 INPUT_FOLDER = Property(
@@ -50,7 +51,7 @@ def input_folder(settings: Settings, item: Input) -> str:
     )
 
 
-def job_binder(settings: Settings) -> Binder:
+def job_binder(script: Script, settings: Settings) -> Binder:
     """A Binder that offers the job's variables."""
     step = re.sub(r"[^\w-]+", "_", settings.processor_name)
 
@@ -68,7 +69,7 @@ def job_binder(settings: Settings) -> Binder:
         "ROOT_OUTPUT_FOLDER": output_folder,
         "STEP_FOLDER": lambda item: posixpath.join(output_folder(item), step),
     }
-    return Binder(settings, variables, inherited_config=config)
+    return Binder(script, settings, variables, inherited_config=config)
 
 
 def _job_of(settings: Settings, item: Input) -> Job | None:

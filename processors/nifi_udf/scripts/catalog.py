@@ -10,6 +10,7 @@ from nifi_udf.core.errors import ScriptError, location
 from nifi_udf.core.policy import ErrorPolicy
 from nifi_udf.scripts import dialects
 from nifi_udf.scripts.loading import Script
+from nifi_udf.scripts.resources import is_resource
 
 F = TypeVar("F")
 
@@ -19,6 +20,7 @@ class Spec:
     """What a decorator attaches to a function. Each kind of UDF has its subclass."""
 
     processor: ClassVar[str]
+    needs_result: ClassVar[bool] = False  # whether an input with no result is dropped
 
     def attach(self, function: F) -> F:
         if not callable(function):
@@ -140,12 +142,26 @@ class Catalog:
 
     def _defined(self, module: ModuleType) -> Iterator[Function]:
         for name, value in list(vars(module).items()):
-            if not callable(value):
+            if not callable(value) or is_resource(value):
                 continue
             function = Function(name, value)
             code = None if inspect.isclass(value) else getattr(function.body, "__code__", None)
             if function.spec or (code and code.co_filename in self._script.files):
                 yield function
+
+
+def resources_of(script: Script) -> dict[str, Function]:
+    """The resources that the script's modules define or import, by name."""
+    found: dict[str, Function] = {}
+    for name, value in (pair for module in script.modules for pair in list(vars(module).items())):
+        if is_resource(value):
+            other = found.setdefault(name, function := Function(name, value))
+            if other.call is not value:
+                raise ScriptError(
+                    f"Two resources are named {name}, at {other.location} and {function.location}; "
+                    "rename one"
+                )
+    return found
 
 
 def _qualified(function: Function) -> str:

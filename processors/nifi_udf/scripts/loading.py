@@ -15,8 +15,9 @@ from types import ModuleType
 
 from nifi_udf.core.errors import Failure, ScriptError, location
 from nifi_udf.core.udf import CodeByFile
-from nifi_udf.scripts import dialects
+from nifi_udf.scripts import dialects, logs
 from nifi_udf.scripts.imports import PRIVATE_PREFIX, already_imported, entry_files, redirect_imports
+from nifi_udf.scripts.resources import Resources
 from nifi_udf.storage.store import store
 
 _numbers = itertools.count(1)
@@ -30,7 +31,9 @@ class Script:
         self.source = source
         self.modules: list[ModuleType] = []
         self.files: dict[str, bytes] = {}  # each file read so far, with a hash of its code
-        self.names: dict[str, object] = {"store": store}  # what its modules needn't import
+        # What its modules needn't import.
+        self.names: dict[str, object] = {"store": store, "print": logs.print}
+        self.resources = Resources(self.explain)
         self.on_close = contextlib.ExitStack()
         self._package = f"{PRIVATE_PREFIX}{next(_numbers)}"
         self._inline_name = f"{self._package}/Script"
@@ -77,6 +80,7 @@ class Script:
 
     def close(self) -> None:
         self.on_close.close()
+        self.resources.close()
         self._unload()
 
     def find_spec(

@@ -30,6 +30,14 @@ def results(node: ast.AST) -> Iterator[ast.expr]:
             yield each.value
 
 
+def forgets_result(node: Definition) -> bool:
+    """Whether a function can end, always without a result, and doesn't say so with `-> None`."""
+    if node.returns and ast.unparse(node.returns).strip("'") == "None":
+        return False
+    returns = any(isinstance(each, ast.Return) for each in own_nodes(node))
+    return not any(results(node)) and (returns or not isinstance(node.body[-1], ast.Raise))
+
+
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
     """The nodes of a module or a function, less the insides of what it defines."""
     for child in ast.iter_child_nodes(node):

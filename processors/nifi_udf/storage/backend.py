@@ -31,6 +31,9 @@ class Backend(Protocol):
 
     def keys_to_undo(self, delivery: bytes) -> list[str]: ...
 
+    def link(self, links: Sequence[bytes], delivery: bytes) -> None:
+        """Add the delivery, in hexadecimal, to what `keys_to_undo` gives for each of `links`."""
+
     def forget(self, deliveries: Sequence[bytes]) -> None:
         """Drop their undo records."""
 

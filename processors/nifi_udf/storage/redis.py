@@ -64,6 +64,13 @@ class RedisBackend:
         with self._connected() as client:
             return [key.decode() for key in client.hkeys(self._undo_records(delivery))]
 
+    def link(self, links: Sequence[bytes], delivery: bytes) -> None:
+        with self._connected() as client:
+            pipe = client.pipeline()
+            for records in map(self._undo_records, links):
+                pipe.hset(records, delivery.hex(), b"").expire(records, UNDO_SECONDS)
+            pipe.execute()
+
     def forget(self, deliveries: Sequence[bytes]) -> None:
         with self._connected() as client:
             client.delete(*map(self._undo_records, deliveries))

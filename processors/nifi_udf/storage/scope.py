@@ -52,11 +52,27 @@ class Stores:
 
     def undo_lost_call(self, attributes: Mapping[str, str], started: float) -> StoreUse:
         """Undo the writes of a call whose process has died."""
+        self.undo_linked([self.link_of(attributes)], never)
         transaction = Scope(self, attributes).transaction
         keys = self.keys.keys_to_undo(transaction.delivery)
         transaction.use.written.update(dict.fromkeys(keys, started))
         transaction.rollback()
         return transaction.use
+
+    def delivery_of(self, attributes: Mapping[str, str]) -> bytes:
+        """The id of an input's undo records, which is the same when NiFi delivers it again."""
+        identity = f"{self.settings.identifier} {attributes.get('uuid')} {attributes.get(VISITS)}"
+        return hashlib.blake2b(identity.encode(), digest_size=16).digest()
+
+    def link_of(self, attributes: Mapping[str, str]) -> bytes:
+        """The id of an input's links to undo records that it shares; see `shared.py`."""
+        return b"link" + self.delivery_of(attributes)
+
+    def undo_linked(self, links: Sequence[bytes], is_terminated: IsTerminated) -> None:
+        if deliveries := {each for link in links for each in self.keys.keys_to_undo(link)}:
+            for delivery in sorted(deliveries, reverse=True):
+                Transaction(self.keys, bytes.fromhex(delivery), is_terminated).rollback()
+            self.keys.forget(links)
 
     def _open(self, name: str) -> Backend:
         return open_backend(self.settings, name)
@@ -101,13 +117,16 @@ class Scope:
         self._transaction: Transaction | None = None
 
     @property
+    def uuid(self) -> str | None:
+        """That of the input, while its call runs."""
+        return self._attributes.get("uuid") if self._attributes and not self._has_ended else None
+
+    @property
     def transaction(self) -> Transaction:
         if self._attributes is None or self._has_ended:  # as for a task that outlives its call
             return self.stores.outside_calls
         if not self._transaction:  # most calls never use the store
-            get = self._attributes.get
-            identity = f"{self.stores.settings.identifier} {get('uuid')} {get(VISITS)}".encode()
-            delivery = hashlib.blake2b(identity, digest_size=16).digest()
+            delivery = self.stores.delivery_of(self._attributes)
             with _creating:
                 self._transaction = self._transaction or Transaction(
                     self.stores.keys, delivery, self._is_terminated, timed=self._timed
@@ -133,18 +152,21 @@ class Scope:
             outcome = outcome._replace(warning=self.warning)
         if not (self._transaction and self._attributes):
             return outcome
-        emissions, many, use = outcome.emissions, outcome.many, self._transaction.use
         if self._transaction.wrote:
-            so_far = self._attributes.get(VISITS, "")
-            if not emissions:
-                emissions, many = [Emission(FILTERED, {})], False
-            for emission in emissions:
-                emission.attributes[VISITS] = str(
-                    int(so_far[-18:]) + 1 if so_far.isdecimal() else 1
-                )
-        elif not use.accessed:
+            outcome = with_visit(outcome, self._attributes)
+        elif not self._transaction.use.accessed:
             return outcome
-        return Outcome(emissions, many, outcome.failure, outcome.skip, outcome.warning, use)
+        return Outcome(*outcome[:-1], self._transaction.use)
+
+
+def with_visit(outcome: Outcome, attributes: Mapping[str, str]) -> Outcome:
+    """The outcome of an input that has written, with `VISITS` raised on all that leaves."""
+    so_far = attributes.get(VISITS, "")
+    if not outcome.emissions:
+        outcome = outcome._replace(emissions=[Emission(FILTERED, {})], many=False)
+    for emission in outcome.emissions:
+        emission.attributes[VISITS] = str(int(so_far[-18:]) + 1 if so_far.isdecimal() else 1)
+    return outcome
 
 
 current: ContextVar[Scope | None] = ContextVar("scope", default=None)

@@ -58,6 +58,12 @@ class SqliteBackend:
             rows = db.execute("SELECT key FROM notes WHERE delivery = ?", (delivery,))
             return [key for (key,) in rows]
 
+    def link(self, links: Sequence[bytes], delivery: bytes) -> None:
+        row = delivery.hex(), time.time() + UNDO_SECONDS, b""
+        with self._database as db:
+            db.execute("BEGIN IMMEDIATE")
+            db.executemany("REPLACE INTO notes VALUES (?,?,?,?)", [(each, *row) for each in links])
+
     def forget(self, deliveries: Sequence[bytes]) -> None:
         with self._database as db:
             db.execute("BEGIN IMMEDIATE")

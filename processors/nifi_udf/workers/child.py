@@ -44,10 +44,13 @@ class Ended(Exception):
 
 
 class Child:
-    """A process that calls `target` with its end of `connection`, or sends its ScriptError."""
+    """A process that calls `target` with its end of `connection`, or sends its ScriptError.
+
+    Its log goes to the processor with the id `log_to`. With None, all its output is dropped.
+    """
 
     def __init__(
-        self, target: Callable[[Connection], object], sandbox: Sandbox, *, quiet: bool = False
+        self, target: Callable[[Connection], object], sandbox: Sandbox, log_to: str | None
     ) -> None:
         self._resources = contextlib.ExitStack()
         self.kill = weakref.finalize(self, self._resources.close)
@@ -63,7 +66,7 @@ class Child:
                 [sys.executable, "-c", program],
                 env=_environment(sandbox),
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL if quiet else subprocess.PIPE,
+                stdout=subprocess.DEVNULL if log_to is None else subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 pass_fds=shared,
                 start_new_session=True,
@@ -73,12 +76,16 @@ class Child:
             os.close(lifeline)
         self.pid = self._process.pid
         if self._process.stdout:
-            reader = threading.Thread(target=relay.relay, args=[self._process.stdout], daemon=True)
+            reader = threading.Thread(
+                target=relay.relay, args=[self._process.stdout, log_to], daemon=True
+            )
             reader.start()
             self._resources.callback(reader.join, 1)
         self._resources.callback(_kill_group, self._process)
         with contextlib.suppress(OSError):  # `receive` will tell how it ended
-            self.connection.send((sandbox.writable, logging.getLogger().getEffectiveLevel()))
+            self.connection.send(
+                (sandbox.writable, log_to, logging.getLogger().getEffectiveLevel())
+            )
             self.connection.send(target)
 
     def has_answered(self, timeout: float) -> bool:
@@ -119,11 +126,11 @@ class Child:
         found = re.findall(r'File "(.*)", line (\d+) in (.*)', dump)
         return [Frame(file, int(line), function) for file, line, function in found]
 
-    def close(self) -> None:
-        """Give it a moment to end by itself, so that the script's files get flushed."""
+    def close(self, seconds: float) -> None:
+        """Give it time to end by itself, so that the script's resources and files are closed."""
         self.connection.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(1)
+            self._process.wait(seconds)
         self.kill()
 
 
@@ -140,15 +147,15 @@ def main(connection_number: int, lifeline: int, stack: int) -> None:
         fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     connection = Connection(connection_number)
-    writable, log_level = connection.recv()
+    writable, log_to, log_level = connection.recv()
     if writable:
         temporary = filter(Path.exists, map(Path, (tempfile.gettempdir(), *_TEMPORARY)))
         landlock.confine_writes([*writable, *temporary])
-    relay.send_logs(log_level)
-    try:
-        connection.recv()(connection)
-    except ScriptError as error:
-        connection.send(error)
+    with relay.sending_logs(log_to, log_level):
+        try:
+            connection.recv()(connection)
+        except ScriptError as error:
+            connection.send(error)
 
 
 def _environment(sandbox: Sandbox) -> dict[str, str]:

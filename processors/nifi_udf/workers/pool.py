@@ -58,7 +58,7 @@ class Pool(Executor):
             self.close()
             raise
         supervisor.files, supervisor.location = self.profile.files, self.profile.location
-        self._calls_per_worker = settings[CONCURRENT_CALLS] if self.profile.is_async else 1
+        self._calls_per_worker = settings[CONCURRENT_CALLS] if self.profile.overlaps_calls else 1
         self.concurrent_calls = self._size * self._calls_per_worker
         self._on_ray = settings[ISOLATION] == RAY
         self._rate = 0.0  # one worker's calls per second, in the latest batch

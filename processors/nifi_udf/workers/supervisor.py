@@ -18,6 +18,8 @@ from nifi_udf.workers.child import Child, Ended, Sandbox
 from nifi_udf.workers.properties import MEMORY_LIMIT, TIMEOUT
 from nifi_udf.workers.trial import OVERTIME, await_loading, load_seconds
 
+CLOSE_SECONDS = 10
+
 # Runs in a worker and gets its number. Gives the object whose methods the worker then calls, and
 # a description of what it has loaded.
 Setup = Callable[[int], AbstractContextManager[tuple[Any, Any]]]
@@ -102,8 +104,8 @@ class Supervisor:
 
     def close(self) -> None:
         self._is_closed = True
-        for worker in list(self._workers.values()):
-            worker.close()
+        for number, worker in list(self._workers.items()):
+            worker.close(CLOSE_SECONDS if number in self._idle else 1)
 
     @contextlib.contextmanager
     def _worker(self) -> Iterator[Child]:
@@ -131,7 +133,8 @@ class Supervisor:
 
     def _spawn(self) -> int:
         number = next(each for each in itertools.count() if each not in self._workers)
-        self._workers[number] = Child(functools.partial(_serve, self._setup, number), self._sandbox)
+        serve = functools.partial(_serve, self._setup, number)
+        self._workers[number] = Child(serve, self._sandbox, self._settings.identifier)
         return number
 
     def _await_setup(self, worker: Child) -> Any:

@@ -24,7 +24,7 @@ class Trial(Generic[T]):
     """Calls one function that loads a script, in a process of its own."""
 
     def __init__(self, function: Callable[[], T], sandbox: Sandbox) -> None:
-        self._child = Child(functools.partial(_answer, function), sandbox, quiet=True)
+        self._child = Child(functools.partial(_answer, function), sandbox, log_to=None)
         self._deadline = time.monotonic() + load_seconds()
         self.close = self._child.kill
 

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from nifi_udf.core.errors import ResultError
+from nifi_udf.core.output import unless_failure
 from nifi_udf.formats.arrays.columns import listed
 from nifi_udf.formats.arrays.unsettled import Unsettled, refuse_unsettled
 
@@ -203,7 +204,7 @@ def _batches(piece: Any) -> Iterator[pa.RecordBatch]:
     if type(piece).__module__.partition(".")[0] == "pandas" and hasattr(piece, "columns"):
         # An index with no name only numbers the rows.
         piece = pa.Table.from_pandas(piece, preserve_index=any(piece.index.names))
-    if not hasattr(piece, "__arrow_c_stream__"):
+    if not hasattr(unless_failure(piece), "__arrow_c_stream__"):
         raise ResultError(
             f"A table function gave a {type(piece).__name__}; give a RecordBatch, a Table or a "
             "DataFrame, such as pa.RecordBatch.from_pydict({...})"
@@ -278,7 +279,7 @@ def _as_dict(record: Any, names: Sequence[str]) -> Mapping[str, Any]:
         if len(own) != len(record):
             raise ValueError(f"a tuple has {len(record)} values, for the columns {listed(names)}")
         return dict(zip(own, record, strict=True))
-    if dataclasses.is_dataclass(record):
+    if dataclasses.is_dataclass(unless_failure(record)):
         return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
     if hasattr(type(record), "model_fields"):
         return dict(record)

@@ -26,7 +26,9 @@ class CheckpointSpec(Spec):
 
 
 def build(script: Script, settings: Settings) -> Udf:
-    hook, _ = choose_and_bind(script, job_binder(settings), CheckpointSpec(), content_argument)
+    hook, _ = choose_and_bind(
+        script, job_binder(script, settings), CheckpointSpec(), content_argument
+    )
 
     def judge(item: Input) -> Output:
         if not (reasons := _reasons(hook.call(item))):

@@ -54,7 +54,7 @@ class PostFlowSpec(Spec):
 
 
 def build(script: Script, settings: Settings) -> Udf:
-    hook, _ = choose_and_bind(script, job_binder(settings), PostFlowSpec())
+    hook, _ = choose_and_bind(script, job_binder(script, settings), PostFlowSpec())
     updating = threading.Lock()
 
     def finish(item: Input) -> Output:

@@ -47,7 +47,7 @@ class PreFlowSpec(Spec):
 
 
 def build(script: Script, settings: Settings) -> Udf:
-    hook, _ = choose_and_bind(script, job_binder(settings), PreFlowSpec())
+    hook, _ = choose_and_bind(script, job_binder(script, settings), PreFlowSpec())
 
     def on_trigger(item: Input) -> Output:
         trigger = item.flowfile

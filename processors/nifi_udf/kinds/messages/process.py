@@ -34,7 +34,7 @@ def bind_process(
     has_process = any(each.name == PROCESS for each in catalog.functions)
     function = catalog.choose(settings[FUNCTION] or (PROCESS if has_process else ""))
     spec_of(function, MessageSpec())
-    binder, first = Binder(settings), function.first_parameter
+    binder, first = Binder(script, settings), function.first_parameter
     takes_message = not optional or (
         first is not None
         and first.name not in binder.configured

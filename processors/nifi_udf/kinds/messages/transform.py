@@ -7,7 +7,7 @@ from nifi_udf.calling.results import converted, discard
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input, Udf
-from nifi_udf.kinds.kind import Kind, udf_of
+from nifi_udf.kinds.kind import Kind, require_result, udf_of
 from nifi_udf.kinds.messages import shape
 from nifi_udf.kinds.messages.loop import Loop
 from nifi_udf.kinds.messages.message import RawDeserializer, as_message, as_output, received
@@ -24,6 +24,7 @@ def _transform(script: Script, settings: Settings) -> Udf:
         return _with_loop(script, unanswered=lambda item: None)
     deserialize, serialize = settings[PAYLOAD_FORMAT]
     process = bind_process(script, settings, lambda item: received(item.flowfile, deserialize))
+    require_result(script, process.function)
     topic = Topic.of(current_scope().stores)
 
     def call(item: Input) -> Any:

@@ -32,6 +32,7 @@ Key = str | Callable[[Any], Hashable] | None
 @dataclass(frozen=True)
 class ReduceSpec(Spec):
     processor: ClassVar[str] = "ReduceUDF"
+    needs_result: ClassVar[bool] = True
 
     key: Key = None
     relationships: tuple[str, ...] = ()
@@ -88,7 +89,7 @@ class _Reducer:
 
     def __init__(self, script: Script, settings: Settings) -> None:
         self._convert: Callable[[FlowFile], Any] = lambda member: member
-        binder = job_binder(settings)
+        binder = job_binder(script, settings)
         binder.variables["KEY"] = _key
         binder.provide = _key_in_place_of_default
         self.bound, self.spec = choose_and_bind(script, binder, ReduceSpec(), self._subject)
@@ -129,7 +130,7 @@ class _Reducer:
             )
         return member.attributes[key]
 
-    def _subject(self, annotation: Any) -> Argument:
+    def _subject(self, function: Function, annotation: Any) -> Argument:
         """The first argument: the members, each converted to the annotated type."""
         origin = typing.get_origin(annotation) or annotation
         if origin not in (inspect.Parameter.empty, Any, Iterator, Iterable, Generator, list):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from nifi_udf.calling.attempts import attempts
-from nifi_udf.calling.parameters import Constant, call_with
+from nifi_udf.calling.parameters import Binder, Constant, call_with
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.kinds.steps.context import PipelineContext, PipelineStepResponse
@@ -28,6 +28,7 @@ _CASTS = {"integer": int, "int": int, "long": int, "float": float, "double": flo
 
 def bind(
     library: Library,
+    binder: Binder,
     step: Step,
     step_id: str,
     params: Mapping[str, ParamDefinition],
@@ -40,6 +41,7 @@ def bind(
         if name not in names and name not in step.injected
     ]
     arguments = {name: _INJECTIONS[wanted] for name, wanted in step.injected.items()}
+    arguments |= {name: binder.resource(name) for name in step.resources}
     for parameter in step.parameters:
         try:
             arguments[parameter.name] = _argument(parameter, params.get(parameter.name), mapper)

@@ -2,13 +2,13 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Collection, Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, PositiveInt
 
 from nifi_udf.calling.conversion import value_converter
-from nifi_udf.calling.parameters import Constant
+from nifi_udf.calling.parameters import Binder, Constant
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.kinds.steps.calls import bind
 from nifi_udf.kinds.steps.context import PipelineStepResponse
@@ -47,12 +47,12 @@ class Compiler:
         self,
         library: Library,
         definitions: Sequence[PipelineDefinition],
-        credentials: Collection[str],
+        binder: Binder,
         files: Container[str],
     ) -> None:
         self._library = library
         self._definitions = definitions
-        self._credentials = credentials
+        self._binder = binder
         self._files = files
         self._pipelines: dict[str, Pipeline] = {}
         self._problems: list[str] = []
@@ -77,7 +77,7 @@ class Compiler:
     def _mapper(self, *definitions: PipelineDefinition) -> Mapper:
         steps = dict.fromkeys(step.id for each in definitions for step in each.steps)
         pipelines = [each.id for each in self._definitions]
-        return Mapper(definitions[0].id, steps, pipelines, self._credentials)
+        return Mapper(definitions[0].id, steps, pipelines, self._binder.settings.dynamic)
 
     def _pipeline(self, definition: PipelineDefinition) -> Pipeline:
         title = f"Pipeline {definition.id or definition.name!r}".removesuffix(" ''")
@@ -110,7 +110,7 @@ class Compiler:
 
         def call() -> Call:
             assert step
-            return bind(self._library, step, definition.id, params, mapper)
+            return bind(self._library, self._binder, step, definition.id, params, mapper)
 
         if kind == STEP_GROUP and not step:
             return self._group(definition.id, params, mapper)

@@ -8,7 +8,7 @@ from typing import Any
 
 from nifi_udf.calling.attempts import Skipped, attempts, in_savepoint
 from nifi_udf.calling.parameters import Constant
-from nifi_udf.core.errors import Failure, LimitError, PropertyError, UdfError, Unavailable
+from nifi_udf.core.errors import Failure, LimitError, PropertyError, Rejected, UdfError, Unavailable
 from nifi_udf.core.policy import ErrorPolicy, Fail, Retry
 from nifi_udf.kinds.steps.context import PipelineStepResponse
 from nifi_udf.kinds.steps.mapping import Resolver, is_empty
@@ -19,7 +19,7 @@ from nifi_udf.storage.transaction import Savepoint
 MAX_DEPTH = 32
 FAILURES_SHOWN = 10
 
-FATAL = (LimitError, Unavailable, Skipped)  # neither retried nor handled
+FATAL = (LimitError, Unavailable, Rejected, Skipped)  # neither retried nor handled
 ONE, INLINE = Constant(1), Constant("")
 
 Call = Callable[[State], PipelineStepResponse]

@@ -46,8 +46,8 @@ def build(script: Script, settings: Settings) -> Udf:
     library = Library(script)
     library.require_steps()
     definitions = parse_pipelines(settings[PIPELINE] or _read(settings[PIPELINE_FILE], script))
-    pipeline = Compiler(library, definitions, settings.dynamic, script.files).compile()
-    binder, max_steps = Binder(settings), settings[MAX_STEPS]
+    binder, max_steps = Binder(script, settings), settings[MAX_STEPS]
+    pipeline = Compiler(library, definitions, binder, script.files).compile()
 
     def call(item: Input) -> Output:
         context = single.new_context(item, binder)

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from nifi_udf.core.udf import declared_relationships
 from nifi_udf.kinds.steps.annotations import StepObjectSpec, StepParameter, StepSpec
 from nifi_udf.kinds.steps.context import PipelineContext
 from nifi_udf.kinds.steps.parameters import Hint, Parameter, as_text
-from nifi_udf.scripts.catalog import Function
+from nifi_udf.scripts.catalog import Function, resources_of
 from nifi_udf.scripts.loading import Script
 
 PIPELINE, BRANCH, FORK, JOIN, STEP_GROUP = "pipeline", "branch", "fork", "join", "step-group"
@@ -32,6 +32,7 @@ class Step:
     takes_self: bool
     parameters: tuple[Parameter, ...]  # less those that are injected
     injected: Mapping[str, type]  # PipelineContext or FlowFile, by parameter
+    resources: tuple[str, ...]  # the parameters that they fill
     returns: Any
     results: tuple[str, ...]  # a branch's
 
@@ -50,13 +51,14 @@ class Library:
         self._script = script
         self._instance = functools.cache(lambda owner: owner())
         problems: list[str] = []
+        resources = resources_of(script)
         holders: dict[str, Function] = {}
         for owner, function, spec in _marked(script):
             found = list(_check(spec))
             first = holders.setdefault(str(spec.id).lower(), function)
             if first is not function:
                 found.append(f"the id {spec.id} is also that of {first.name} ({first.location})")
-            self.steps.append(_step(owner, function, spec, found))
+            self.steps.append(_step(owner, function, spec, resources, found))
             problems += [f"{function.location}: {function.name}: {each}" for each in found]
         if problems:
             raise ScriptError("\n".join(problems))
@@ -111,7 +113,9 @@ def _check(spec: StepSpec) -> Iterator[str]:
         yield f"branch_results is for the type branch, not {spec.type}"
 
 
-def _step(owner: type, function: Function, spec: StepSpec, problems: list[str]) -> Step:
+def _step(
+    owner: type, function: Function, spec: StepSpec, resources: Container[str], problems: list[str]
+) -> Step:
     signature = inspect.signature(function.call)
     declared = list(signature.parameters.values())
     takes_self = bool(declared) and declared[0].name == "self"
@@ -131,7 +135,10 @@ def _step(owner: type, function: Function, spec: StepSpec, problems: list[str]) 
             injected[each.name] = PipelineContext
         elif each.kind is each.POSITIONAL_ONLY:
             problems.append(f"{each.name!r} is positional-only, but arguments are given by name")
-        elif each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+        elif each.name not in resources and each.kind not in (
+            each.VAR_POSITIONAL,
+            each.VAR_KEYWORD,
+        ):
             try:
                 parameter = Parameter.of(function, each, listed)
                 _check_default(parameter)
@@ -152,7 +159,10 @@ def _step(owner: type, function: Function, spec: StepSpec, problems: list[str]) 
     results: tuple[str, ...] = ()
     if kind == BRANCH:
         results = _branch_names(spec.branch_results or Hint.of(returns).choices, problems)
-    return Step(owner, function, spec, takes_self, tuple(parameters), injected, returns, results)
+    taken = tuple(name for name in signature.parameters if name in resources)
+    return Step(
+        owner, function, spec, takes_self, tuple(parameters), injected, taken, returns, results
+    )
 
 
 def _check_default(parameter: Parameter) -> None:

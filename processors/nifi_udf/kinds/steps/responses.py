@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 from nifi_udf.calling.results import is_many
 from nifi_udf.core.errors import LimitError, ResultError
 from nifi_udf.core.flowfile import FlowFile
-from nifi_udf.core.output import Output
+from nifi_udf.core.output import Output, unless_failure
 from nifi_udf.kinds.steps.context import PipelineStepResponse
 from nifi_udf.kinds.steps.parameters import as_text
 
@@ -23,7 +23,7 @@ def response_of(result: Any, *, lazy: bool = False) -> PipelineStepResponse:
     """Unless `lazy`, an iterator becomes a list, since several steps may read it."""
     response = result if isinstance(result, PipelineStepResponse) else PipelineStepResponse(result)
     primary, named = response.primary_return, response.named_returns
-    if isinstance(primary, Output):
+    if isinstance(unless_failure(primary), Output):
         raise ResultError("A step returns a value or a PipelineStepResponse, not an Output")
     if named is not None and not isinstance(named, (dict, Mapping)):  # dict is the quick test
         raise ResultError(f"named_returns must be a dict, not {type(named).__name__}")

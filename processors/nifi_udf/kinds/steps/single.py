@@ -35,7 +35,7 @@ def build(script: Script, settings: Settings) -> Udf:
     library.require_steps()
     step = library.find(settings[FUNCTION])
     require_results(step)
-    binder = Binder(settings)
+    binder = Binder(script, settings)
     function = Function(step.function.name, library.callable(step))
     call = binder.bind(function, kwargs=_arguments(step, settings, binder))
 

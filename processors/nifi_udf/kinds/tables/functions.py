@@ -24,6 +24,7 @@ from nifi_udf.kinds.tables.rows import Expanded
 from nifi_udf.kinds.tables.skips import Skips, table_policy
 from nifi_udf.kinds.tables.versions import fingerprint
 from nifi_udf.scripts.catalog import Function, Spec
+from nifi_udf.scripts.resources import Resources
 
 if TYPE_CHECKING:
     from nifi_udf.kinds.tables.parallel.scheduling import TableTasks
@@ -325,7 +326,7 @@ def _is_table(value: Any) -> bool:
 def _fresh(value: Any) -> Any:
     """A copy. What can't be copied, such as a connection or a lock, is meant to be shared."""
     try:
-        return copy.deepcopy(value)
+        return value if Resources.holds(value) else copy.deepcopy(value)
     except TypeError:
         if isinstance(value, dict):
             return {key: _fresh(each) for key, each in value.items()}

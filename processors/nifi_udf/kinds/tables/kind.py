@@ -31,18 +31,17 @@ def build(script: Script, settings: Settings) -> Udf:
             )
         if settings[OUTPUT_FLOWFILES] == PER_PARTITION and not udtf.is_partitioned:
             raise ScriptError(f"it has no partition_by, which {PER_PARTITION!r} needs")
-        arguments = _arguments(udtf, settings)
+        arguments = _arguments(udtf, script, settings)
     except (ScriptError, PropertyError) as error:
         raise ScriptError(f"{function.location}: {function.name}: {error}") from None
+    taken = dict.fromkeys(script.resources.properties) | arguments
     public = {
         name: source.value if isinstance(source, Constant) else settings.values.get(name)
-        for name, source in arguments.items()
+        for name, source in taken.items()
         if name not in settings.sensitive
     }
     hashed = version_of(script, udtf.version, fingerprint(public))
-    scheduler = Scheduler(
-        build, script, settings, udtf, function.name, function.location, arguments
-    )
+    scheduler = Scheduler(build, script, settings, udtf, function.name, function.location, taken)
     return Udf(
         name=function.name,
         version=udtf.version if udtf.has_own_version else hashed,
@@ -68,9 +67,9 @@ def _choose(script: Script, name: str) -> Function:
     return catalog.choose(name, TableFunction.processor)
 
 
-def _arguments(udtf: TableFunction, settings: Settings) -> dict[str, Argument]:
+def _arguments(udtf: TableFunction, script: Script, settings: Settings) -> dict[str, Argument]:
     """The sources of the parameters that properties fill. The table fills the others."""
-    binder, function = Binder(settings), Function("", udtf.func)
+    binder, function = Binder(script, settings), Function("", udtf.func)
     if not isinstance(udtf, ScalarUDTF):
         from_table = list(udtf.call_parameters)[:1]
     elif udtf.input_columns is None:

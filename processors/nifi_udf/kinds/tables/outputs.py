@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from nifi_udf import formats
-from nifi_udf.calling.parameters import Argument
+from nifi_udf.calling.parameters import Argument, ResourceValue
 from nifi_udf.calling.results import OutputSet
 from nifi_udf.core.errors import ContentError, Failure
 from nifi_udf.core.flowfile import FlowFile
@@ -100,7 +100,11 @@ class Transform:
             writer.options.input is not None and writer.format.module == formats.JSON.module
         )
         table.original = table.stored.original if writer.options.input else None
-        arguments = {name: source(item) for name, source in self.arguments.items()}
+        arguments = {
+            # Only the processes that call the function open its resources.
+            name: None if self.scheduler.pool and type(source) is ResourceValue else source(item)
+            for name, source in self.arguments.items()
+        }
         tasks = None
         if self.scheduler.pool or self.scheduler.cache:
             tasks = TableTasks(

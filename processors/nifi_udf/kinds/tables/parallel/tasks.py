@@ -1,5 +1,6 @@
 """Runs a table function on one partition or one batch of rows, in any process."""
 
+import atexit
 import shutil
 import tempfile
 import uuid
@@ -161,6 +162,7 @@ class RemoteTaskRunner:
             script.close()
             reason = masked(script.explain(error), self.settings.secrets({}))
             raise Unavailable(f"The script doesn't load where it is to run: {reason}") from None
+        atexit.register(script.close)
         task_runner: TaskRunner = transform.task_runner()
         return task_runner
 
