@@ -15,6 +15,12 @@ from tests.host.canvas import queue_before
 from tests.support import texts
 
 COUNT = "def f(text: str): return str(store.increment('count'))"
+COUNT_MANY = """
+import nifi_udf
+
+@nifi_udf.map_udf(batch=True)
+def f(texts: list[str]): return [str(store.increment('count')) for _ in texts]
+"""
 UNUSED = ["failure", "filtered", "original"]
 
 
@@ -51,9 +57,10 @@ def test_a_commit_that_fails_keeps_them(transport, store, tmp_path, mocker):
 
 
 @pytest.mark.nifi
-def test_an_input_that_nifi_retries_counts_once(nifi_server, group, store, tmp_path):
+@pytest.mark.parametrize("script", [COUNT, COUNT_MANY], ids=["one", "list"])
+def test_an_input_that_nifi_retries_counts_once(nifi_server, group, store, tmp_path, script):
     retry = {"retriedRelationships": ["success"], "retryCount": 2, "penaltyDuration": "1 ms"}
-    udf = group.add_processor("MapUDF", {"Script": COUNT, **store}, auto_terminate=UNUSED, **retry)
+    udf = group.add_processor("MapUDF", {"Script": script, **store}, auto_terminate=UNUSED, **retry)
     queue_before(nifi_server, group, udf, range(3))
     outputs = group.connect(udf, group.add_funnel())
     udf.start()

@@ -1,9 +1,9 @@
 import pytest
 
 from nifi_udf.core.errors import LimitError
-from nifi_udf.workers.resources import Resources
+from nifi_udf.workers.hardware import Hardware
 
-NODES = [Resources(8, 2, 100), Resources(4, 0, 1000)]
+NODES = [Hardware(8, 2, 100), Hardware(4, 0, 1000)]
 
 
 @pytest.mark.parametrize(
@@ -19,9 +19,9 @@ NODES = [Resources(8, 2, 100), Resources(4, 0, 1000)]
     ],
 )
 def test_the_scarcest_resource_bounds_each_node(needs, slots):
-    assert Resources(*needs).slots(NODES, 50) == slots
+    assert Hardware(*needs).slots(NODES, 50) == slots
 
 
 def test_a_need_must_fit_one_node():
     with pytest.raises(LimitError, match="num_gpus=1, memory=500, which no machine has"):
-        Resources(1, 1, 500).slots(NODES, 50)
+        Hardware(1, 1, 500).slots(NODES, 50)

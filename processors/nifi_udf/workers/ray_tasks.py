@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from nifi_udf.core.errors import Failure, LimitError, Relayed, Unavailable
+from nifi_udf.workers.hardware import Hardware
 from nifi_udf.workers.ray_session import restore_home
-from nifi_udf.workers.resources import Resources
 from nifi_udf.workers.supervisor import Disconnected
 from nifi_udf.workers.tasks import ATTEMPTS, RunTask
 
@@ -19,13 +19,13 @@ RECHECK_SECONDS = 5  # a task would wait for ever for a node that has gone
 class RayTaskPool:
     """Runs tasks as WorkerTaskPool does, in a worker that has joined Ray."""
 
-    def __init__(self, run: RunTask, needs: Resources, location: str) -> None:
+    def __init__(self, run: RunTask, needs: Hardware, location: str) -> None:
         self._run, self._needs, self._location = run, needs, location
 
     def slots(self) -> int:
         with _using_ray() as ray:
-            offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        nodes = [Resources(*(each.get(n, 0) for n in ("CPU", "GPU", "memory"))) for each in offers]
+            offers = [node["Hardware"] for node in ray.nodes() if node["Alive"]]
+        nodes = [Hardware(*(each.get(n, 0) for n in ("CPU", "GPU", "memory"))) for each in offers]
         try:
             return self._needs.slots(nodes, MOST_SLOTS)
         except LimitError as error:  # the node that had room may be down

@@ -12,8 +12,8 @@ from typing import Any
 from nifi_udf.core.errors import Relayed
 from nifi_udf.core.settings import Settings
 from nifi_udf.workers.child import Sandbox
+from nifi_udf.workers.hardware import Hardware, gpus, this_machine
 from nifi_udf.workers.properties import WORKERS
-from nifi_udf.workers.resources import Resources, gpus, this_machine
 from nifi_udf.workers.supervisor import Supervisor, WorkerLost
 
 ATTEMPTS = 3  # for a task whose process dies
@@ -22,15 +22,16 @@ RunTask = Callable[[Any], Any]  # it must pickle, and raise nothing but Unavaila
 
 
 class WorkerTaskPool:
-    """Runs tasks in workers, which start when first needed and end with this process."""
+    """Runs tasks in workers, which start when first needed."""
 
     def __init__(
-        self, run: RunTask, needs: Resources, settings: Settings, files: Container[str], where: str
+        self, run: RunTask, needs: Hardware, settings: Settings, files: Container[str], where: str
     ) -> None:
         self._needs, self._most = needs, settings[WORKERS]
         # With no sandbox of their own, they inherit this process's.
         self._supervisor = Supervisor(functools.partial(_setup, run, needs), settings, Sandbox())
         self._supervisor.files, self._supervisor.location = files, where
+        self.close = self._supervisor.close
 
     def slots(self) -> int:
         """How many tasks can run at once. Raises if not even one can."""
@@ -56,7 +57,7 @@ class WorkerTaskPool:
 
 
 @contextlib.contextmanager
-def _setup(run: RunTask, needs: Resources, number: int) -> Iterator[tuple[RunTask, None]]:
+def _setup(run: RunTask, needs: Hardware, number: int) -> Iterator[tuple[RunTask, None]]:
     if count := math.ceil(needs.num_gpus):
         first = number // needs.tasks_per_gpu * count
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpus()[first : first + count])

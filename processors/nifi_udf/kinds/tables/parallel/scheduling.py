@@ -32,10 +32,10 @@ from nifi_udf.kinds.tables.rows import ROWS_PER_STEP, Children
 from nifi_udf.scripts.imports import own_files
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import CONFIG
+from nifi_udf.workers.hardware import Hardware, this_machine
 from nifi_udf.workers.properties import ISOLATION, RAY, REQUIREMENTS, WORKER, WORKERS
 from nifi_udf.workers.ray_session import require_ray
 from nifi_udf.workers.ray_tasks import RayTaskPool
-from nifi_udf.workers.resources import Resources, this_machine
 from nifi_udf.workers.tasks import WorkerTaskPool
 
 T = TypeVar("T")
@@ -57,7 +57,7 @@ class Scheduler:
         location: str,
         parameters: Collection[str],
     ) -> None:
-        needs = Resources(udtf.num_cpus or 0, udtf.num_gpus or 0, udtf.memory or 0)
+        needs = Hardware(udtf.num_cpus or 0, udtf.num_gpus or 0, udtf.memory or 0)
         on_ray, folder = settings[ISOLATION] == RAY, settings[properties.CACHE_FOLDER]
         in_worker = settings[ISOLATION] == WORKER or settings.values.get(WORKERS.name)
         self._local_needs = needs if in_worker and not on_ray else None
@@ -75,6 +75,7 @@ class Scheduler:
             self.pool = RayTaskPool(runner.on_another_machine, needs, location)
         elif settings[WORKERS] > 1 and udtf.has_parts:
             self.pool = WorkerTaskPool(runner, needs, settings, script.files, location)
+            script.on_close.callback(self.pool.close)
         self.cache = None
         if folder:
             from nifi_udf.kinds.tables.parallel.cache import Cache  # Ray's nodes lack diskcache

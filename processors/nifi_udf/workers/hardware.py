@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nifi_udf.core.errors import LimitError
 
 
-class Resources(NamedTuple):
+class Hardware(NamedTuple):
     num_cpus: float = 0
     num_gpus: float = 0
     memory: float = 0
@@ -17,7 +17,7 @@ class Resources(NamedTuple):
     def __str__(self) -> str:
         return f"num_cpus={self.num_cpus:g}, num_gpus={self.num_gpus:g}, memory={self.memory:.0f}"
 
-    def slots(self, nodes: Iterable["Resources"], most: int) -> int:
+    def slots(self, nodes: Iterable["Hardware"], most: int) -> int:
         """How many tasks of this need the nodes hold at once. Raises if it is none."""
         nodes = list(nodes)
         if total := sum(self._slots_on(node, most) for node in nodes):
@@ -28,7 +28,7 @@ class Resources(NamedTuple):
             "use a Ray cluster with a larger node"
         )
 
-    def _slots_on(self, node: "Resources", most: int) -> int:
+    def _slots_on(self, node: "Hardware", most: int) -> int:
         counts = [has / needs for has, needs in zip(node, self, strict=True) if needs]
         if 0 < self.num_gpus < 1:  # a fraction can't span two devices
             counts.append(node.num_gpus * self.tasks_per_gpu)
@@ -39,12 +39,12 @@ class Resources(NamedTuple):
         return max(1, math.floor(1 / self.num_gpus + 1e-9))
 
 
-def this_machine() -> Resources:
+def this_machine() -> Hardware:
     import psutil
 
     affinity = getattr(os, "sched_getaffinity", None)
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    return Resources(cores, len(gpus()), psutil.virtual_memory().total)
+    return Hardware(cores, len(gpus()), psutil.virtual_memory().total)
 
 
 def gpus() -> list[str]:
