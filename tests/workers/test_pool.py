@@ -119,3 +119,20 @@ async def f(text: str):
 """
     result = run(script, ["a", "hoard", "b"], {"Memory Limit": "100 MB"})
     assert [error_of(each)[0] for each in result["failure"]] == ["MemoryError"]
+
+
+@pytest.mark.parametrize("workers", ["1", "2"])
+def test_a_batch_that_kills_its_worker_leaves_no_write(workers):
+    script = """
+import os, time
+from nifi_udf import map_udf
+
+@map_udf(batch=True, batch_size=4)
+def number(texts: list[str]):
+    taken = [str(store.increment("invoice")) for _ in texts]
+    time.sleep(0.3 if "fatal" in texts else 0.1)
+    return os._exit(1) if "fatal" in texts else taken
+"""
+    result = run(script, ["ok", "fatal", *["ok"] * 19], {"Workers": workers})
+    assert sorted(map(int, texts(result["success"]))) == list(range(1, 21))
+    assert texts(result["failure"]) == ["fatal"]

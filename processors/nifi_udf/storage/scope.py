@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from typing import ClassVar
@@ -52,11 +53,12 @@ class Stores:
 
     def undo_lost_call(self, attributes: Mapping[str, str], started: float) -> StoreUse:
         """Undo the writes of a call whose process has died."""
-        self.undo_linked([self.link_of(attributes)], never)
+        shared = self.undo_linked([self.link_of(attributes)], never)
         transaction = Scope(self, attributes).transaction
         keys = self.keys.keys_to_undo(transaction.delivery)
         transaction.use.written.update(dict.fromkeys(keys, started))
         transaction.rollback()
+        transaction.use.undone.update(dict.fromkeys(shared, (started, time.monotonic())))
         return transaction.use
 
     def delivery_of(self, attributes: Mapping[str, str]) -> bytes:
@@ -68,11 +70,15 @@ class Stores:
         """The id of an input's links to undo records that it shares; see `shared.py`."""
         return b"link" + self.delivery_of(attributes)
 
-    def undo_linked(self, links: Sequence[bytes], is_terminated: IsTerminated) -> None:
+    def undo_linked(self, links: Sequence[bytes], is_terminated: IsTerminated) -> list[str]:
+        """Undo the batches that these links lead to, and give the keys that they wrote."""
+        keys = []
         if deliveries := {each for link in links for each in self.keys.keys_to_undo(link)}:
-            for delivery in sorted(deliveries, reverse=True):
-                Transaction(self.keys, bytes.fromhex(delivery), is_terminated).rollback()
+            for delivery in map(bytes.fromhex, sorted(deliveries, reverse=True)):
+                keys += self.keys.keys_to_undo(delivery)
+                Transaction(self.keys, delivery, is_terminated).rollback()
             self.keys.forget(links)
+        return keys
 
     def _open(self, name: str) -> Backend:
         return open_backend(self.settings, name)

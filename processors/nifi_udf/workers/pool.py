@@ -165,7 +165,7 @@ class _InWorker(InProcess):
 
     def undo_lost_calls(self, attributes: dict[int, Any], started: float) -> dict[int, StoreUse]:
         uses = {i: self.stores.undo_lost_call(each, started) for i, each in attributes.items()}
-        return {index: use for index, use in uses.items() if use.written}
+        return {index: use for index, use in uses.items() if use.undone}
 
     def run_share(self, rows: list[Any], content_fd: int, output_fd: int, times_fd: int) -> Any:
         with (
@@ -226,10 +226,15 @@ def _with_undone_writes(
     """Lets one outcome tell of all that lost workers wrote, so that its readers are run again."""
     uses = [*lost, *(each.store_use for each in outcomes.values() if each.store_use)]
     ends = sorted((until, key) for use in uses for key, (_, until) in use.undone.items())
-    index, outcome = next(iter(outcomes.items()))
-    own = outcome.store_use or StoreUse(b"", {}, {}, {})
-    use = own._replace(undone={key: (since, until) for until, key in ends})
-    return outcomes | {index: outcome._replace(store_use=use)}
+    undone = {key: (since, until) for until, key in ends}
+    first = next(iter(outcomes.values()))
+    own = first.store_use or StoreUse(b"", {}, {}, {})
+    # Inputs that share their undo records can only be run again together.
+    for index, outcome in outcomes.items():
+        if outcome is first or (outcome.store_use and outcome.store_use.delivery == own.delivery):
+            use = (outcome.store_use or own)._replace(undone=undone)
+            outcomes[index] = outcome._replace(store_use=use)
+    return outcomes
 
 
 def _to_run_again(group: list[int], lost: WorkerLost, *, go_on: bool) -> list[list[int]]:
