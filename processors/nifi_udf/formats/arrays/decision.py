@@ -203,11 +203,14 @@ class Decision:
             return
         odd = shortcuts.without(self._usual, rest := texts[head:])
         self._fitting += len(rest) - rest.null_count - len(odd)
-        families = {each.family for each in self._left}
-        family = families.pop() if len(families) == 1 else None
         if len(odd):
-            has_format = family == DATE and self._conventions.date_format
-            yield from shortcuts.examples(odd, None if has_format else family)
+            # While digits may still be a date, or Date Format applies, each value counts.
+            has_shapes = self._left and not any(
+                each.family == DATE
+                and (self._reading.family != DATE or self._conventions.date_format)
+                for each in self._left
+            )
+            yield from shortcuts.examples(odd, self._reading.family if has_shapes else None)
 
     def _note_long(self, integers: pa.Array) -> None:
         self._integers = None

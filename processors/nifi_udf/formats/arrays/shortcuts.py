@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nifi_udf.formats.arrays.casting import quick_cast
-from nifi_udf.formats.arrays.spellings import BOOLEAN, DATE, NUMBER
+from nifi_udf.formats.arrays.spellings import BOOLEAN, DATE, DURATION, NUMBER, TIME
 
 FEW = 64  # values, which Python gets through before Arrow has compiled a pattern
 
@@ -73,13 +73,15 @@ def examples(texts: pa.Array, family: str | None) -> Iterator[tuple[str, int]]:
     shapes = texts
     if family == DATE:
         shapes = pc.replace_substring_regex(texts, _CLOCK, "T")
+    elif family in (TIME, DURATION):
+        shapes = pc.replace_substring_regex(texts, r":[0-5]\d", ":00")
     elif family == NUMBER:
         nulls, offsets, data = texts.buffers()
         buffers = [nulls, offsets, pa.py_buffer(bytes(data).translate(_ONES))]
         ones = pa.Array.from_buffers(texts.type, len(texts), buffers, offset=texts.offset)
         zero = pc.if_else(_matching(texts, r"\D*0.*"), "0", "").cast(texts.type)
         shapes = pc.binary_join_element_wise(zero, ones, pa.scalar("", texts.type))
-        may_overflow = pc.match_substring_regex(texts, r"^\D*\d{19}|[eE].?\d{3}")
+        may_overflow = pc.match_substring_regex(texts, r"^\D*9\d{18}|[eE].?\d{3}")
         shapes = pc.if_else(may_overflow, texts, shapes)
     distinct, counts = shapes.value_counts().flatten()
     firsts = texts.take(pc.index_in(distinct, shapes))
