@@ -18,8 +18,9 @@ def blocks(file: FlowFile, start: int, size: int) -> Iterator[bytes]:
     """About `size` bytes each. A stray quote can misplace a cut, and a longer row ends them."""
     with file.open() as stream:
         while start < file.size:
-            stream.seek(start + size)
-            length = size + len(stream.readline(size // 16))  # so that a cut mostly takes no copy
+            if (length := file.size - start) > size:  # to a line's end, so that a cut takes no copy
+                stream.seek(start + size)
+                length = size + len(stream.readline(size // 16))
             stream.seek(start)
             data = stream.read(length)
             if not (end := len(data) if start + length >= file.size else _last_row_end(data)):

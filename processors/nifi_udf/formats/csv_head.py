@@ -32,7 +32,7 @@ class Head(NamedTuple):
 def head_of(file: FlowFile, options: Options) -> Head | None:
     """None for a file with no rows at all."""
     with file.open() as stream:
-        data = stream.read(CHUNK)
+        data = stream.read(min(CHUNK, file.size))
     text, chosen = decoded(data, is_whole=False), options.header_line
     if "\0" in text[:8] or _JSON.match(text):
         raise ContentError("The content is not CSV; set Input Format, or Character Set for UTF-16")
