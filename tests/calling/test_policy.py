@@ -1,3 +1,6 @@
+import builtins
+import sys
+
 import pytest
 
 from nifi_udf import (
@@ -74,3 +77,10 @@ def test_a_skip_fraction_holds():
 def test_a_wrong_policy_is_refused_at_once(make, hint):
     with pytest.raises((TypeError, ValueError), match=hint):
         make()
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="ExceptionGroup is new in 3.11")
+def test_a_group_of_errors_matches_if_all_of_them_do():
+    group = builtins.ExceptionGroup
+    assert Retry(OSError).matches(group("", [ConnectionError(), group("", [TimeoutError()])]))
+    assert not Retry(OSError).matches(group("", [ConnectionError(), KeyError()]))

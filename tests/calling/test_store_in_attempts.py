@@ -214,3 +214,35 @@ IN_FORK = TAKE | {"params": [{"name": "item", "value": "@fork"}], "nextStepId": 
 def test_a_pipeline_goes_on_without_a_failed_step_s_writes(steps, expected):
     result = run("StepGroup", STEPS, [""], {"Pipeline": json.dumps({"steps": steps})})
     assert [each.json() for each in result["success"]] == [expected]
+
+
+GATHER = """
+import asyncio
+from nifi_udf import *
+
+DOWN = [True]
+
+async def _amount(number):
+    if number == 1 and DOWN and DOWN.pop():
+        raise ConnectionError
+    await asyncio.sleep(0.05)
+    return number if store.insert_if_absent(number) else 0
+
+async def _total():
+    return [sum(await asyncio.gather(_amount(1), _amount(2)))]
+"""
+TOTALS = {
+    "retry": "@map_udf(on_error=Retry(delay=0))\nasync def f(_): return await _total()",
+    "next input": "async def f(_): return await _total()",
+    "list": "@map_udf(batch=True, on_error=Retry(delay=0))\n"
+    "async def f(all): return [await _total() for _ in all]",
+}
+
+
+@pytest.mark.parametrize("name", TOTALS)
+def test_a_task_that_outlives_its_failed_attempt_cant_write(name):
+    settings = {"Script": GATHER + TOTALS[name], "Concurrent Calls": "1"}
+    runner = Runner("MapUDF", settings)
+    for _ in range(2):
+        runner.enqueue()
+    assert runner.run()["success"][0].json() == [3]

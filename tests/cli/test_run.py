@@ -2,6 +2,7 @@ import os
 import pty
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -110,3 +111,15 @@ def test_a_source_gives_a_message_per_trigger_and_tells_of_the_rest(run, write, 
     done = run(script, "--processor", "MessageSource", "--triggers", "3")
     assert len(written(tmp_path / "out/success")) == 3
     assert "2 more are kept" in done.stderr
+
+
+def test_one_archive_is_the_group_to_reduce(write, tmp_path):
+    script = write("sum.py", "import nifi_udf\n@nifi_udf.reduce_udf\ndef f(n: list[int]): return n")
+    with zipfile.ZipFile(archive := tmp_path / "numbers.zip", "w") as numbers:
+        for number in "12":
+            numbers.writestr(number, number)
+    arguments = ["run", script, archive, "--out", tmp_path / "out"]
+    assert CliRunner().invoke(app, list(map(str, arguments))).exit_code == 0
+    assert [each.read_text() for each in (tmp_path / "out/success").glob("numbers.zip")] == [
+        "[1,2]"
+    ]

@@ -21,6 +21,7 @@ from nifiapi_shim.merging import merge
 
 PAIR = "NAME=VALUE"
 TAKE_A_GROUP = ("ReduceUDF", "PostFlowUDF")
+ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".pkg")
 
 
 def run(
@@ -74,7 +75,8 @@ def run(
         )
     out.mkdir(parents=True, exist_ok=True)
     flowfiles = [FlowFile(file, own | extra) for file, own in files]
-    if name in TAKE_A_GROUP:
+    is_archive = len(files) == 1 and files[0][0].name.lower().endswith(ARCHIVES)
+    if name in TAKE_A_GROUP and not is_archive:
         flowfiles = [merge(flowfiles)]
     for flowfile in flowfiles:
         runner.enqueue(flowfile.data, flowfile.attributes)

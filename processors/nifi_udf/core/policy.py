@@ -34,7 +34,11 @@ class ExceptionMatcher:
         self.match = match
 
     def matches(self, error: BaseException) -> bool:
-        return isinstance(error, self.types) and bool(re.search(self.match or "", str(error)))
+        if isinstance(error, self.types) and re.search(self.match or "", str(error)):
+            return True
+        # An asyncio.TaskGroup wraps its tasks' errors. Python 3.10 has no such class.
+        is_group = type(error).__name__.endswith("ExceptionGroup")
+        return is_group and all(map(self.matches, getattr(error, "exceptions", [None])))
 
     def __repr__(self) -> str:
         options = [f"{name}={value!r}" for name, value in vars(self).items() if name != "types"]

@@ -13,7 +13,7 @@ from nifi_udf.core.udf import FILTERED, Emission, IsTerminated, Outcome, StoreUs
 from nifi_udf.storage.backend import Backend
 from nifi_udf.storage.properties import STORE_NAME, open_backend
 from nifi_udf.storage.sqlite import SqliteBackend
-from nifi_udf.storage.transaction import Transaction
+from nifi_udf.storage.transaction import Attempt, Transaction
 
 # A FlowFile keeps its uuid when a flow loops back. This count tells that from a rollback.
 VISITS = "udf.store.visits"
@@ -97,6 +97,7 @@ class Scope:
     """
 
     __slots__ = (
+        "_attempt",
         "_attributes",
         "_has_ended",
         "_is_terminated",
@@ -142,9 +143,11 @@ class Scope:
     def __enter__(self) -> "Scope":
         self._has_ended = False
         self._token = current.set(self)
+        self._attempt = Attempt().__enter__()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._attempt.__exit__(kind, error, traceback)
         current.reset(self._token)
         self._has_ended = True
         if transaction := self._transaction:

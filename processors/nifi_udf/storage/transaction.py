@@ -15,8 +15,9 @@ import threading
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
+from typing import Any
 
-from nifi_udf.core.errors import Unavailable
+from nifi_udf.core.errors import UdfError, Unavailable
 from nifi_udf.core.udf import IsTerminated, StoreUse, never
 from nifi_udf.storage.backend import CLOSED, Backend, Edit, Write
 from nifi_udf.storage.entries import Entry, UndoRecord, alive, number, pack, plus
@@ -25,23 +26,39 @@ Change = Callable[[Entry | None], Entry | None]  # gives its argument back to wr
 BeforeAndAfter = tuple[Entry | None, Entry | None]
 
 
-class Savepoint:
-    """Undoes the writes of a `with` block that raises. Savepoints nest."""
+class Attempt:
+    """Once a `with` block has raised, the tasks and threads that it started can't write.
 
-    transaction: "Transaction"  # set by the first write
+    They may well go on, as the others of an `asyncio.gather` do when one raises.
+    """
 
-    def __enter__(self) -> "Savepoint":
-        self.records: dict[str, UndoRecord] = {}
-        self.has_undone = False  # whether writes inside it have been undone
+    __slots__ = ("_token", "has_failed", "outer")
+
+    def __enter__(self) -> Any:
+        self.has_failed = False
         self.outer = _innermost.get()
         self._token = _innermost.set(self)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         _innermost.reset(self._token)
+        self.has_failed = error is not None
+
+
+class Savepoint(Attempt):
+    """An attempt whose writes are undone if it raises. Savepoints nest."""
+
+    transaction: "Transaction"  # set by the first write
+
+    def __init__(self) -> None:
+        self.records: dict[str, UndoRecord] = {}
+        self.has_undone = False  # whether writes inside it have been undone
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        super().__exit__(kind, error, traceback)
         if error and self.records:
             self.undo()
-        if self.has_undone and self.outer:
+        if self.has_undone and isinstance(self.outer, Savepoint):
             self.outer.has_undone = True
 
     def undo(self) -> None:
@@ -49,7 +66,19 @@ class Savepoint:
         self.has_undone = True
 
 
-_innermost: ContextVar[Savepoint | None] = ContextVar("savepoint", default=None)
+_innermost: ContextVar[Attempt | None] = ContextVar("attempt", default=None)
+
+
+def _savepoints() -> list[Savepoint]:
+    """Those around the running code, which must be in no attempt that has failed."""
+    found, attempt = [], _innermost.get()
+    while attempt:
+        if attempt.has_failed:
+            raise UdfError("The call that started this task has failed, so the task can't write")
+        if isinstance(attempt, Savepoint):
+            found.append(attempt)
+        attempt = attempt.outer
+    return found
 
 
 class Transaction:
@@ -102,15 +131,14 @@ class Transaction:
     def change(self, key: str, change: Change, *, counted: bool = False) -> BeforeAndAfter:
         """Apply `change` atomically, and give the entry before and after."""
         with self._lock:
+            savepoints = _savepoints()
             if self._dry and key not in self._replays:
                 self._replays[key] = UndoRecord(None, self.read(key), counted)
             written = None if key in self._replays else self._write(key, change, counted)
             old, new = written or self._replay(key, change, counted)
-            savepoint = _innermost.get()
-            while savepoint and new is not old:
+            for savepoint in savepoints if new is not old else ():
                 savepoint.transaction = self
                 savepoint.records[key] = _extended(savepoint.records.get(key), old, new, counted)
-                savepoint = savepoint.outer
             return old, new
 
     def commit(self) -> None:
@@ -137,7 +165,9 @@ class Transaction:
 
     def revert(self, records: dict[str, UndoRecord]) -> None:
         """Undo some of this try's writes, by writing the earlier entries again."""
-        for key, record in list(records.items()):
+        with self._lock:  # a task of the failed attempt may be in mid-write
+            to_undo = list(records.items())
+        for key, record in to_undo:
             old, new = self.change(key, functools.partial(_without, record), counted=record.counted)
             self._time_undo(key, new is not old or new == record.before)
 
