@@ -43,6 +43,13 @@ SPELLINGS = [
     ("2.480,75|1\u00a0234,5|1'000", [2480.75, 1234.5, 1000.0]),
     ("\u22125|(6)|7-|\uff18", [-5, -6, -7, 8]),
     ("$9|-$1,200.50|($3)", [9.0, -1200.5, -3.0]),
+    ("5,50 kr|kr. 7|-1\u00a0200\u00a0kr", [5.5, 7.0, -1200.0]),
+    ("CHF 1'200.50|15.\u2013 CHF", [1200.5, 15.0]),
+    ("R$ 9,90|R$ -", [9.9, 0.0]),
+    ("15,-|1.250,-- €| -   € ", [15, 1250, 0]),
+    ("05.50|12|-007.25", [5.5, 12.0, -7.25]),
+    ("24.03.04|2024. 04. 03.", [date(2004, 3, 24), SPRING]),
+    ("25/12/23|3/4/24", [CHRISTMAS, SPRING]),
     ("12,5 %|100%|7%", [0.125, 1.0, 0.07]),
     ("12345678901234567.89|1", [Decimal("12345678901234567.89"), Decimal(1)]),
     ("9007199254740993|0.5", [Decimal(9007199254740993), Decimal("0.5")]),
@@ -92,6 +99,7 @@ def test_nanoseconds_are_kept_until_python_gets_them():
         ],
         *["+15555550100|+15555550101", "612 345 678", "020 7946 0958", "192.168.100.200"],
         *["EU|NA|AS", "NA", "8|S|M", "true|false|maybe", "2023-02-29", "5²"],
+        *["CAD100|CAD200", "40-11-18|60-01-02", "EUR|USD"],
     ],
 )
 def test_codes_and_words_stay_text(texts):
@@ -114,6 +122,9 @@ def test_codes_and_words_stay_text(texts):
         ("2024-01-01|2024-01-02|2023-02-29", "'2023-02-29' in line 4, among dates"),
         ("none yet|" * 5 + "1|2|3|4|5|6", "'none yet' in line 2, among numbers"),
         ("$9|€100", "another unit"),
+        ("9 SEK|100 NOK", "another unit"),
+        ("24-03-04|24-03-25", "2004-03-24 or 2024-03-04.*Date Format"),
+        ("24/03/04 10:00", "2004-03-24T10:00:00 or 2024-03-04T10:00:00"),
         ("2024-01-01T10:00Z|2024-01-01T10:00", "only some times have a zone"),
     ],
 )
@@ -133,6 +144,20 @@ def test_the_file_or_a_property_settles_it():
     ]
     assert column("4/3/24 9:00", date_format="%m/%d/%Y").to_pylist() == [datetime(2024, 4, 3, 9)]
     assert column("25122023|03042024", date_format="%d%m%Y").to_pylist() == [CHRISTMAS, SPRING]
+
+
+def test_date_format_says_where_a_short_year_stands():
+    assert column("24-04-03", date_format="%y-%m-%d").to_pylist() == [SPRING]
+    assert column("25-12-23", date_format="%d/%m/%Y").to_pylist() == [CHRISTMAS]
+
+
+@pytest.mark.parametrize("times", [1, 70])
+def test_commas_between_cells_don_t_give_money_three_decimals(times):
+    for texts in ("1.250 €|980 €", "€980|1.250", "1,250 EUR|1.250 EUR"):
+        with pytest.raises(ContentError, match="or 1250; set Decimal Separator"):
+            str(column(texts, times=times, separator=",")[0].as_py())
+    for texts, first in {"$1,250|$980": 1250, "$3.459|$3.5": 3.459, "1.250%": 0.0125}.items():
+        assert column(texts, times=times, separator=",")[0].as_py() == first
 
 
 def test_a_declared_type_takes_the_same_spellings_and_codes_too():
@@ -161,7 +186,7 @@ NUMBERS = [
     "5%",
     "NA",
 ]
-NUMBERS += ["007", "1,2,3", "9" * 19, "1" * 19, "many", ""]
+NUMBERS += ["007", "1,2,3", "9" * 19, "1" * 19, "many", "", "05.50", "15,-", "1.250 kr", "$-"]
 DATES = [
     "3/4/2024",
     "13/4/2024 9:00",
@@ -285,6 +310,6 @@ def test_a_doubt_fails_the_input_and_not_a_row(run, parameter):
 
 def test_what_a_type_would_lose_is_inherited_as_text(run):
     script = f"{SEEN}\n    f = scalar_udtf(lambda id: [('',)], output_schema=SEEN)"
-    content = "id,price,at,lap,qty\n1,$9,2024-03-01T23:30:00-05:00,3:45,+4\n"
+    content = "id,price,at,lap,qty,part\n1,$9,2024-03-01T23:30:00-05:00,3:45,+4,01.10\n"
     (row,) = run(script, content, properties={"Output Format": "JSON"})[0].json()
-    assert list(row.values())[3:7] == ["$9", "2024-03-01T23:30:00-05:00", "3:45", 4]
+    assert list(row.values())[3:8] == ["$9", "2024-03-01T23:30:00-05:00", "3:45", 4, "01.10"]

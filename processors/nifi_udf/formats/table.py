@@ -52,6 +52,7 @@ class Table:
         types: Mapping[str, pa.DataType] | None = None,
         conventions: Conventions = Conventions(),  # noqa: B008
         index_cells: int = 0,
+        members: Sequence[tuple[str, Callable[[], Stored]]] = (),  # if several files make it up
     ) -> None:
         check_shape(stored.schema)
         self.stored = stored
@@ -59,7 +60,7 @@ class Table:
         # How the output's format takes the columns that are only passed on.
         self.verbatim = False  # as their text
         self.original: pa.DataType | None = None  # as ORIGINAL, which has this type
-        self._conventions = conventions
+        self._conventions, self._members = conventions, members
         self._own = {name: name for name in stored.schema.names}  # by the function's spelling
         self._stored_types = dict(zip(self._own, map(plain_type, stored.schema.types), strict=True))
         self._types = dict(stored.types)
@@ -226,6 +227,35 @@ class Table:
                 self._doubts[self._own[name], kind] = (
                     f"The column {name!r} has {value}, {doubt.reason}"
                 )
+        if self._members:
+            self._check_members(decisions)
+
+    def _check_members(self, decisions: Mapping[Wanted, Decision]) -> None:
+        """Put a column in doubt if one file's spelling has settled how another's is read."""
+        unsure = {
+            (self._own[name], kind): decision
+            for (name, kind), decision in decisions.items()
+            if (self._own[name], kind) not in self._doubts
+            and decision.may_mislead(self._conventions, self.stored.decimal)
+        }
+        for filename, member in self._alone() if unsure else ():
+            found = {
+                key: (name, group.type)
+                for key, group in unsure.items()
+                if key not in self._doubts and (name := find(key[0], member.names))
+            }
+            member._decide(list(found.values()), member.raw)
+            for key, (name, kind) in found.items():
+                alone = member._decisions.get((name, kind))
+                if doubt := alone and alone.doubt_within(unsure[key]):
+                    self._doubts[key] = (
+                        f"The column {name!r} has {doubt.value[:60]!r} in "
+                        f"{member._place(name, doubt.value)} of {filename!r}, {doubt.reason}"
+                    )
+
+    def _alone(self) -> Iterator[tuple[str, "Table"]]:
+        for filename, read in self._members:
+            yield filename, Table(read(), conventions=self._conventions)
 
     def _rest_is_harmless(self, decisions: Mapping[Wanted, Decision]) -> bool:
         if any(each.harmless is None for each in decisions.values()):
@@ -246,6 +276,9 @@ class Table:
         return self._conventions._replace(decimal=".") if has_point else self._conventions
 
     def _place(self, name: str, value: str) -> str:
+        for filename, member in self._alone():
+            if (own := find(self._own[name], member.names)) and member._has(own, value):
+                return f"{member._place(own, value)} of {filename!r}"
         if line := self.stored.line_of(self._own[name], value):
             return f"line {line:,}"
         row = 1
@@ -254,6 +287,10 @@ class Table:
                 return f"row {row + index:,}"
             row += batch.num_rows
         raise AssertionError(value)
+
+    def _has(self, name: str, value: str) -> bool:
+        columns = (batch[0] for batch in self.raw([name])) if self.holds_text(name) else ()
+        return any(pc.index(each, value).as_py() >= 0 for each in columns)
 
     def _typed(self, name: str, values: pa.Array, kind: pa.DataType) -> pa.Array:
         if values.type == kind:

@@ -14,10 +14,18 @@ from nifi_udf.formats.arrays.spellings import BOOLEAN, DATE, DURATION, NUMBER, T
 _LEAD = 15  # of words over values, after which a column is text whatever follows
 
 # Leading zeros, a telephone number, a part such as 12E3, or too large or small for any type.
-_CODE = re.compile(r"[-+]?(0\d.*|\d{20,}|\d+[eE]\d+|.*[eE][-+]?[3-9]\d\d)|\+\d{8,}|\+\d+ [\d ]+")
+_CODE = re.compile(
+    r"[-+]?(0\d(?!\d*[.,]\d).*|\d{20,}|\d+[eE]\d+|.*[eE][-+]?[3-9]\d\d)|\+\d{8,}|\+\d+ [\d ]+"
+)
 _NUMBER_OR_CODE = re.compile(r"\d{3} \d{3} \d{3}|\d{1,3}(\.\d{3}){3}")  # telephone, IP address
 _OTHER_CODE = re.compile(r"(?![<>~≈≤≥])\S*\d\S*|[+(0][\d ()/.-]+")
-_MAY_BE_VALUE = re.compile(r"\d|^(true|false|yes|no|[tfyn]|nan|[-+]?inf(inity)?)$", re.IGNORECASE)
+_MAY_BE_VALUE = re.compile(
+    r"\d|^(true|false|yes|no|[tfyn]|nan|[-+]?inf(inity)?"
+    rf"|({spellings.SIGN}) *-|- *({spellings.SIGN}))$",
+    re.IGNORECASE,
+)
+_PADDED = re.compile(r"\s*[-+]?0\d")
+_SETTLED_BY = {NUMBER: "Decimal Separator", DATE: "Date Format, such as %d/%m/%Y"}
 _NULLS = spellings.MISSING | {""}
 _DOTTED = re.compile(r"\d\d?\. ?\d\d?\.")
 
@@ -94,7 +102,7 @@ class Decision:
         if self._declared is None and (self._is_plain_text or family not in (NUMBER, DATE)):
             return None
         declare = "or give its type, or string, in Input Schema"
-        settle = "Decimal Separator" if family == NUMBER else "Date Format, such as %d/%m/%Y"
+        settle = _SETTLED_BY.get(family)
         if self._declared is None and self._strays:
             return Doubt(self.stray, f"among {family}s; correct it, {declare}")
         if self._conflict and not (self._declared and self._reading.variant == self._likely):
@@ -104,11 +112,23 @@ class Decision:
             return Doubt(second, f"in another unit than {first!r}; read the column as a string")
         if self._declared is None and "zoned" in self._traits and {"local", "day"} & self._traits:
             return Doubt(self._first, "and only some times have a zone; annotate it as datetime")
-        for text in self._two_ways:
-            if len(values := {each.plain(spellings.cleaned(text)) for each in self._best}) > 1:
-                first, second, *_ = sorted(map(str, values))
-                return Doubt(text, f"which may be {first} or {second}; set {settle}")
-        return None
+        return self._disagreement()
+
+    def doubt_within(self, group: "Decision") -> Doubt | None:
+        """Whether this file, alone, might be read otherwise than with the rest of its group."""
+        if not (doubt := self._disagreement(group._reading)):
+            return None
+        return doubt._replace(reason=f"{doubt.reason}, or don't merge files that differ in this")
+
+    def may_mislead(self, conventions: Conventions, decimal: str) -> bool:
+        """Whether some values may have settled how others are read."""
+        if self._declared is None and self._is_plain_text:
+            return False
+        if self._reading.family == DATE:
+            return "respelled" in self._traits
+        is_given = conventions.decimal or (self._reading.variant == decimal and not self._units)
+        has_marks = bool({"respelled", "fraction"} & self._traits)
+        return self._reading.family == NUMBER and has_marks and not is_given
 
     @property
     def type(self) -> pa.DataType:
@@ -130,8 +150,8 @@ class Decision:
 
     @property
     def loses_meaning(self) -> bool:
-        """Whether the text says more than its type: a unit, an offset, minutes or hours."""
-        return bool(self._units or {"offset", TIME, DURATION} & self._traits)
+        """Whether the text says more than its type: a unit, an offset, zeros, minutes or hours."""
+        return bool(self._units or {"offset", "padded", TIME, DURATION} & self._traits)
 
     def plain(self, texts: pa.Array) -> pa.Array:
         """The values in their plain spelling. Those that have none are put in quotes."""
@@ -165,6 +185,20 @@ class Decision:
     @property
     def looks_typed(self) -> bool:
         return self._fitting > 0 or self.stray[:1].isdigit()
+
+    def _disagreement(self, *others: spellings.Reading) -> Doubt | None:
+        if not self._two_ways:
+            return None
+        rivals, family = self._best, self._reading.family
+        if self._units.keys() - {"%"} and "fraction" in self._traits:
+            rivals = list(self._left)  # money seldom has three decimals, whatever the file implies
+        settle = _SETTLED_BY.get(family)
+        for text in self._two_ways:
+            values = {each.plain(spellings.cleaned(text)) for each in (*rivals, *others)} - {None}
+            if len(values) > 1:
+                *most, last = sorted(map(str, values))
+                return Doubt(text, f"which may be {', '.join(most)} or {last}; set {settle}")
+        return None
 
     @property
     def _may_be_integers(self) -> bool:
@@ -262,6 +296,8 @@ class Decision:
         if unit := spellings.UNIT.search(written):
             self._units.setdefault(unit[0], written)
         if self._reading.family == NUMBER:
+            for traits in self._left.values() if _PADDED.match(written) else ():
+                traits.add("padded")  # 05.50 may yet be a code
             self._scale = max(self._scale, len(plain[self._reading].partition(".")[2]))
         # A point is usual only where no other reading could still win, and so is an ISO date.
         known = self._traits

@@ -18,7 +18,11 @@ MISSING = frozenset(
     | {"--", "\u2013", "\u2014", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
 MAX_LENGTH = 400  # a float has no more digits
-UNIT = re.compile("[$€£¥₹₩₽%]")
+SIGN = "(?:R|US)?[$]|[€£¥₹₩₽]"
+_LETTERS = (
+    "kr|zł|Kč|AUD|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|HUF|INR|JPY|MXN|NOK|NZD|PLN|RON|SEK|USD|ZAR"
+)
+UNIT = re.compile(f"{SIGN}|%|{_LETTERS}")
 
 
 class Conventions(NamedTuple):
@@ -45,10 +49,12 @@ def readings(conventions: Conventions) -> tuple[Reading, ...]:
     if pattern:
         parts = "".join(re.findall("%([dmyY])", re.sub("%[bB]", "%m", pattern))).lower()
         days = [(parts, 69)] if parts in ("dmy", "mdy", "ymd") else days
+    rivals = [Reading(DATE, functools.partial(_year_first, pattern), "ymd")] * (len(days) > 1)
     return (
         *(Reading(NUMBER, functools.partial(_number, mark), mark) for mark in marks),
         Reading(BOOLEAN, _boolean),
         *(Reading(DATE, functools.partial(_moment, pattern, *each), each[0]) for each in days),
+        *rivals,
         Reading(TIME, _time),
         Reading(DURATION, _duration),
     )
@@ -70,7 +76,10 @@ def _digits(mark: str, groups: str) -> re.Pattern[str]:
 
 _DIGITS = {".": _digits(".", ", '"), ",": _digits(",", ". '")}
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")  # as accountants and SAP write it
-_CURRENCY = re.compile(r"^([-+(]?)[$€£¥₹₩₽] ?| ?[$€£¥₹₩₽](?=\)?$)")
+_CURRENCY = re.compile(  # letters stand apart, as CAD100 is a code
+    rf"^([-+(]?)(?:{SIGN}|(?:{_LETTERS})\.? ) *| *(?:{SIGN}| (?:{_LETTERS})\.?)(?=\)?$)"
+)
+_NO_CENTS = re.compile(r"(?<=\d[.,])(--?|[\u2013\u2014])$")  # 15,- is not negative
 _NOT_FINITE = re.compile(r"nan|[-+]?inf(inity)?", re.IGNORECASE)
 
 
@@ -78,6 +87,9 @@ def _number(mark: str, text: str) -> str | None:
     percent, sign = text.endswith("%"), ""
     if UNIT.search(text):
         text = text[:-1].rstrip() if percent else _CURRENCY.sub(r"\1", text, count=1)
+        text = "0" if text == "-" and not percent else text  # as accountants write it
+    if not text[-1:].isdigit():
+        text = _NO_CENTS.sub("", text)
     if text.startswith(("-", "+")):
         sign, text = text[0].strip("+"), text[1:]
     elif text.endswith((")", "-")) and (negative := _NEGATIVE.fullmatch(text)):
@@ -116,6 +128,7 @@ _DAYS = [  # where the groups are a, b and c, the reading's order says which is 
     re.compile(each, re.ASCII | re.IGNORECASE)
     for each in (
         r"(?P<y>\d{4})(?P<mark>[-/.])(?P<m>\d\d?)(?P=mark)(?P<d>\d\d?)",
+        r"(?P<y>\d{4})\. ?(?P<m>\d\d?)\. ?(?P<d>\d\d?)\.?",
         r"(?P<y>\d{4})年(?P<m>\d\d?)月(?P<d>\d\d?)日",
         r"(?P<y>[12]\d{3})(?P<m>\d\d)(?P<d>\d\d)",
         r"(?P<a>\d\d?)(?P<mark>[-/]|\. ?)(?P<b>\d\d?)(?P=mark)(?P<c>\d{4})",
@@ -154,6 +167,11 @@ def _moment(pattern: str, order: str, pivot: int, text: str) -> str | None:
     return (time := _time(found[2])) and f"{day}T{time}{zone}"
 
 
+def _year_first(pattern: str, text: str) -> str | None:
+    """It puts 24-03-04 in doubt, but makes no date of a code such as 40-11-18."""
+    return _moment(pattern, "dmy", 69, text) and _moment(pattern, "ymd", 69, text)
+
+
 @functools.lru_cache(4096)
 def _day(order: str, pivot: int, text: str) -> str | None:
     if not (found := next(filter(None, (each.fullmatch(text) for each in _DAYS)), None)):
@@ -162,7 +180,9 @@ def _day(order: str, pivot: int, text: str) -> str | None:
     if "a" in parts:
         parts = dict(zip(order, found.group("a", "b", "c"), strict=True))
     year, month = int(parts["y"]), parts["m"]
-    if len(parts["y"]) <= 2:
+    if len(parts["y"]) == 1:
+        return None
+    if len(parts["y"]) == 2:
         year += 1900 if year >= pivot else 2000
     try:
         return str(date(year, _MONTHS.get(month.lower()) or int(month), int(parts["d"])))

@@ -169,7 +169,12 @@ class Transform:
         conventions = Conventions(
             settings[properties.DECIMAL_SEPARATOR.name], settings[properties.DATE_FORMAT.name]
         )
-        table = Table(stored, options.types, conventions, settings[properties.INDEX_CELLS.name])
+        alone = []
+        if len(files) > 1 and given is not formats.LANCE:
+            again = options._replace(bad_row=lambda *row: None)  # the whole table reports these
+            alone = [(f.filename, functools.partial(given.read, [f], again)) for f in files]
+        cells = settings[properties.INDEX_CELLS.name]
+        table = Table(stored, options.types, conventions, cells, alone)
         same = {formats.EXCEL: formats.CSV, formats.LANCE: formats.PARQUET}.get(given, given)
         wanted = settings[properties.OUTPUT_FORMAT.name] or same
         if wanted.module == given.module:

@@ -1,0 +1,69 @@
+"""Each file of a group is read as it would be alone, or the input is refused by its name."""
+
+import io
+import zipfile
+
+import pytest
+
+from nifi_udf import ContentError
+
+SCRIPT = """
+    from datetime import date
+    @scalar_udtf(output_schema=pa.schema({"seen": "string"}), on_error=[Skip(ContentError)])
+    def f(%s):
+        yield (str(v),)
+"""
+
+
+def zipped(files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, text in files:
+            archive.writestr(name, text)
+    return content.getvalue()
+
+
+def seen(run, parameter, files, properties=()):
+    properties = {"Output Format": "JSON", **dict(properties)}
+    output, *_ = run(SCRIPT % parameter, zipped(files), "in.zip", properties)
+    return [row["seen"] for row in output.json()]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("is_annotated", [False, True])
+@pytest.mark.parametrize(
+    ("annotation", "suffix", "doubtful", "other"),
+    [
+        ("float", "csv", "w;v\nx;1.250\n", "w,v\nx,9.99\n"),
+        ("float", "csv", "w;v\nx;1.250\n", "V;W\n9,90;x\n"),
+        ("float", "csv", 'w,v\nx,"1,250"\n', "w;v\nx;9,90\n"),
+        ("float", "csv", "w,v\nx,1.250 €\n", "w,v\nx,9.99 €\n"),
+        ("date", "csv", "w,v\nx,04/01/2024\n", "w;v\nx;25.03.2024\n"),
+        ("date", "csv", "w,v\nx,04/01/2024\n", "w;v\nx;02.03.2024\n"),
+        ("date", "csv", "w,v\nx,04/01/2024\n", "w,v\nx,25/03/2024\n"),
+        ("date", "jsonl", '{"v": "04/01/2024"}', '{"v": "25/03/2024"}'),
+    ],
+)
+def test_one_file_doesn_t_settle_another_s_doubt(
+    run, order, is_annotated, annotation, suffix, doubtful, other
+):
+    files = [(f"a.{suffix}", doubtful), (f"b.{suffix}", other)][::order]
+    with pytest.raises(ContentError, match=rf"in (line 2|row 1) of 'a\.{suffix}', which may be"):
+        seen(run, f"v: {annotation}" if is_annotated else "v", files)
+
+
+def test_files_that_each_settle_it_alike_are_one_table(run):
+    files = [("a.csv", "w;v\nx;1.250\nx;0,5\n"), ("b.csv", "w;v\nx;9,90\n"), ("c.csv", "w;v\nx;7")]
+    assert seen(run, "v", [*files, ("empty.csv", "")]) == ["1250.0", "0.5", "9.9", "7.0"]
+
+
+def test_a_property_settles_it_for_all(run):
+    files = [("a.csv", "w;v\nx;1.250\n"), ("b.csv", "w;v\nx;9,90\n")]
+    assert seen(run, "v", files, {"Decimal Separator": ","}) == ["1250.0", "9.9"]
+    files = [("a.csv", "w,v\nx,04/01/2024\n"), ("b.csv", "w,v\nx,25/03/2024\n")]
+    assert seen(run, "v", files, {"Date Format": "%d/%m/%Y"}) == ["2024-01-04", "2024-03-25"]
+
+
+def test_a_doubt_of_the_whole_table_names_the_file(run):
+    files = [("a.csv", "w,v\nx,9.99\n"), ("b.csv", "w;v\nx;1\nx;9,90\n")]
+    with pytest.raises(ContentError, match=r"'9,90' in line 3 of 'b\.csv', unlike"):
+        seen(run, "v", files)
