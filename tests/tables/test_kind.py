@@ -18,7 +18,7 @@ TOTAL = """
 def test_values_that_pass_through_stay_as_they_were(run):
     (output,) = run(DOUBLE % None, f"PRICE,zip,big,note,at\n1.50,007,{'9' * 20},NA,1e3\n")
     assert output.text.splitlines() == [
-        "__source_row_id,__child_index,price,zip,big,note,at,twice",
+        "__source_row_id,__child_index,PRICE,zip,big,note,at,twice",
         f"0,0,1.50,007,{'9' * 20},NA,1e3,3",
     ]
 

@@ -67,3 +67,16 @@ def test_a_doubt_of_the_whole_table_names_the_file(run):
     files = [("a.csv", "w,v\nx,9.99\n"), ("b.csv", "w;v\nx;1\nx;9,90\n")]
     with pytest.raises(ContentError, match=r"'9,90' in line 3 of 'b\.csv', unlike"):
         seen(run, "v", files)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("b.csv", r"different columns: 'a\.csv' has 'v', and 'b\.csv' has 'other'"),
+        ("b.json", r"mixes CSV \('a\.csv'\) and JSON \('b\.json'\)"),
+        ("readme.txt", r"'readme\.txt'.*leave this member out"),
+    ],
+)
+def test_a_file_that_doesn_t_belong_is_named(run, name, message):
+    with pytest.raises(ContentError, match=message):
+        seen(run, "v", [("a.csv", "v\n1\n"), (name, "other\n1\n")])

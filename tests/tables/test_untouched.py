@@ -136,3 +136,19 @@ def test_parquet_and_arrow(run, rows):
     assert pq.read_table(output.open()).drop_columns(list(ADDED)) == table
     (output,) = run(SCRIPT, arrow.getvalue(), "a.arrow")
     assert pa.ipc.open_file(output.open()).read_all().drop_columns(list(ADDED)) == table
+
+
+def test_a_header_leaves_as_it_came(run):
+    script = """
+    @scalar_udtf(output_schema=pa.schema({"price": "int64"}), on_error=[Skip(ZeroDivisionError)])
+    def f(qty: int, unit_name, price: int): yield (price // qty,)
+    """
+    content = "Qty ,Unit Name,PRICE, Note\n2,=A1,6,x\n0,b,1,y\n"
+    output, skipped = run(script, content)
+    assert output.text.splitlines() == [
+        "__source_row_id,__child_index,Qty ,Unit Name, Note,price",
+        "0,0,2,=A1,x,3",
+    ]
+    assert skipped.text.startswith("Qty ,Unit Name,PRICE, Note,__source_row_id")
+    output, _ = run(script, content, properties={"Output Format": "JSON"})
+    assert list(output.json()[0])[2:] == ["Qty", "Unit Name", "Note", "price"]

@@ -77,17 +77,17 @@ class Failure:
     def of(cls, error: BaseException, files: Container[str], fallback: str) -> "Failure":
         """Describe `error`, located at its innermost frame in one of the script's `files`."""
         if isinstance(error, Relayed):
-            return error.failure
+            return replace(error.failure, message=error.failure.message + _notes(error))
         if isinstance(error, Rejected):
             return cls(type(error).__name__, str(error), fallback, given=error.attributes)
         frames = traceback.extract_tb(error.__traceback__)
         own = [index for index, frame in enumerate(frames) if frame.filename in files]
         if not own:
-            return cls(type(error).__name__, _message(error), fallback)
+            return cls(type(error).__name__, _message(error) + _notes(error), fallback)
         last = frames[own[-1]]
         stack = "".join(traceback.format_list(frames[own[0] :]))
         where = location(last.filename, last.lineno)
-        return cls(type(error).__name__, _message(error), where, stack)
+        return cls(type(error).__name__, _message(error) + _notes(error), where, stack)
 
     def fit_to_show(self, secrets: Collection[str]) -> "Failure":
         """The same failure, masked and cut to the length of an attribute."""
@@ -132,6 +132,15 @@ def explain(error: ValidationError) -> str:
         f"{'.'.join(map(str, finding['loc']))}: {finding['msg']}".removeprefix(": ")
         for finding in error.errors(include_input=False, include_url=False)[:20]
     )
+
+
+def add_note(error: BaseException, note: str) -> None:
+    """As Python 3.11's method of that name. A failure's message ends with the notes."""
+    vars(error).setdefault("__notes__", []).append(note)
+
+
+def _notes(error: BaseException) -> str:
+    return "".join(f" ({note})" for note in vars(error).get("__notes__", ()))
 
 
 def _message(error: BaseException) -> str:

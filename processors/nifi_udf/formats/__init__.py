@@ -91,7 +91,7 @@ FORMATS = {each.name: each for each in (CSV, JSON, JSON_LINES, PARQUET, ARROW, A
 _SUFFIXES = {".zip", ".tar", ".pkg"}.union(*(each.suffixes for each in FORMATS.values()))
 
 
-def format_of(flowfile: FlowFile) -> Format:
+def format_of(flowfile: FlowFile, is_member: bool = False) -> Format:
     mime_type = flowfile.attributes.get("mime.type", "").partition(";")[0].strip().lower()
     suffix = splitext(COMPRESSED.sub("", flowfile.filename))[1].lower()
     by_type = [each for each in FORMATS.values() if mime_type in each.mime_types]
@@ -103,6 +103,8 @@ def format_of(flowfile: FlowFile) -> Format:
     raise ContentError(
         f"Neither the mime.type {mime_type!r} nor the filename {flowfile.filename!r} tells the "
         f"table's format; set Input Format to one of {', '.join(FORMATS)}"
+        + ", or leave this member out if it is no table"
+        * is_member
     )
 
 
@@ -120,8 +122,8 @@ def table_files(
             return chosen or EXCEL, [flowfile]
         if any(each.attributes.get("path", "").rstrip("/").endswith("_versions") for each in files):
             return chosen or LANCE, files
-    found = {chosen} if chosen else set(map(format_of, files)) or {CSV}
+    found = {chosen or format_of(each, each is not flowfile): each.filename for each in files}
     if len({each.module for each in found}) > 1:
-        names = " and ".join(sorted(each.name for each in found))
+        names = " and ".join(sorted(f"{each.name} ({name!r})" for each, name in found.items()))
         raise ContentError(f"The merged FlowFile mixes {names}; merge tables of one format")
-    return max(found), decompressed(files, max_expanded)
+    return max(found, default=chosen or CSV), decompressed(files, max_expanded)

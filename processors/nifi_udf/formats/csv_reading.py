@@ -1,6 +1,7 @@
 """Reads CSV as text, block by block, so that no value is changed and no type is assumed."""
 
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -23,8 +24,11 @@ _TINY_BYTES = 1024  # Python is through these before Arrow has set out
 
 
 def read(files: list[FlowFile], options: Options) -> Stored:
-    heads = ((file, head_of(file, options)) for file in files)
-    return grid.united([_Reader(file, head, options).grid() for file, head in heads if head])
+    heads = [(file, head) for file in files if (head := head_of(file, options))]
+    stored = grid.united([_Reader(file, head, options).grid() for file, head in heads])
+    cells = header.cells if heads and (header := heads[0][1].header) else []
+    padded = {c.strip(): c for c in cells if c and c != c.strip() and c.strip() not in cells}
+    return stored._replace(headings=padded) if padded else stored
 
 
 class _Block(NamedTuple):
@@ -46,7 +50,15 @@ class _Reader:
 
     def grid(self) -> grid.Grid:
         decimal = "." if self._separator == "," else ""
-        return grid.Grid(self._head.names, self._rows, self._all_match, {}, decimal, self._line_of)
+        return grid.Grid(
+            self._head.names,
+            self._rows,
+            self._all_match,
+            {},
+            decimal,
+            self._line_of,
+            self._file.filename,
+        )
 
     def _rows(self) -> Iterator[pa.RecordBatch]:
         return (batch for _, _, batch in self._blocks())
@@ -157,16 +169,16 @@ class _Reader:
             "stands above the header, set Header Line"
         )
 
-    def _line_of(self, place: int, value: str) -> int | None:
-        """Where a column first has this value."""
+    def _line_of(self, index: int) -> int | None:
         for start, size, batch in self._blocks():
-            if pc.index(batch[place], value).as_py() >= 0:
+            if index < len(batch):
                 with self._file.open() as stream:
                     stream.seek(start)
-                    rows = split(
-                        decoded(stream.read(size)), self._head.dialect, self._line_at(start)
-                    )
-                return next((row.line for row in rows if row.cells[place:][:1] == [value]), None)
+                    text = decoded(stream.read(size))
+                rows = split(text, self._head.dialect, self._line_at(start))
+                lines = (row.line for row in rows if self._is_data(row) and not self._problem(row))
+                return next(itertools.islice(lines, index, None), None)
+            index -= len(batch)
         return None
 
     def _line_at(self, place: int) -> int:

@@ -47,20 +47,24 @@ class _Writer:
         self._names: list[str] = schema.names
         self._has_text = list(map(_is_written_as_text, schema.types))
         self._input, self._escapes = options.input, options.escape_formulas
+        headed = self._input.headed if self._input else {}
+        self._own_names = [
+            headed.get(name, name) for name in self._names
+        ]  # as the input knows them
         self._separator = options.separator or ","
         self._input_formulas: dict[str, set[str]] = {}
 
     def header(self) -> bytes:
         names, own = list(self._names), self._input.names if self._input else []
         for place, name in enumerate(names):
-            if self._escapes and _is_formula(name) and name not in own:
+            if self._escapes and _is_formula(name) and self._own_names[place] not in own:
                 names[place], self.escaped = f"'{name}", self.escaped + 1
         return _header(tuple(names), self._separator)
 
     def cells(self, batch: pa.RecordBatch) -> list[pa.Array]:
         """Each column as the input spelled it, or else with no formula in it."""
         columns: list[pa.Array] = batch.columns
-        for place, (name, column) in enumerate(zip(self._names, columns, strict=True)):
+        for place, (name, column) in enumerate(zip(self._own_names, columns, strict=True)):
             if self._input and (texts := self._input.untouched(name, column)) is not None:
                 columns[place] = texts
             elif self._escapes and self._has_text[place]:

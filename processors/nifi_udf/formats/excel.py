@@ -92,15 +92,12 @@ def _grid(file: FlowFile, options: Options) -> grid.Grid | None:
     texts = [pa.array([_text(cell) or None for cell in each], pa.string()) for each in columns]
     batches = pa.table(texts, names=list(map(str, range(len(texts))))).to_batches(BATCH_ROWS)
 
-    def line_of(place: int, text: str) -> int | None:
-        index: int = texts[place].index(text).as_py() if texts else -1
-        return lines[index] if index >= 0 else None
-
     return grid.Grid(
         header,
         lambda: iter(batches),
         types={place: kind for place, each in enumerate(columns) if (kind := _known_type(each))},
-        line_of=line_of,
+        line_of=lines.__getitem__,
+        filename=file.filename,
         fractions={
             place
             for place, each in enumerate(columns)

@@ -25,7 +25,8 @@ class Grid(NamedTuple):
     all_match: Callable[[list[str | None]], bool] = lambda patterns: False
     types: Mapping[int, pa.DataType] = {}  # those that the format knows, by place
     decimal: str = ""
-    line_of: Callable[[int, str], int | None] = lambda place, value: None
+    line_of: Callable[[int], int | None] = lambda row: None
+    filename: str = ""
     fractions: Collection[int] = ()
 
 
@@ -154,7 +155,8 @@ def united(grids: Sequence[Grid]) -> Stored:
         spell = str if sorted(own) == sorted(names) else folded
         if sorted(map(spell, own)) != sorted(map(spell, names)):
             raise ContentError(
-                f"The merged tables have different columns: {listed(names)}, and {listed([*own])}"
+                f"The merged tables have different columns: {grids[0].filename!r} has "
+                f"{listed(names)}, and {grids[index].filename!r} has {listed([*own])}"
             )
         found = {spell(name): place for name, place in own.items()}
         places[index] = {name: found[spell(name)] for name in names}
@@ -172,9 +174,6 @@ def united(grids: Sequence[Grid]) -> Stored:
                 return False
         return True
 
-    def line_of(name: str, value: str) -> int | None:
-        return next(filter(None, (grid.line_of(place[name], value) for grid, place in pairs)), None)
-
     decimals = {grid.decimal for grid in grids}
     return Stored(
         pa.schema([(name, pa.string()) for name in names]),
@@ -183,7 +182,8 @@ def united(grids: Sequence[Grid]) -> Stored:
         types={n: g.types[at] for g, place in pairs for n, at in place.items() if at in g.types},
         decimal=decimals.pop() if len(decimals) == 1 else "",
         fractions={n for g, place in pairs for n, at in place.items() if at in g.fractions},
-        line_of=line_of,
+        line_of=grids[0].line_of if len(grids) == 1 else lambda row: None,
+        headings={},
         all_match=all_match,
     )
 

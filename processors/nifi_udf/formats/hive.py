@@ -54,7 +54,6 @@ def with_folder_columns(
         read=batches,
         untyped={*stored.untyped, *added},
         beside_original=added,
-        line_of=lambda name, value: None if name in added else stored.line_of(name, value),
         all_match=lambda patterns: False,
     )
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nifi_udf.core.errors import ContentError
+from nifi_udf.core.errors import ContentError, add_note
 from nifi_udf.formats.arrays.casting import is_text, plain_type
 from nifi_udf.formats.arrays.columns import ORIGINAL, check_shape, find, original_field, resolve
 from nifi_udf.formats.arrays.decision import Decision, family_of
@@ -35,7 +35,8 @@ class Stored(NamedTuple):
     # Asks `read` to give a column of fractions as their text from now on. True if it will.
     as_text: Callable[[str], bool] = lambda name: False
     details: Any = None  # what else the format's writer needs to know of the input
-    line_of: Callable[[str, str], int | None] = lambda name, value: None  # where it first is
+    line_of: Callable[[int], int | None] = lambda row: None
+    headings: Mapping[str, str] | None = None  # with a header: those that are written with padding
     cells: Callable[[str], pa.Array | None] | None = None  # each row's, in a column's IVF index
     # A shortcut past `read`: whether these columns' texts are sure to match their patterns.
     all_match: Callable[[Mapping[str, str]], bool] = lambda patterns: False
@@ -65,10 +66,12 @@ class Table:
         self._stored_types = dict(zip(self._own, map(plain_type, stored.schema.types), strict=True))
         self._types = dict(stored.types)
         if types and self._own:
-            self._types |= dict(zip(resolve(types, self.names), types.values(), strict=True))
+            self._types |= dict(zip(self._resolve(types), types.values(), strict=True))
         self._decisions: dict[Wanted, Decision] = {}
         self._doubts: dict[Wanted, str] = {}
         self._fields: dict[str, pa.Field] = {}
+        self.taken: Collection[str] | None = None  # the function's columns, if they are known
+        self.headed: dict[str, str] = {}  # the columns that leave under another spelling, by that
         self._by_address = ByAddress()
         self._by_value: dict[str, ByValue | None] = {}  # has the columns that a udtf was given
 
@@ -83,7 +86,7 @@ class Table:
             return
         others = [name for name in self.names if name not in unique]
         if not all(find(name, others) for name in lacking):
-            resolve(lacking, self.names)
+            self._resolve(lacking)
         spelling = dict(zip(resolve(lacking, others), lacking, strict=True))
         self._own = {spelling.get(name, name): own for name, own in self._own.items()}
 
@@ -131,7 +134,11 @@ class Table:
 
     def passed_on(self, dropped: Collection[str]) -> pa.Schema:
         """All other columns, as they go to the writer with no function between."""
-        kinds = {name: pa.string() for name in self._own if name not in dropped}
+        kinds = {
+            name: pa.string()
+            for name, own in self._own.items()
+            if name not in dropped and own not in dropped
+        }
         original = []
         if self.original is not None and self._own:
             original = [original_field(self.original, {self._own.get(n, n) for n in dropped})]
@@ -142,6 +149,27 @@ class Table:
             if not (isinstance(kind, Unsettled) or (decision and decision.loses_meaning)):
                 kinds[name] = kind
         return pa.schema([*original, *kinds.items()])
+
+    def as_headed(self, passed_on: pa.Schema) -> Iterator[pa.Field]:
+        """Those columns under the input's names, however the function spells them."""
+        padded = (self.verbatim and self.stored.headings) or {}
+        for field in passed_on:
+            own = self._own.get(field.name, field.name)
+            if (heading := padded.get(own, own)) == field.name:
+                yield field
+            else:
+                self.headed[heading] = field.name
+                yield field.with_name(heading)
+
+    def place(self, row: int) -> str:
+        """Where a person would look for a row. It costs a pass."""
+        for filename, member in self._alone():
+            count = sum(map(len, member.raw(member.names[:1]))) if member.names else 0
+            if row < count:
+                return f"{member.place(row)} of {filename!r}"
+            row -= count
+        line = self.stored.line_of(row)
+        return f"line {line:,}" if line else f"row {row + 1:,}"
 
     def plain_spellers(self, wanted: Sequence[Wanted]) -> list[Callable[[pa.Array], pa.Array]]:
         """For each text column, what gives its values the plain spelling of its declared type."""
@@ -178,11 +206,20 @@ class Table:
 
     def notes(self) -> list[str]:
         """Why columns that look like numbers or dates aren't."""
-        return [*self._doubts.values()] + [
+        taken = {self._own[name] for name in (self._own if self.taken is None else self.taken)}
+        return [doubt for (own, _), doubt in self._doubts.items() if own in taken] + [
             f"The column {own!r} is text, as it has {decision.stray[:40]!r}; see Input Schema"
             for (own, _), decision in self._decisions.items()
-            if decision.stray and decision.looks_typed and is_text(decision.type)
+            if own in taken and decision.stray and decision.looks_typed and is_text(decision.type)
         ]
+
+    def _resolve(self, wanted: Iterable[str]) -> list[str]:
+        try:
+            return resolve(wanted, self.names)
+        except ContentError as error:
+            if self.stored.headings is None:
+                raise
+            raise ContentError(f"{error}. If those are a title, set Header Line") from None
 
     def _schema(
         self, names: Sequence[str], read: Callable[[list[str]], Iterable[pa.RecordBatch]]
@@ -276,21 +313,12 @@ class Table:
         return self._conventions._replace(decimal=".") if has_point else self._conventions
 
     def _place(self, name: str, value: str) -> str:
-        for filename, member in self._alone():
-            if (own := find(self._own[name], member.names)) and member._has(own, value):
-                return f"{member._place(own, value)} of {filename!r}"
-        if line := self.stored.line_of(self._own[name], value):
-            return f"line {line:,}"
-        row = 1
+        row = 0
         for batch in self.raw([name]):
             if (index := pc.index(batch[0], value).as_py()) >= 0:
-                return f"row {row + index:,}"
+                return self.place(row + index)
             row += batch.num_rows
         raise AssertionError(value)
-
-    def _has(self, name: str, value: str) -> bool:
-        columns = (batch[0] for batch in self.raw([name])) if self.holds_text(name) else ()
-        return any(pc.index(each, value).as_py() >= 0 for each in columns)
 
     def _typed(self, name: str, values: pa.Array, kind: pa.DataType) -> pa.Array:
         if values.type == kind:
@@ -301,8 +329,24 @@ class Table:
         if decision := self._decisions.get((own, self._types.get(own))):
             if (integers := decision.integers(values)) is not None and integers.type == kind:
                 return integers
-            values = pa.nulls(len(values)) if pa.types.is_null(kind) else decision.plain(values)
+            return (
+                pa.nulls(len(values))
+                if pa.types.is_null(kind)
+                else self._parsed(name, values, kind, decision)
+            )
         return parse(name, values, kind)
+
+    def _parsed(
+        self, name: str, texts: pa.Array, kind: pa.DataType, decision: Decision
+    ) -> pa.Array:
+        try:
+            return parse(name, decision.plain(texts), kind)
+        except ContentError as error:
+            if len(texts) == 1:
+                add_note(error, f"in {self._place(name, texts[0].as_py())}")
+                raise
+        halves = texts[: len(texts) // 2], texts[len(texts) // 2 :]  # to find the value at fault
+        return pa.concat_arrays([self._parsed(name, half, kind, decision) for half in halves])
 
     def _handed(
         self, raw: pa.RecordBatch, schema: pa.Schema, whole: bool = False

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
@@ -227,6 +228,8 @@ def _fit(columns: Mapping[str, Any], schema: pa.Schema, convert: Leaf) -> pa.Rec
             arrays.append(convert(columns[field.name], field.type))
         except UNFIT as error:
             problems.append(f"{field.name!r} can't be {field.type}: {str(error)[:200]}")
+            if types.is_decimal(field.type) and re.search("data loss|would become", str(error)):
+                problems[-1] += f"; round it, as with round(value, {min(field.type.scale, 2)})"
             continue
         if arrays[-1].null_count and not field.nullable:
             problems.append(f"{field.name!r} has a null, but is not nullable")

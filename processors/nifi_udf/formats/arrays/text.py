@@ -14,6 +14,18 @@ from nifi_udf.core.errors import ContentError
 from nifi_udf.formats.arrays.casting import UNFIT, cast, is_text, quick_cast
 
 _MICROSECOND = timedelta(microseconds=1)
+_DATE_FIXES = (  # by what Arrow's error shows of the value
+    (
+        r"'\d{4}-\d\d-\d\dT([^']+)' as a scalar of type date",
+        "annotate it as datetime, or give it a timestamp in Input Schema",
+    ),
+    (r"'\d{5}(\.\d+)?'", "if that is a spreadsheet's count of days, format it as a date there"),
+    (
+        r"'\d+\.? [^\W\d]{3,}\.? \d+'",
+        "months' names must be English, so correct the value, or take it as text and parse it",
+    ),
+    ("", "correct the value, or set Date Format"),
+)
 
 
 def parse(name: str, values: pa.Array, target: pa.DataType) -> pa.Array:
@@ -21,11 +33,14 @@ def parse(name: str, values: pa.Array, target: pa.DataType) -> pa.Array:
     try:
         return _parse(values, target)
     except UNFIT as error:
-        fix = "Date Format" if types.is_temporal(target) else "another type in Input Schema"
         reason = str(error).replace("''", "'")[:200]
+        fix = "correct the value, or set another type in Input Schema"
+        if types.is_temporal(target):
+            fix = next(fix for sign, fix in _DATE_FIXES if re.search(sign, reason))
+        if types.is_date(target) and (moment := re.search(_DATE_FIXES[0][0], reason)):
+            reason = f"a value has the time of day {moment[1]}"
         raise ContentError(
-            f"The column {name!r} can't be read as {target}: {reason}; "
-            f"correct the value, or set {fix}"
+            f"The column {name!r} can't be read as {target}: {reason}; {fix}"
         ) from None
 
 

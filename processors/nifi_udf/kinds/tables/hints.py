@@ -21,6 +21,7 @@ class Hints(NamedTuple):
 
     def add_to(self, error: BaseException) -> None:
         mistyped = isinstance(error, _OF_TYPES) and not isinstance(error, UdfError)
+        mistyped = mistyped and "NoneType" not in str(error)  # which comes of an empty cell
         if isinstance(error, KeyError):
             names = ", ".join(self.names)  # unquoted, since a KeyError shows its text's repr
             error.args = (f"{' '.join(map(str, error.args))} (the table has {names})",)

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from nifi_udf.calling.attempts import Skipped, attempts, halved
 from nifi_udf.calling.concurrency import awaited
-from nifi_udf.core.errors import ContentError, ResultError
+from nifi_udf.core.errors import ContentError, ResultError, add_note
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.formats.arrays import casting
-from nifi_udf.formats.arrays.columns import CHILD_INDEX, SOURCE_ROW_ID, find
+from nifi_udf.formats.arrays.columns import CHILD_INDEX, SOURCE_ROW_ID, find, listed
 from nifi_udf.formats.arrays.text import in_microseconds, python_values
 from nifi_udf.formats.arrays.unsettled import refuse_unsettled
 from nifi_udf.formats.table import Table, rebatched
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 ROWS_PER_STEP = 2048  # in row mode, whose children are Python objects until the step ends
 # More live records than about this many set off the garbage collector, which doubles the time.
 _HELD_CHILDREN = 256
+FAILED_ROW = "nifi_udf_row"  # the attribute in which an exception carries its row's id
 _ID, _INDEX = pa.field(SOURCE_ROW_ID, pa.int64()), pa.field(CHILD_INDEX, pa.int32())
 
 
@@ -82,6 +83,12 @@ class Expander:
                 children += refuse(unreadable[index]) if index in unreadable else call(*row)
             except Skipped as skip:
                 skipped.append((skip.rule, skip.error, ids[index]))
+            except Exception as error:
+                vars(error)[FAILED_ROW] = ids[index]
+                empty = [name for name, value in zip(columns, row, strict=True) if value is None]
+                if empty and isinstance(error, TypeError | AttributeError):
+                    add_note(error, f"{listed(empty)} came as None, for an empty cell")
+                raise
             offsets.append(count + len(children))
             if len(children) > _HELD_CHILDREN:
                 collected.add(children)
@@ -174,6 +181,7 @@ class Expanded:
         }
         inputs = [parameter.column for parameter in self._bound.values()]
         table.require(inputs)
+        table.taken = inputs
         dropped = {SOURCE_ROW_ID, CHILD_INDEX, *udtf.declared.names}
         dropped.update(() if udtf.inherit_input_columns else inputs)
         self._inherited = table.passed_on(dropped)
@@ -194,7 +202,7 @@ class Expanded:
         self._typed = table.schema(list(dict.fromkeys(typed)))
         refuse_unsettled(*self._typed.types)
         self._read = list(dict.fromkeys(inputs + self._inherited.names)) or table.names[:1]
-        self.schema = pa.schema([_ID, _INDEX, *self._inherited, *udtf.declared])
+        self.schema = pa.schema([_ID, _INDEX, *table.as_headed(self._inherited), *udtf.declared])
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         if not self._read:
@@ -212,10 +220,17 @@ class Expanded:
             yield pa.record_batch([ids, indices, *inherited, *declared], schema=self.schema)
 
     def _computed(self) -> Iterator[tuple[Any, Children]]:
-        if self._tasks:
-            return self._tasks.children(self._steps())
-        expander = Expander(self._udtf, self._arguments)
-        return ((read, expander.compute(rows, first)) for read, rows, first in self._steps())
+        try:
+            if self._tasks:
+                yield from self._tasks.children(self._steps())
+                return
+            expander = Expander(self._udtf, self._arguments)
+            for read, rows, first in self._steps():
+                yield read, expander.compute(rows, first)
+        except Exception as error:
+            if (row := vars(error).pop(FAILED_ROW, None)) is not None:
+                add_note(error, f"in {self._table.place(row)}")
+            raise
 
     def _steps(self) -> Iterator[tuple[Any, pa.RecordBatch, int]]:
         """The rows as read, the function's columns, and the first row's id."""

@@ -84,7 +84,7 @@ class Skips:
         added = [pa.field(SOURCE_ROW_ID, pa.int64()), *errors.schema]
         added += [pa.field(_TEXT, pa.string())] if self._unparsed else []
         kept = table.passed_on([each.name for each in added])
-        result = pa.schema([*kept, *added])
+        result = pa.schema([*table.as_headed(kept), *added])
 
         def batches() -> Iterator[pa.RecordBatch]:
             start, left = 0, skipped

@@ -28,7 +28,7 @@ from nifi_udf.kinds.tables.parallel.tasks import (
     packed,
     unpacked,
 )
-from nifi_udf.kinds.tables.rows import ROWS_PER_STEP, Children
+from nifi_udf.kinds.tables.rows import FAILED_ROW, ROWS_PER_STEP, Children
 from nifi_udf.scripts.imports import own_files
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import CONFIG
@@ -161,7 +161,9 @@ class TableTasks:
         def finish() -> TaskResult:
             result: TaskResult = wait()
             if result.failure and not result.skip:
-                raise Relayed(result.failure)
+                error = Relayed(result.failure)
+                vars(error)[FAILED_ROW] = result.failed_row
+                raise error
             if cache and not (result.failure or result.skipped):
                 cache.put(key_with_ids if result.uses_row_ids else key, result.rows)
             return result

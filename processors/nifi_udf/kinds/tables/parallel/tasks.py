@@ -21,7 +21,7 @@ from nifi_udf.formats.table import Partition
 from nifi_udf.kinds.tables import partitions
 from nifi_udf.kinds.tables.functions import ScalarUDTF
 from nifi_udf.kinds.tables.hints import Hints
-from nifi_udf.kinds.tables.rows import Expander
+from nifi_udf.kinds.tables.rows import FAILED_ROW, Expander
 from nifi_udf.scripts.loading import Script
 from nifi_udf.storage.scope import Scope, Stores
 
@@ -50,6 +50,7 @@ class TaskResult(NamedTuple):
     skipped: tuple[tuple[SkipRule, Failure, int], ...] = ()  # rows of a scalar function
     failure: Failure | None = None
     skip: SkipRule | None = None  # under which `failure` skips the partition
+    failed_row: int | None = None
 
 
 def packed(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> bytes:
@@ -98,7 +99,7 @@ class TaskRunner:
             raise
         except BaseException as error:
             task.context.hints.add_to(error)
-            return TaskResult(failure=self._describe(error))
+            return TaskResult(failure=self._describe(error), failed_row=vars(error).get(FAILED_ROW))
 
     def _compute(self, context: TaskContext, partition: _Watched) -> TaskResult:
         udtf, arguments = self._udtf, self._values(context)
