@@ -48,6 +48,18 @@ def test_a_number_keeps_its_value_and_is_a_float(digits):
     assert number * 0.5 == float(digits) * 0.5
 
 
+@pytest.mark.parametrize(
+    "number",
+    ["1e400", "-1E+400", "1e-400", "1.2345e-323", "1e0400", "9" * 15 + "e299", "1e" + "9" * 30],
+)
+@pytest.mark.parametrize("around", ["%s", "[%s]", '{"a":%s}', '{"a":[%s,1e300],"b":"3e456"}'])
+def test_a_number_past_a_float_s_range_leaves_as_it_came(number, around):
+    content = around % number
+    readers = [FlowFile.json, *[content_reader(dict)] * content.startswith("{")]
+    for read in readers:
+        assert json.dumps(read(FlowFile(content))).decode().replace("e+300", "e300") == content
+
+
 def test_a_model_s_decimal_gets_all_digits():
     class Order(pydantic.BaseModel):
         total: Decimal

@@ -1,6 +1,7 @@
-"""JSON for functions, in which a number that is too long for a float keeps its digits."""
+"""JSON for functions, in which a number that is too long or large for a float keeps its digits."""
 
 import json
+import math
 import os
 import re
 from decimal import Decimal
@@ -12,8 +13,9 @@ from pydantic_core import SchemaSerializer, core_schema, from_json, to_json
 _MARK = os.urandom(16).hex()
 _MARK_BYTES = _MARK.encode()
 _MARKED = re.compile(b'"%s([^"]+)"' % _MARK_BYTES)
-_AS_ZEROS = bytes.maketrans(b"123456789.", b"0" * 10)
+_AS_ZEROS = bytes.maketrans(b"123456789.+-E", b"0" * 12 + b"e")
 _LONG = b"0" * 17  # a point and 16 digits; every float keeps 15
+_FAR = re.compile(rb"e000+(?:[\s,\]}]|$)")  # an exponent that may be past a float's
 _INSIGNIFICANT = bytes(set(range(256)) - set(b"123456789"))
 
 
@@ -53,9 +55,11 @@ def dumps(value: Any) -> bytes:
 
 def would_round(data: bytes) -> bool:
     """Whether floats may drop digits of a document. Keeping them is several times slower."""
+    zeros = data.translate(_AS_ZEROS)
     # Every fourth byte rules out most documents, in a fraction of the time.
-    is_long = b"0000" in data[::4].translate(_AS_ZEROS) and _LONG in data.translate(_AS_ZEROS)
-    return is_long and _digits(to_json(from_json(data))) != _digits(data)
+    is_long = b"0000" in zeros[::4] and _LONG in zeros
+    is_far = zeros.rfind(b"0e000") >= 0 and _FAR.search(zeros)  # quickest from the right
+    return bool(is_long or is_far) and _digits(to_json(from_json(data))) != _digits(data)
 
 
 def _numpy_only(value: Any) -> Any:
@@ -72,6 +76,8 @@ def from_numpy(values: Any) -> Any:
 
 def _number(text: str) -> float:
     number = float(text)
+    if not 0 < abs(number) < math.inf:  # Decimal's exponents have a limit too
+        return LongFloat(text)
     return number if Decimal(repr(number)) == Decimal(text) else LongFloat(text)
 
 
