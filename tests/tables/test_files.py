@@ -94,7 +94,21 @@ def test_an_archive_s_folders_give_columns(rows):
         {"id": 2, "year": 2023, "shop": "a/b"},
         {"id": 3, "year": 2024, "shop": None},
     ]
-    assert rows(b'[{"id": 1}]', "a.json", attributes={"path": "year=2023/"}) == [{"id": 1}]
+
+
+@pytest.mark.parametrize(
+    ("path", "filename", "added"),
+    [
+        ("sales/year=2024/", "a.csv", {"year": 2024}),
+        ("year=2024", "a.csv", {"year": 2024}),
+        ("sales\\year=2024\\", "a.csv", {"year": 2024}),
+        ("./", "sales/year=2024/shop=007/a.csv", {"year": 2024, "shop": "007"}),
+        ("ID=9/", "year=2024.csv", {}),
+    ],
+)
+def test_a_lone_file_s_folders_give_columns(rows, path, filename, added):
+    found = rows(b"id\n1\n2\n", filename, attributes={"path": path})
+    assert found == [{"id": 1} | added, {"id": 2} | added]
 
 
 def test_parquet_s_int96_uuids_and_nanoseconds(rows, run):

@@ -1,32 +1,28 @@
-"""The columns that Hive-style folders, such as year=2024/, give to an archive's files."""
+"""The columns that Hive-style folders, such as year=2024/, give to the files in them."""
 
 import itertools
 import re
+import sys
 from collections.abc import Callable, Iterator
 from urllib.parse import unquote
 
 import pyarrow as pa
 
 from nifi_udf.core.flowfile import FlowFile
-from nifi_udf.core.members import is_merged
 from nifi_udf.formats.arrays.columns import find
 from nifi_udf.formats.table import Stored
 
-_FOLDER = re.compile(r"(?:^|/)([^/=]+)=([^/=]*)(?=/|$)")
+_FOLDER = re.compile(r"(?:^|/)([^/=]+)=([^/=]*)(?=/)")
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def with_folder_columns(
-    merged: FlowFile, files: list[FlowFile], read: Callable[[list[FlowFile]], Stored]
-) -> Stored:
+def with_folder_columns(files: list[FlowFile], read: Callable[[list[FlowFile]], Stored]) -> Stored:
     """The files' table. A column that the files have themselves stays theirs."""
     stored = read(files)
-    if not any("=" in file.attributes.get("path", "") for file in files):
-        return stored
     folders = list(map(_values, files))
     keys = dict.fromkeys(itertools.chain(*folders))
     added = [name for name in keys if not find(name, stored.schema.names)]
-    if not (added and stored.schema.names and is_merged(merged)):
+    if not (added and stored.schema.names):
         return stored
 
     def count(file: FlowFile) -> int:
@@ -34,7 +30,7 @@ def with_folder_columns(
         names = alone.schema.names[:1] if alone else []
         return sum(map(len, alone.read(names))) if alone and names else 0
 
-    counts = list(map(count, files))
+    counts = [*map(count, files[:-1]), sys.maxsize]  # the last has all other rows
 
     def batches(names: list[str]) -> Iterator[pa.RecordBatch]:
         places = itertools.chain(*map(itertools.repeat, folders, counts))
@@ -59,5 +55,7 @@ def with_folder_columns(
 
 
 def _values(file: FlowFile) -> dict[str, str | None]:
-    found = _FOLDER.findall(file.attributes.get("path", ""))
+    """ListS3 and its like put the folders in the filename, and Windows has backslashes."""
+    path = f"{file.attributes.get('path', '')}/{file.filename}"
+    found = _FOLDER.findall(path.replace("\\", "/"))
     return {unquote(key): None if value == _NULL else unquote(value) for key, value in found}

@@ -165,7 +165,7 @@ class Transform:
                 self.settings[SIZE_LIMIT],
             )
         read = functools.partial(given.read, options=options)
-        stored = with_folder_columns(item.flowfile, files, read)
+        stored = with_folder_columns(files, read)
         conventions = Conventions(
             settings[properties.DECIMAL_SEPARATOR.name], settings[properties.DATE_FORMAT.name]
         )
