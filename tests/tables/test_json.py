@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nifi_udf import ContentError, FlowFile, formats
+from nifi_udf.core.errors import LimitError
 from nifi_udf.formats import json_reading, json_rows
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.table import Table
@@ -74,6 +75,21 @@ def test_keys_that_differ_in_each_row_cost_no_more_than_the_rows(run, count):
     assert run(FAILING, content, "a.jsonl")[0].size < 3 * len(content)
     assert read(content)["scores"].to_pylist()[-1] == [(f"user{count - 1}", count - 1)]
     assert read(content).nbytes < len(content)
+
+
+def test_a_sparse_object_is_a_map():
+    content = "".join(f'{{"scores": {{"user{n % 900}": {n}}}}}\n' for n in range(12_000))
+    scores = read(content)["scores"]
+    assert scores[901].as_py() == [("user1", 901)]
+    assert scores.nbytes < len(content)
+
+
+@pytest.mark.parametrize("row", ['{"id": 1, "k%d%d": 1}', '{"id": 1, "k%d": {"k%d": 1}}'])
+def test_too_sparse_a_table_is_refused_only_if_its_columns_are_read(run, row):
+    content = "\n".join(row % (n % 70, n // 70) for n in range(5000))
+    with pytest.raises(LimitError, match=r"few keys in common.* input_columns"):
+        read(content)
+    assert run(FAILING, content, "a.jsonl")[0].attributes["record.count"] == "5000"
 
 
 @pytest.mark.parametrize(

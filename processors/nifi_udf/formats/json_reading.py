@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from nifi_udf.core.errors import LimitError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.formats.arrays.casting import is_text
 from nifi_udf.formats.arrays.columns import ORIGINAL, find
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.json_rows import Block, Scanner
-from nifi_udf.formats.json_shape import Shape
+from nifi_udf.formats.json_shape import MAX_CELLS, MAX_CELLS_PER_VALUE, Shape
 from nifi_udf.formats.records import to_array
 from nifi_udf.formats.table import Stored
 
@@ -38,6 +39,9 @@ def read(files: list[FlowFile], options: Options) -> Stored:
             else:
                 kept.clear()
         has_array |= scanner.has_array
+    may_be_sparse = shape.width > MAX_CELLS_PER_VALUE
+    if may_be_sparse:
+        shape.map_sparse_objects(shape.count)
 
     flat = [name for name, each in shape.fields.items() if each.is_flat]
     as_text = {find(name, flat) for name, kind in options.types.items() if is_text(kind)}
@@ -55,6 +59,8 @@ def read(files: list[FlowFile], options: Options) -> Stored:
         return pa.array(list(map(dict.get, block.records, itertools.repeat(name))), kind)
 
     def batches(names: list[str]) -> Iterator[pa.RecordBatch]:
+        if may_be_sparse:
+            _check_cells(shape, names)
         again = (block for file in files for block in Scanner(file, options, shape))
         for block in map(Block.copy, kept) if kept else again:
             yield pa.RecordBatch.from_arrays([column(block, name) for name in names], names)
@@ -74,3 +80,14 @@ def read(files: list[FlowFile], options: Options) -> Stored:
         as_text=spell_out,
         details=Details(shape, shape.count == len(files) == 1 and not has_array),
     )
+
+
+def _check_cells(shape: Shape, names: list[str]) -> None:
+    cells = sum(shape.fields[name].cells(shape.count) for name in names if name != ORIGINAL)
+    if cells > MAX_CELLS and cells > MAX_CELLS_PER_VALUE * shape.values:
+        raise LimitError(
+            f"The rows have few keys in common, so {len(names):,} columns would take {cells:,} "
+            f"cells for {shape.values:,} values. The limit is {MAX_CELLS:,} cells, or "
+            f"{MAX_CELLS_PER_VALUE} for each value. Read fewer with input_columns or select, or "
+            "put such keys in a nested object"
+        )

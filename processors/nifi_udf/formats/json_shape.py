@@ -11,6 +11,8 @@ from nifi_udf.formats.arrays.columns import check_limits
 from nifi_udf.formats.records import Versions
 
 MAX_FIELDS = 1000  # a nested object with more keys than this, over all rows, is a map
+# A table has a cell for each key in each row. It is too sparse if it has more than both of these.
+MAX_CELLS, MAX_CELLS_PER_VALUE = 10_000_000, 100
 
 _NULL = type(None)
 
@@ -70,6 +72,29 @@ class Shape:
         """How many fields it has, at any depth."""
         inner = self._items.width if self._items else 0
         return inner + sum(1 + each.width for each in self.fields.values())
+
+    @property
+    def values(self) -> int:
+        """How many there are, at any depth."""
+        inner = self._items.values if self._items else 0
+        return self.count + inner + sum(each.values for each in self.fields.values())
+
+    def cells(self, rows: int) -> int:
+        """How many Arrow needs for a column of so many rows."""
+        if self.type == pa.string():
+            return rows
+        inner = self._items.cells(self._items.count) if self._items else 0
+        return rows + inner + sum(each.cells(rows) for each in self.fields.values())
+
+    def map_sparse_objects(self, rows: int) -> None:
+        """Make maps of the nested objects that have many keys in all, and few in each row."""
+        cells = rows * len(self.fields)
+        if self._depth and cells > MAX_CELLS and cells > MAX_CELLS_PER_VALUE * self.values:
+            self._become_map()
+        for each in self.fields.values():
+            each.map_sparse_objects(rows)
+        if self._items:
+            self._items.map_sparse_objects(self._items.count)
 
     @property
     def is_flat(self) -> bool:
