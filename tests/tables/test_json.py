@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from nifi_udf import ContentError, FlowFile, formats
 from nifi_udf.core.errors import LimitError
-from nifi_udf.formats import json_reading, json_rows
+from nifi_udf.formats import json_reading, json_rows, origins
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.table import Table
 
@@ -67,6 +67,57 @@ def test_a_udtf_s_columns_leave_in_the_input_s_manner(run, copies):
     ]
     (output,) = run(SAME.replace("SCHEMA", schema), "".join(lines) * copies, "a.jsonl")
     assert output.text == lines[0] * copies + lines[1] * copies
+
+
+ORDERS = [
+    '{"id":1,"price":1.10,"at":"2024-03-01T23:30:00-05:00","qty":"2"}',
+    '{"id":2,"price":1.1,"at":"2024-03-02T04:30:00Z","qty":"3"}',
+    '{"id":3,"at":null,"qty":"4"}',
+]
+ORDER = '{"id": "int64", "price": "double", "at": pa.timestamp("us", "UTC"), "qty": "string"}'
+
+
+@pytest.mark.parametrize("options", ["", "partition_by='id'", "order_by='qty'"])
+@pytest.mark.parametrize(
+    ("result", "changes"),
+    [
+        ("source.to_batches(1)", {}),
+        ("source.to_pandas()", {}),
+        ("source.where('id > 1').to_batches()", {ORDERS[0]: ""}),
+        ("changed('id', pc.negate)", {'"id":': '"id":-'}),
+        ("changed('price', lambda values: values.fill_null(0.5))", {"3,": '3,"price":0.5,'}),
+        ("changed('price', lambda v: pc.multiply(v, 2))", {"1.10": "2.2", "1.1": "2.2"}),
+    ],
+)
+def test_a_udtf_changes_only_what_it_touches(run, options, result, changes):
+    script = f"""
+        @udtf(output_schema=pa.schema({ORDER}), {options})
+        def f(source):
+            def changed(name, change):
+                rows = source.to_arrow()
+                return rows.set_column(rows.schema.names.index(name), name, change(rows[name]))
+            return {result}
+    """
+    expected = content = "\n".join(ORDERS)
+    for before, after in changes.items():
+        expected = expected.replace(before, after)
+    assert run(script, content, "a.jsonl")[0].text.split() == expected.split()
+
+
+def test_another_kind_of_type_converts_a_udtf_s_column(run):
+    schema = '{"id": "string", "n": "int64", "qty": "int64", "size": pa.struct({"w": "string"})}'
+    content = '{"id":1,"n":10.0,"qty":"2","size":{"w":3}}'
+    (output,) = run(SAME.replace("SCHEMA", schema), content, "a.json")
+    assert output.text == '{"id":"1","n":10,"qty":2,"size":{"w":"3"}}'
+
+
+def test_rows_in_their_order_leave_as_they_came_however_many(run, monkeypatch):
+    monkeypatch.setattr(origins, "MAX_ROWS", 1)
+    script = SAME.replace("SCHEMA", '{"id": "int64", "n": "double"}')
+    lines = ['{"id":2,"n":1.10}', '{"id":1,"n":2.20}']
+    assert run(script, "\n".join(lines), "a.jsonl")[0].text.split() == lines
+    (output,) = run(script, "\n".join(lines[::-1]), "a.jsonl")
+    assert output.text.split() == ['{"id":2,"n":1.1}', '{"id":1,"n":2.2}']
 
 
 @pytest.mark.parametrize("count", [2000, 20_000])

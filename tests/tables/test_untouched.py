@@ -12,6 +12,9 @@ import pyarrow.parquet as pq
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nifi_udf import FlowFile, formats
+from nifi_udf.formats.common import Options
+
 SCRIPT = """
 @scalar_udtf(output_schema=pa.schema({"next": "int64"}))
 def f(id: int): yield (id + 1,)
@@ -53,6 +56,54 @@ def test_json(run, rows, as_array):
     text = output.text if as_array else f"[{','.join(output.lines())}]"
     found = json.loads(text, parse_float=Digits, parse_int=Digits)
     assert to_json(untouched(found)) == to_json(rows)
+
+
+CHANGES = {
+    "rows": lambda rows: rows,
+    "rows.filter(pc.field('id') > 0)": lambda rows: rows[1:],
+    "rows.sort_by([('id', 'descending')])": lambda rows: rows[::-1],
+}
+
+
+def through_udtf(run, content, filename, change, schema, **options):
+    """The output of a udtf that changes the rows, and adds the column `next`."""
+    script = f"""
+        SCHEMA = pa.ipc.read_schema(pa.py_buffer({schema.serialize().to_pybytes()!r}))
+        @udtf(output_schema=SCHEMA.append(pa.field("next", "int64")), **{options})
+        def f(source):
+            rows = source.to_arrow()
+            rows = {change}
+            return rows.append_column("next", pa.repeat(0, len(rows)))
+    """
+    return run(script, content, filename)[0]
+
+
+def schema_of(content, format):
+    return format.read([FlowFile(content)], Options()).schema
+
+
+SPELLINGS = {
+    "n": st.sampled_from(["10", "10.0", "1.10", "1.1", "1e1", "-0.0"]).map(Digits) | st.none(),
+    "nested": st.dictionaries(st.sampled_from("xy"), st.sampled_from([Digits("1.50"), 2, None])),
+    "mixed": st.sampled_from([7, "7", [7], "seven"]),
+    "any": JSON,
+}
+ROWS = st.fixed_dictionaries({"id": st.none()}, optional=SPELLINGS).flatmap(
+    lambda row: st.permutations(list(row.items())).map(dict)
+)
+
+
+@given(st.lists(ROWS, min_size=1), st.sampled_from(list(CHANGES)), st.booleans())
+def test_json_through_a_udtf(run, rows, change, drops):
+    rows = [row | {"id": n} for n, row in enumerate(rows)]
+    content = "\n".join(map(to_json, rows))
+    schema = schema_of(content, formats.JSON)
+    names = [name for name in schema.names if not (drops and name == "any")]
+    schema = pa.schema(map(schema.field, names))
+    output = through_udtf(run, content, "a.jsonl", change, schema, input_columns=names)
+    found = [json.loads(each, parse_float=Digits, parse_int=Digits) for each in output.lines()]
+    expected = [{k: v for k, v in row.items() if k in names} for row in CHANGES[change](rows)]
+    assert to_json(untouched(found)) == to_json(expected)
 
 
 CELLS = NUMBERS | st.sampled_from(["007", "NA", "1,5", "=A1", "03/04/2024"]) | st.text('a ,"\né')
@@ -110,6 +161,36 @@ def test_avro(run, rows, data):
         for each in (expected, reader)
     )
     assert all(after[name] == field for name, field in before.items() if name != replaced)
+
+
+@given(
+    st.lists(st.fixed_dictionaries({k: v for k, (_, v) in AVRO.items()}), max_size=5),
+    st.sampled_from(list(CHANGES)),
+)
+def test_avro_through_a_udtf(run, rows, change):
+    fields = [{"name": "id", "type": "int"}]
+    fields += [{"name": name, "type": kind, "doc": name} for name, (kind, _) in AVRO.items()]
+    schema = {"type": "record", "name": "sale", "fields": fields}
+    fastavro.writer(file := io.BytesIO(), schema, [row | {"id": n} for n, row in enumerate(rows)])
+    content = file.getvalue()
+    output = through_udtf(run, content, "a.avro", change, schema_of(content, formats.AVRO))
+
+    reader, expected = fastavro.reader(output.open()), fastavro.reader(io.BytesIO(content))
+    assert repr(untouched(reader)) == repr(CHANGES[change](list(expected)))
+    assert reader.writer_schema["fields"][:-1] == expected.writer_schema["fields"]
+
+
+def test_an_avro_column_that_a_udtf_changes_has_the_declared_type(run):
+    kinds = {"id": "int", "suit": AVRO["suit"][0], "choice": ["int", "string"]}
+    fields = [{"name": name, "type": kind} for name, kind in kinds.items()]
+    rows = [{"id": 0, "suit": "A", "choice": 7}, {"id": 1, "suit": "B", "choice": "7"}]
+    fastavro.writer(file := io.BytesIO(), {"type": "record", "name": "r", "fields": fields}, rows)
+    schema = pa.schema({"id": "int64", "suit": "string", "choice": "string"})
+    change = "rows.set_column(1, 'suit', [['A', 'C']])"
+    reader = fastavro.reader(through_udtf(run, file.getvalue(), "a.avro", change, schema).open())
+    assert untouched(reader) == [rows[0], rows[1] | {"suit": "C"}]
+    found = [field["type"] for field in reader.writer_schema["fields"][:3]]
+    assert found == [["null", "long"], ["null", "string"], ["int", "string"]]
 
 
 MOMENTS = st.datetimes(datetime(1, 1, 2), timezones=st.just(timezone.utc))

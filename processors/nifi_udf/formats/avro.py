@@ -3,9 +3,10 @@
 import io
 import itertools
 import struct
+import tempfile
 import types
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import fastavro
 import pyarrow as pa
@@ -13,12 +14,14 @@ from fastavro.write import Writer
 
 from nifi_udf.core.errors import ResultError
 from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.spool import CHUNK
 from nifi_udf.formats import avro_schema
 from nifi_udf.formats.arrays.casting import UNFIT
 from nifi_udf.formats.arrays.columns import ORIGINAL, dropped_from
 from nifi_udf.formats.common import Options, concatenated, drained, reading, united
+from nifi_udf.formats.origins import Origins, shared_columns
 from nifi_udf.formats.records import in_batches, to_array, to_python
-from nifi_udf.formats.table import Stored
+from nifi_udf.formats.table import Stored, Table
 
 _MAGIC = b"Obj\x01"
 
@@ -60,19 +63,57 @@ def write(
 ) -> Iterator[bytes]:
     """A record is its fields' bytes in a row, so the input's bytes can stand among new ones."""
     given: Any = options.input and options.input.stored.details
-    avro = avro_schema.from_arrow(schema, given and given.schema)
-    encoders = [
-        _original(given.schema, dropped_from(fields[0])) if is_original else _encoder(fields)
-        for is_original, run in itertools.groupby(schema, lambda field: field.name == ORIGINAL)
-        if (fields := list(run))
-    ]
-    writer = Writer(sink := io.BytesIO(), avro, given.codec if given else "null")
-    for batch in batches:
-        rows = zip(*(encode(batch) for encode in encoders), strict=True)
-        data = io.BytesIO(b"".join(itertools.chain.from_iterable(rows)))
-        writer.write_block(types.SimpleNamespace(num_records=len(batch), bytes_=data))
-        yield drained(sink)
+    kept: set[str] = set()
+    with tempfile.SpooledTemporaryFile(CHUNK) as file:
+        if options.input and (alike := _alike(shared_columns(schema, options), options.input)):
+            # The header comes first, and only the last row tells which columns are untouched.
+            kept = _spool(schema, batches, pa.schema(alike), options.input, file)
+            file.seek(0)
+            batches = pa.ipc.open_stream(file)
+        avro = avro_schema.from_arrow(schema, given and given.schema, kept)
+        encoders: list[_Encoder] = []
+        for is_new, run in itertools.groupby(schema, lambda f: f.name not in {ORIGINAL, *kept}):
+            if is_new:
+                encoders.append(_encoder(list(run)))
+            else:
+                encoders += [_original(given.schema, field) for field in run]
+        writer = Writer(sink := io.BytesIO(), avro, given.codec if given else "null")
+        for batch in batches:
+            rows = zip(*(encode(batch) for encode in encoders), strict=True)
+            data = io.BytesIO(b"".join(itertools.chain.from_iterable(rows)))
+            writer.write_block(types.SimpleNamespace(num_records=len(batch), bytes_=data))
+            yield drained(sink)
     yield drained(sink)
+
+
+def _spool(
+    schema: pa.Schema,
+    batches: Iterable[pa.RecordBatch],
+    alike: pa.Schema,
+    table: Table,
+    file: IO[bytes],
+) -> set[str]:
+    """Keep a udtf's result, with the input's bytes for its values. Gives the untouched columns."""
+    kept, split = set(alike.names), _splitter(table.stored.details.schema)
+    wider = pa.schema([*schema, *(pa.field(ORIGINAL + name, "binary") for name in alike.names)])
+    with pa.ipc.new_stream(file, wider) as writer:
+        for batch in batches:
+            found = Origins.of(table, alike).find(batch)
+            kept &= {name for name, each in found.untouched.items() if all(each)}
+            rows = [split(row) if kept and row else {} for row in found.rows]
+            own = [pa.array([row.get(name) for row in rows], "binary") for name in alike.names]
+            writer.write_batch(pa.record_batch([*batch.columns, *own], schema=wider))
+    return kept
+
+
+def _alike(fields: list[pa.Field], table: Table) -> list[pa.Field]:
+    """Those that have the input's type. Any other type in output_schema converts the column."""
+
+    def in_any_unit(kind: pa.DataType) -> Any:
+        return ("timestamp", bool(kind.tz)) if pa.types.is_timestamp(kind) else kind
+
+    stored = table.stored.schema
+    return [f for f in fields if in_any_unit(f.type) == in_any_unit(stored.field(f.name).type)]
 
 
 _Encoder = Callable[[pa.RecordBatch], list[bytes]]  # gives some of each row's fields
@@ -92,25 +133,31 @@ def _encoder(fields: Sequence[pa.Field]) -> _Encoder:
     return encode
 
 
-def _original(avro: dict[str, Any], dropped: set[str]) -> _Encoder:
-    runs = [
-        (is_kept, fastavro.parse_schema(avro_schema.for_reading(avro_schema.part(avro, list(run)))))
-        for is_kept, run in itertools.groupby(avro["fields"], lambda f: f["name"] not in dropped)
+def _original(avro: dict[str, Any], field: pa.Field) -> _Encoder:
+    name = ORIGINAL if field.name == ORIGINAL else ORIGINAL + field.name
+    dropped = dropped_from(field) if name == ORIGINAL else set()
+    if not any(each["name"] in dropped for each in avro["fields"]):
+        return lambda batch: batch[name].to_pylist()
+    split = _splitter(avro)
+    return lambda batch: [
+        b"".join(data for key, data in split(row).items() if key not in dropped)
+        for row in batch[name].to_pylist()
     ]
 
-    def kept(row: bytes) -> Iterator[bytes]:
-        stream = io.BytesIO(row)
-        for is_kept, fields in runs:
-            start = stream.tell()
-            fastavro.schemaless_reader(stream, fields)
-            if is_kept:
-                yield row[start : stream.tell()]
 
-    def encode(batch: pa.RecordBatch) -> list[bytes]:
-        rows: list[bytes] = batch[ORIGINAL].to_pylist()
-        return rows if all(is_kept for is_kept, _ in runs) else [b"".join(kept(r)) for r in rows]
+def _splitter(avro: dict[str, Any]) -> Callable[[bytes], dict[str, bytes]]:
+    """What gives the bytes of each of a record's fields."""
+    parts = {each["name"]: avro_schema.part(avro, [each]) for each in avro["fields"]}
+    parsed = {n: fastavro.parse_schema(avro_schema.for_reading(each)) for n, each in parts.items()}
 
-    return encode
+    def split(row: bytes) -> dict[str, bytes]:
+        stream, fields, end = io.BytesIO(row), {}, 0
+        for name, each in parsed.items():
+            fastavro.schemaless_reader(stream, each)
+            fields[name] = row[end : (end := stream.tell())]
+        return fields
+
+    return split
 
 
 def _values(name: str, column: pa.Array) -> list[Any]:

@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import fastavro
@@ -80,8 +80,10 @@ def to_arrow(schema: Any) -> pa.Schema:
     return pa.schema(list(record))
 
 
-def from_arrow(schema: pa.Schema, given: dict[str, Any] | None = None) -> dict[str, Any]:
-    """The output's schema, with the fields of the input's, `given`, in place of ORIGINAL.
+def from_arrow(
+    schema: pa.Schema, given: dict[str, Any] | None = None, kept: Collection[str] = ()
+) -> dict[str, Any]:
+    """The output's schema. ORIGINAL and the `kept` columns have the fields of the input's, `given`.
 
     Columns are renamed as NiFi does it, where Avro forbids their names.
     """
@@ -93,6 +95,9 @@ def from_arrow(schema: pa.Schema, given: dict[str, Any] | None = None) -> dict[s
     for column in schema:
         if column.name == ORIGINAL:
             fields += [each for each in given["fields"] if each["name"] not in dropped_from(column)]
+            continue
+        if column.name in kept:
+            fields += [each for each in given["fields"] if each["name"] == column.name]
             continue
         name = re.sub(r"\W|^(?=\d)", "_", column.name, flags=re.ASCII) or "_"
         fields.append(field := _field(name, column.type, column.name, names))

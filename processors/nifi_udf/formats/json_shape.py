@@ -3,10 +3,12 @@
 import collections
 import operator
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
 
+from nifi_udf.formats.arrays.casting import is_list, is_text, plain_type
 from nifi_udf.formats.arrays.columns import check_limits
 from nifi_udf.formats.records import Versions
 
@@ -28,6 +30,7 @@ class Shape:
         self._items: Shape | None = None  # of lists, or of maps
         self._depth = depth
         self.count = 0
+        self.has_one_order = True  # of the keys, in all objects
         self._objects = 0
         self._largest = 0  # of the integers, without its sign
 
@@ -107,6 +110,24 @@ class Shape:
         inner = [*self.fields.values(), *filter(None, [self._items])]
         return any(each.has_values_as_text(each.type == pa.string()) for each in inner)
 
+    def is_kept_by(self, kind: pa.DataType) -> bool:
+        """Whether a result of this type may have these values as they came. If not, it converts."""
+        kinds, kind = self.kinds - {_NULL}, plain_type(kind)
+        if is_text(kind):  # which is also the type for values of unlike kinds
+            return not kinds or (self.type == pa.string() and not kinds <= {int, float, Decimal})
+        if pa.types.is_struct(kind):
+            return all(
+                self.fields[f.name].is_kept_by(f.type) for f in kind if f.name in self.fields
+            )
+        if pa.types.is_map(kind) or is_list(kind):
+            inner = kind.item_type if pa.types.is_map(kind) else kind.value_type
+            return not self._items or self._items.is_kept_by(inner)
+        if kind == pa.float64() or pa.types.is_decimal(kind):
+            return kinds <= {int, float, Decimal}
+        if pa.types.is_temporal(kind):
+            return kinds <= {str}
+        return kinds <= {int if pa.types.is_integer(kind) else bool if kind == pa.bool_() else None}
+
     def omits_null(self, name: str) -> bool:
         """Whether these objects leave out the key where they have no value for it."""
         field = self.fields.get(name)
@@ -145,6 +166,10 @@ class Shape:
         check_limits(columns=count)
         for name, values in columns.items():
             self._field(name).add(values)
+        if self.has_one_order and not self._depth:
+            places = {name: place for place, name in enumerate(self.fields)}
+            orders = ([places[key] for key in keys] for keys in set(map(tuple, objects)))
+            self.has_one_order = all(order == sorted(order) for order in orders)
 
     def _field(self, name: str) -> "Shape":
         if name not in self.fields:

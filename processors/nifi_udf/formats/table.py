@@ -62,6 +62,7 @@ class Table:
         self.verbatim = False  # as their text
         self.original: pa.DataType | None = None  # as ORIGINAL, which has this type
         self._conventions, self._members = conventions, members
+        self.origins: Any = None  # what its writers keep, from one output to the next
         self._own = {name: name for name in stored.schema.names}  # by the function's spelling
         self._stored_types = dict(zip(self._own, map(plain_type, stored.schema.types), strict=True))
         self._types = dict(stored.types)
@@ -92,6 +93,9 @@ class Table:
 
     def is_untyped(self, name: str) -> bool:
         return self._own[name] in self.stored.untyped and self._own[name] not in self._types
+
+    def was_read(self, name: str) -> bool:
+        return name in self._fields
 
     def keep_text(self, name: str) -> None:
         if (found := find(name, self.names)) and self.is_untyped(found):

@@ -96,9 +96,7 @@ class Transform:
         members = Members(item.flowfile, self.settings)
         table, writer = self._open(item, members, skips)
         counts |= members.left_out()
-        table.verbatim = writer.format is formats.CSV or (
-            writer.options.input is not None and writer.format.module == formats.JSON.module
-        )
+        table.verbatim = writer.format is formats.CSV
         table.original = table.stored.original if writer.options.input else None
         arguments = {
             # Only the processes that call the function open its resources.
