@@ -24,7 +24,7 @@ class RayTaskPool:
 
     def slots(self) -> int:
         with _using_ray() as ray:
-            offers = [node["Hardware"] for node in ray.nodes() if node["Alive"]]
+            offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         nodes = [Hardware(*(each.get(n, 0) for n in ("CPU", "GPU", "memory"))) for each in offers]
         try:
             return self._needs.slots(nodes, MOST_SLOTS)
