@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from nifi_udf.host import order
+from nifi_udf.host.direct import Direct
 from nifiapi_shim import Runner
 from nifiapi_shim.java.session import Session
 from nifiapi_shim.live import wait_for
@@ -91,6 +92,37 @@ def test_outcomes_that_are_ahead_wait_for_a_limited_time(
     expected = [text for n in range(20) if n != 7 for text in (str(n), str(n) * 3)]
     assert (texts(result["success"]), texts(result["failure"])) == (expected, ["7"])
     assert (len(calls.read_text().split()) == 20) == is_called_once
+
+
+def test_inputs_that_share_their_writes_count_once_across_a_stop(mocker, tmp_path):
+    def as_two_workers(executor, inputs, *rest):
+        if len(inputs) < 6:
+            return run(executor, inputs, *rest)
+        later = run(executor, inputs[2:], *rest)
+        return run(executor, inputs[:1], *rest) | {at + 2: each for at, each in later.items()}
+
+    def stop_after_two_batches(finished):
+        commits.append(finished)
+        if len(commits) == 2:
+            raise KeyboardInterrupt
+
+    script = """
+from nifi_udf import map_udf
+
+@map_udf(batch=True, batch_size=6)
+def f(texts: list[str]): return [[store.increment("count")] for _ in texts]
+"""
+    run, commits = order.Executor.run, []
+    runner = Runner("MapUDF", {"Script": script, "Store URL": f"sqlite://{tmp_path}"})
+    for _ in range(6):
+        runner.enqueue()
+    patch = mocker.patch.object(order.Executor, "run", as_two_workers)
+    mocker.patch.object(Direct, "_next_count", return_value=3)
+    with pytest.raises(KeyboardInterrupt):
+        runner.run(stop_after_two_batches)
+    mocker.stop(patch)
+    runner.enqueue()
+    assert (commits, runner.run()["success"][-1].json()) == ([1, 3], [7])
 
 
 @pytest.mark.nifi

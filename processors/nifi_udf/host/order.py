@@ -54,8 +54,13 @@ class InOrder:
                     break
         indexes = itertools.takewhile(outcomes.__contains__, itertools.count())
         first = {index: outcomes.pop(index) for index in indexes}
-        if outcomes:
-            self._keep({_uuid(inputs[index]): each for index, each in outcomes.items()}, spool)
+        # Inputs that share their writes must commit together, so those run again.
+        if ahead := {
+            _uuid(inputs[index]): each
+            for index, each in outcomes.items()
+            if not (each.store_use and each.store_use.link)
+        }:
+            self._keep(ahead, spool)
         return first
 
     def close(self) -> None:
