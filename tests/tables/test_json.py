@@ -1,9 +1,11 @@
+import io
 import json
 from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -149,6 +151,8 @@ def test_too_sparse_a_table_is_refused_only_if_its_columns_are_read(run, row):
         ('9 "100"', [9, 100]),
         ('"19.90" "5.00"', [19.9, 5.0]),
         ('"1.10" "1.2"', ["1.10", "1.2"]),
+        ('"19.90" "5.5"', [19.9, 5.5]),
+        ('"1.10" "1.2" "100"', [1.1, 1.2, 100.0]),
         ('"007" "8"', ["007", "8"]),
         ('1.10 "x" [1.50]', ["1.10", "x", "[1.50]"]),
         ("1.250 900", [1.25, 900.0]),
@@ -183,6 +187,61 @@ def test_decimal_separator_is_for_quoted_numbers_alone(run):
     with pytest.raises(ContentError, match="Decimal Separator"):
         run(script, content, "a.json")
     assert run(script, content, "a.json", {"Decimal Separator": ","})[0].json()["sum"] == 1201.125
+
+
+AMOUNTS = """
+@udtf(output_schema=pa.schema({"seen": "double"}))
+def f(source): return pa.table({"seen": source.to_arrow()["amount"]})
+
+@scalar_udtf(output_schema=pa.schema({"seen": "double"}))
+def g(amount: float): yield (amount,)
+"""
+
+
+@pytest.mark.parametrize("function", "fg")
+@pytest.mark.parametrize("filename", ["a.json", "a.xlsx"])
+@pytest.mark.parametrize(
+    ("text", "mark", "value"),
+    [
+        ("1.250", ",", 1250),
+        ("1,250", ",", 1.25),
+        ("1,250", ".", 1250),
+        ("9,90", "", 9.9),
+        ("9.90", "", 9.9),
+        ("1,250", "", None),
+        ("1.250", "", None),
+    ],
+)
+def test_text_among_numbers_has_its_own_separator(run, function, filename, text, mark, value):
+    content = json.dumps([{"amount": 1.125}, {"amount": text}])
+    if filename == "a.xlsx":
+        with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+            book.add_worksheet().write_column(0, 0, ["amount", 1.125, text])
+        content = file.getvalue()
+    properties = {"Function": function, "Output Format": "JSON"}
+    properties |= {"Decimal Separator": mark} if mark else {}
+    if value is None:
+        with pytest.raises(ContentError, match=f"'{text}' in .*Decimal Separator"):
+            run(AMOUNTS, content, filename, properties)
+    else:
+        (output,) = run(AMOUNTS, content, filename, properties)
+        assert [row["seen"] for row in output.json()] == [1.125, value]
+
+
+@pytest.mark.parametrize("function", "fg")
+def test_a_key_that_rows_spell_in_two_cases_is_in_doubt(run, function):
+    content = '[{"id": 1, "amount": 12.5}, {"id": 2, "Amount": 9}]'
+    with pytest.raises(ContentError, match="'amount' and others 'Amount'"):
+        run(AMOUNTS, content, "a.json", {"Function": function})
+    both = {"Function": function, "Input Schema": '{"amount": "double", "Amount": "double"}'}
+    assert [row["seen"] for row in run(AMOUNTS, content, "a.json", both)[0].json()] == [12.5, None]
+    (output,) = run(FAILING, content, "a.json", {"Output Format": "Parquet"})
+    assert pq.read_table(output.open())["Amount"].to_pylist() == [None, 9]
+
+
+def test_an_object_that_wraps_the_rows_is_explained(run):
+    with pytest.raises(ContentError, match="If 'orders' holds the rows, put a MapUDF"):
+        run(FAILING, '{"orders": [{"id": 1}], "count": 1}', "a.json")
 
 
 @pytest.mark.parametrize("bad", ['{"id": ', '{"id": x}', "[INFO] started", "7", '{"id": "a'])

@@ -36,6 +36,7 @@ class Options(NamedTuple):
     # A reader tells this of a row that it can't parse, on every pass, and then goes on.
     bad_row: Callable[[FlowFile, int, str, str], None] = _refuse_row
     attributes: dict[str, Any] | None = None  # for a writer to add to
+    decimal: str = ""  # Decimal Separator
 
 
 @contextlib.contextmanager

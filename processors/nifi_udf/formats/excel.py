@@ -21,6 +21,7 @@ from nifi_udf.core.spool import chunks
 from nifi_udf.formats import grid
 from nifi_udf.formats.arrays.casting import UNFIT, is_binary, plain_type
 from nifi_udf.formats.arrays.columns import listed
+from nifi_udf.formats.arrays.spellings import Fractions
 from nifi_udf.formats.common import Options, reading
 from nifi_udf.formats.excel_cells import Survey
 from nifi_udf.formats.records import Versions, json_texts, json_values
@@ -89,7 +90,12 @@ def _grid(file: FlowFile, options: Options) -> grid.Grid | None:
         cells += [""] * (width - len(cells))
     columns = list(zip(*(cells for _, cells in rows), strict=True))
     lines = [line for line, _ in rows]
-    texts = [pa.array([_text(cell) or None for cell in each], pa.string()) for each in columns]
+    fractions = {
+        place: Fractions.beside((cell for cell in each if type(cell) is str), options.decimal)
+        for place, each in enumerate(columns)
+        if any(type(cell) is float and not cell.is_integer() for cell in each)
+    }
+    texts = [_texts(each, fractions.get(at, Fractions()).mark) for at, each in enumerate(columns)]
     batches = pa.table(texts, names=list(map(str, range(len(texts))))).to_batches(BATCH_ROWS)
 
     return grid.Grid(
@@ -98,12 +104,15 @@ def _grid(file: FlowFile, options: Options) -> grid.Grid | None:
         types={place: kind for place, each in enumerate(columns) if (kind := _known_type(each))},
         line_of=lines.__getitem__,
         filename=file.filename,
-        fractions={
-            place
-            for place, each in enumerate(columns)
-            if any(type(cell) is float and not cell.is_integer() for cell in each)
-        },
+        fractions=fractions,
     )
+
+
+def _texts(cells: Iterable[Any], mark: str) -> pa.Array:
+    texts = (
+        _text(cell).replace(".", mark) if type(cell) is float else _text(cell) for cell in cells
+    )
+    return pa.array([each or None for each in texts], pa.string())
 
 
 def _sheet(stream: IO[bytes], name: str) -> list[Row]:

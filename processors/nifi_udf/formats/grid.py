@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow as pa
 from nifi_udf.core.errors import ContentError
 from nifi_udf.formats.arrays import spellings
 from nifi_udf.formats.arrays.columns import check_limits, folded, listed
+from nifi_udf.formats.arrays.spellings import Fractions
 from nifi_udf.formats.table import Stored
 
 SAMPLE_ROWS = 30
@@ -27,7 +28,17 @@ class Grid(NamedTuple):
     decimal: str = ""
     line_of: Callable[[int], int | None] = lambda row: None
     filename: str = ""
-    fractions: Collection[int] = ()
+    fractions: Mapping[int, Fractions] = {}
+
+
+def _united_fractions(found: Iterable[tuple[str, Fractions]]) -> dict[str, Fractions]:
+    """Files that spell a column's fractions in two ways put it in doubt."""
+    united: dict[str, Fractions] = {}
+    for name, each in found:
+        first = united.setdefault(name, each)
+        if each.is_in_doubt or each.mark != first.mark:
+            united[name] = Fractions(first.mark, each.text or first.text, is_in_doubt=True)
+    return united
 
 
 def width(cells: Cells) -> int:
@@ -181,7 +192,12 @@ def united(grids: Sequence[Grid]) -> Stored:
         untyped=set(names),
         types={n: g.types[at] for g, place in pairs for n, at in place.items() if at in g.types},
         decimal=decimals.pop() if len(decimals) == 1 else "",
-        fractions={n for g, place in pairs for n, at in place.items() if at in g.fractions},
+        fractions=_united_fractions(
+            (n, g.fractions[at])
+            for g, place in pairs
+            for n, at in place.items()
+            if at in g.fractions
+        ),
         line_of=grids[0].line_of if len(grids) == 1 else lambda row: None,
         headings={},
         all_match=all_match,

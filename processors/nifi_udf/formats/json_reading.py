@@ -11,6 +11,7 @@ from nifi_udf.core.errors import LimitError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.formats.arrays.casting import is_text
 from nifi_udf.formats.arrays.columns import ORIGINAL, find
+from nifi_udf.formats.arrays.spellings import Fractions
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.json_rows import Block, Scanner
 from nifi_udf.formats.json_shape import MAX_CELLS, MAX_CELLS_PER_VALUE, Shape
@@ -48,12 +49,31 @@ def read(files: list[FlowFile], options: Options) -> Stored:
     as_text |= {name for name in flat if shape.fields[name].are_versions}
     types = {n: pa.string() if n in as_text else each.type for n, each in shape.fields.items()}
 
+    def blocks() -> Iterator[Block]:
+        again = (block for file in files for block in Scanner(file, options, shape))
+        return map(Block.copy, kept) if kept else again
+
+    def quoted(name: str) -> Iterator[str]:
+        if str in shape.fields[name].kinds and name not in as_text:
+            values = (record.get(name) for block in blocks() for record in block.records)
+            yield from (each for each in values if type(each) is str)
+
+    fractions = {
+        name: Fractions.beside(quoted(name), options.decimal)
+        for name in flat
+        if shape.fields[name].kinds & {float, Decimal}
+    }
+
     def column(block: Block, name: str) -> pa.Array:
         if name == ORIGINAL:
             return pa.array(block.texts, pa.binary())
         own, kind = shape.fields[name], types[name]
         if block.table is not None and name in block.table and block.table[name].type == kind:
             return block.table[name]
+        if name in fractions and fractions[name].mark == ",":
+            values = (record.get(name) for record in block.spelled)
+            commas = [repr(v).replace(".", ",") if isinstance(v, float) else v for v in values]
+            return to_array([{name: each} for each in commas], pa.field(name, kind))
         if own.has_values_as_text(is_text(kind)):
             return to_array(block.spelled, pa.field(name, kind))
         return pa.array(list(map(dict.get, block.records, itertools.repeat(name))), kind)
@@ -61,8 +81,7 @@ def read(files: list[FlowFile], options: Options) -> Stored:
     def batches(names: list[str]) -> Iterator[pa.RecordBatch]:
         if may_be_sparse:
             _check_cells(shape, names)
-        again = (block for file in files for block in Scanner(file, options, shape))
-        for block in map(Block.copy, kept) if kept else again:
+        for block in blocks():
             yield pa.RecordBatch.from_arrays([column(block, name) for name in names], names)
 
     def spell_out(name: str) -> bool:
@@ -75,11 +94,37 @@ def read(files: list[FlowFile], options: Options) -> Stored:
         batches,
         untyped={name for name in flat if types[name] == pa.string()} - as_text,
         decimal="",  # of the numbers in quotes
-        fractions={name for name in flat if shape.fields[name].kinds & {float, Decimal}},
+        fractions=fractions,
+        doubts=_spelled_twice(shape, flat),
+        advice=_advice(shape, types),
         original=pa.binary(),
         as_text=spell_out,
         details=Details(shape, shape.count == len(files) == 1 and not has_array),
     )
+
+
+def _spelled_twice(shape: Shape, names: list[str]) -> dict[str, str]:
+    """Keys that differ only in case, and seem to stand for each other: each lacks values."""
+    first: dict[str, str] = {}
+    doubts = {}
+    for name in names:
+        other = first.setdefault(name.casefold(), name)
+        if other != name and shape.fields[name].count + shape.fields[other].count <= shape.count:
+            doubts[name] = doubts[other] = (
+                f"Some rows have the key {other!r} and others {name!r}; spell it one way, or name "
+                "both in Input Schema if they are two columns"
+            )
+    return doubts
+
+
+def _advice(shape: Shape, types: dict[str, pa.DataType]) -> str:
+    for name, kind in types.items() if shape.count == 1 else ():
+        if pa.types.is_list(kind) and pa.types.is_struct(kind.value_type):
+            return (
+                f"The whole object is one row. If {name!r} holds the rows, put a MapUDF before "
+                f"this processor that returns json.dumps(document[{name!r}])"
+            )
+    return ""
 
 
 def _check_cells(shape: Shape, names: list[str]) -> None:

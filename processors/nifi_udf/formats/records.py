@@ -19,7 +19,7 @@ from nifi_udf.formats.arrays.text import spell
 
 _BATCH_BYTES = 1 << 20
 _BATCH_RECORDS = 8192
-_FRACTION = re.compile(r"\d+(?:\.(\d+))?")
+_FRACTION = re.compile(r"(\d+)\.(\d+)")
 
 
 def _digits(number: Any) -> msgspec.Raw:
@@ -35,22 +35,23 @@ class Versions:
     """Tells whether the numbers in a column of text are like 1.10 beside 1.2, as no amounts are."""
 
     def __init__(self, values: Iterable[Any] = ()) -> None:
-        self._places: set[int] | None = set()  # None once a value is something else
-        self._ends_in_zero = False
+        self._is_possible = True
+        self._short: set[str] = set()  # what stands before the point, in the likes of 1.2
+        self._tens: set[str] = set()  # and of 1.10
         self.add(values)
 
     def add(self, values: Iterable[Any]) -> None:
-        for value in filter(None, values):
-            number = _FRACTION.fullmatch(value) if type(value) is str else None
-            if not number or self._places is None:
-                self._places = None
+        for value in filter(None, values) if self._is_possible else ():
+            if not (number := type(value) is str and _FRACTION.fullmatch(value)):
+                self._is_possible = False
                 return
-            if number[1]:
-                self._places.add(len(number[1]))
-                self._ends_in_zero |= len(number[1]) == 2 and value.endswith("0")
+            if len(number[2]) == 1:
+                self._short.add(number[1])
+            elif len(number[2]) == 2 and value.endswith("0"):
+                self._tens.add(number[1])
 
     def __bool__(self) -> bool:
-        return self._ends_in_zero and len(self._places or ()) > 1
+        return self._is_possible and not self._short.isdisjoint(self._tens)
 
 
 def in_batches(sized: Iterable[tuple[Any, int]]) -> Iterator[list[Any]]:

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from nifi_udf.core.errors import ContentError, add_note
 from nifi_udf.formats.arrays.casting import is_text, plain_type
 from nifi_udf.formats.arrays.columns import ORIGINAL, check_shape, find, original_field, resolve
-from nifi_udf.formats.arrays.decision import Decision, family_of
-from nifi_udf.formats.arrays.spellings import Conventions
+from nifi_udf.formats.arrays.decision import Decision, Doubt, family_of
+from nifi_udf.formats.arrays.spellings import NUMBER, Conventions, Fractions
 from nifi_udf.formats.arrays.text import parse
 from nifi_udf.formats.arrays.unsettled import Unsettled
 from nifi_udf.formats.threads import ahead
@@ -29,7 +29,9 @@ class Stored(NamedTuple):
     untyped: Collection[str] = ()  # the string columns whose type follows from their spelling
     types: Mapping[str, pa.DataType] = {}  # of those among them whose type the format knows
     decimal: str = "."  # the decimal separator to take where both fit, if the format implies one
-    fractions: Collection[str] = ()  # the columns with numbers that the format spells, as 1.125
+    fractions: Mapping[str, Fractions] = {}  # the columns with numbers that the format spells
+    doubts: Mapping[str, str] = {}  # why a column can't be used until Input Schema names it
+    advice: str = ""  # for when a column is missing
     original: pa.DataType | None = None  # of ORIGINAL, if `read` has that: each row as it came
     beside_original: Collection[str] = ()  # the columns that are not part of it
     # Asks `read` to give a column of fractions as their text from now on. True if it will.
@@ -69,7 +71,7 @@ class Table:
         if types and self._own:
             self._types |= dict(zip(self._resolve(types), types.values(), strict=True))
         self._decisions: dict[Wanted, Decision] = {}
-        self._doubts: dict[Wanted, str] = {}
+        self._doubts: dict[Wanted, str] = {(n, None): why for n, why in stored.doubts.items()}
         self._fields: dict[str, pa.Field] = {}
         self.taken: Collection[str] | None = None  # the function's columns, if they are known
         self.headed: dict[str, str] = {}  # the columns that leave under another spelling, by that
@@ -150,7 +152,9 @@ class Table:
         wanted = [n for n in kinds if not (self.is_untyped(n) and self._stays_text(n))]
         for name, kind in _pairs(self.schema(wanted)):
             decision = self._decisions.get((self._own[name], None))
-            if not (isinstance(kind, Unsettled) or (decision and decision.loses_meaning)):
+            if isinstance(kind, Unsettled) and self._own[name] in self.stored.doubts:
+                kinds[name] = self._stored_types[self._own[name]]
+            elif not (isinstance(kind, Unsettled) or (decision and decision.loses_meaning)):
                 kinds[name] = kind
         return pa.schema([*original, *kinds.items()])
 
@@ -221,6 +225,8 @@ class Table:
         try:
             return resolve(wanted, self.names)
         except ContentError as error:
+            if self.stored.advice:
+                raise ContentError(f"{error}. {self.stored.advice}") from None
             if self.stored.headings is None:
                 raise
             raise ContentError(f"{error}. If those are a title, set Header Line") from None
@@ -263,7 +269,7 @@ class Table:
                 break
         for (name, kind), decision in decisions.items():
             self._decisions[self._own[name], kind] = decision
-            if doubt := decision.doubt:
+            if doubt := self._doubt_of(name, decision):
                 value = f"{doubt.value[:60]!r} in {self._place(name, doubt.value)}"
                 self._doubts[self._own[name], kind] = (
                     f"The column {name!r} has {value}, {doubt.reason}"
@@ -313,8 +319,16 @@ class Table:
         return stored.original is not None and is_quoted
 
     def _conventions_of(self, name: str) -> Conventions:
-        has_point = self._own[name] in self.stored.fractions
-        return self._conventions._replace(decimal=".") if has_point else self._conventions
+        fractions = self.stored.fractions.get(self._own[name])
+        return (
+            self._conventions._replace(decimal=fractions.mark) if fractions else self._conventions
+        )
+
+    def _doubt_of(self, name: str, decision: Decision) -> Doubt | None:
+        fractions = self.stored.fractions.get(self._own[name])
+        if fractions and fractions.is_in_doubt and family_of(decision.type) == NUMBER:
+            return Doubt(fractions.text, "which is text among numbers; set Decimal Separator")
+        return decision.doubt
 
     def _place(self, name: str, value: str) -> str:
         row = 0

@@ -6,7 +6,7 @@ Each function gives a value's plain spelling, which Arrow can cast, or None if i
 import functools
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from typing import NamedTuple
 
@@ -101,6 +101,25 @@ def _number(mark: str, text: str) -> str | None:
     if percent:
         whole, fraction = whole[:-2], whole[-2:].zfill(2) + (fraction or "")
     return f"{sign}{whole.lstrip('0') or 0}{'.' + fraction if fraction else ''}{power or ''}"
+
+
+class Fractions(NamedTuple):
+    """How a reader spells its format's own fractions in a column: as the texts beside them do."""
+
+    mark: str = "."
+    text: str = ""  # one of those, which would be another number with the other mark
+    is_in_doubt: bool = False
+
+    @classmethod
+    def beside(cls, texts: Iterable[str], chosen: str) -> "Fractions":
+        marks, two_ways = set(chosen or ".,"), ""
+        for text in texts:
+            plain = {mark: value for mark in ".," if (value := _number(mark, cleaned(text)))}
+            if len(plain) == 1 or len(set(plain.values())) == 2:
+                marks, two_ways = marks & plain.keys(), two_ways or text
+        if not two_ways:
+            return cls()
+        return cls(chosen or ("," if marks == {","} else "."), two_ways, len(marks) > 1)
 
 
 def yes_or_no(text: str) -> str | None:

@@ -144,6 +144,7 @@ class Transform:
             self.settings.text(properties.LANCE_DATASET.name, item.evaluated).strip(),
             _types(types),
             expected=[*self.udtf.mentioned_columns, *_types(types)],
+            decimal=settings[properties.DECIMAL_SEPARATOR.name],
             bad_row=functools.partial(skips.add_unparsed, self.udtf.policy),
         )
         if item.flowfile.size <= _SMALL_BYTES:
