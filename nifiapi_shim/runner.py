@@ -11,7 +11,6 @@ from typing import Any
 from nifiapi_shim import api_finder, tasks
 from nifiapi_shim.java import bridge
 from nifiapi_shim.java.component_log import ComponentLog
-from nifiapi_shim.java.configuration import Configuration
 from nifiapi_shim.java.content import refer_to, store
 from nifiapi_shim.java.flow import InputQueue, Outputs
 from nifiapi_shim.java.jvm import Gateway
@@ -70,6 +69,7 @@ class Runner:
         self.parameters = dict(parameters or {})
         self.sensitive_parameters = dict(sensitive_parameters or {})
         self._resources = dict(resources or {})
+        self._clustered = clustered
         self._state = StateManager(clustered=clustered)
         self._queue = InputQueue()
         self._logs: list[LogRecord] = []
@@ -116,7 +116,8 @@ class Runner:
         """What the canvas would hold against the processor; empty when it is valid."""
         self._reload_if_edited()
         with self._process.active():
-            return self._node.validate(self._configure())
+            self._configure()
+            return self._node.validate()
 
     @property
     def relationships(self) -> set[str]:
@@ -143,11 +144,11 @@ class Runner:
         outputs = Outputs(frozenset())
         try:
             with self._process.active(), capture_into(self._logs):
-                configuration = self._configure()
-                if problems := self._node.validate(configuration):
+                self._configure()
+                if problems := self._node.validate():
                     raise InvalidProcessor(problems)
                 try:
-                    if self._node.start(configuration, self._queue, self.concurrent_tasks):
+                    if self._node.start(self._queue, self.concurrent_tasks):
                         outputs = Outputs(self._node.relationships())
                         self._trigger(outputs, triggers, on_progress)
                 finally:
@@ -181,6 +182,7 @@ class Runner:
         """NiFi only logs these, and shows the processor without properties or relationships."""
         with self._process.active():
             self._configure()
+            self._node.configuration()
             self._node.relationships()
         parts = [each.message.partition(": ") for each in self._bulletins]
         return [f"{what}: {cause.splitlines()[-1]}" for what, _, cause in parts if cause]
@@ -202,16 +204,17 @@ class Runner:
         self._node = ProcessorNode(
             self.processor, proxy, log, self._state, self._process.gateway.logger
         )
+        self._node.clustered = self._clustered
 
     def _reload_if_edited(self) -> None:
         if self._file and (source := self._file.read_bytes()) != self._source:
             self._create(self._process.load(self._file))
             self._source = source
 
-    def _configure(self) -> Configuration:
+    def _configure(self) -> None:
         values = {name: value for name, value in self.properties.items() if value is not None}
         parameters = Parameters(texts(self.parameters), texts(self.sensitive_parameters))
-        return self._node.configure(values, self.sensitive, parameters)
+        self._node.configure(values, self.sensitive, parameters)
 
     def _trigger(
         self, outputs: Outputs, triggers: int, on_progress: Callable[[int], object] | None

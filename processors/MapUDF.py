@@ -22,8 +22,7 @@ from nifi_udf.kinds.map import MAP
     ),
     configuration=(
         "Set Script to:\n\ndef add_total(order: dict, tax: float = 0.2):\n    return order |"
-        " {\"total\": order[\"net\"] * (1 + tax)}\n\nA dynamic property named tax fills that "
-        "parameter."
+        " {\"total\": order[\"net\"] * (1 + tax)}\n\nThen tax is a property in the dialog."
     ),
 )
 @use_case(
@@ -50,6 +49,7 @@ class MapUDF(UdfProcessor):
         )
         tags = ["python", "udf", "script", "function", "map", "split", "filter", "route"]
         dependencies = [
+            "docstring-parser>=0.16",
             "fsspec>=2024.6",
             "lark>=1.2,<2",
             "psutil>=5.9",
@@ -73,6 +73,7 @@ class MapUDF(UdfProcessor):
         InputFolder = PropertyDescriptor(name="Input Folder", description="The variable INPUT_FOLDER: a path or a URL. After PreFlowUDF, the job's own folder counts instead. By default the attribute absolute.path, as GetFile sets it.", expression_language_scope=ExpressionLanguageScope.FLOWFILE_ATTRIBUTES)
         OutputFolder = PropertyDescriptor(name="Output Folder", description="The variable ROOT_OUTPUT_FOLDER, with STEP_FOLDER inside it: a path or a URL. PreFlowUDF makes a folder in it for each job, which later steps use instead. By default a folder in NiFi's state directory.", expression_language_scope=ExpressionLanguageScope.FLOWFILE_ATTRIBUTES)
         CharacterSet = PropertyDescriptor(name="Character Set", description="How the input's text is encoded, unless it starts with a byte-order mark: UTF-8, windows-1252, Shift_JIS and so on. Text that the function gives is written as UTF-8.", default_value="UTF-8", required=True)
+        AdvancedProperties = PropertyDescriptor(name="Advanced Properties", description="Shows the properties for the transport, workers, folders and the store. Those that are set, or that the script calls for, are always shown.", default_value="Hidden", allowable_values=["Hidden", "Shown"], required=True)
         Transport = PropertyDescriptor(name="Transport", description="Direct moves whole batches through files: it is fast, fans out and takes content of any size. It needs private fields of NiFi. Portable moves one FlowFile at a time through NiFi's public Python API: it is much slower, and many outputs leave on 'packaged' as one FlowFile Stream v3. Both use private parts of NiFi for safeguards, and report any that is missing.", default_value="Direct", allowable_values=["Direct", "Portable"], required=True)
         BatchSize = PropertyDescriptor(name="Batch Size", description="The most FlowFiles that the Direct transport takes at once. It never waits for a batch to fill, and takes fewer when the function is slow.", default_value="1000", required=True, dependencies=[PropertyDependency(Transport, "Direct")])
         MaxOutputs = PropertyDescriptor(name="Max Outputs", description="An input that gives more outputs than this goes to failure. NiFi holds the attributes of all of them in its heap until they commit.", default_value="100000", required=True)

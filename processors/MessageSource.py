@@ -35,6 +35,7 @@ class MessageSource(SourceProcessor):
         )
         tags = ["python", "script", "message", "brick", "source", "poll"]
         dependencies = [
+            "docstring-parser>=0.16",
             "psutil>=5.9",
             "pydantic>=2.10,<3",
             "redis>=5,<8",
@@ -59,6 +60,7 @@ class MessageSource(SourceProcessor):
         RetainTopic = PropertyDescriptor(name="Retain Topic", description="Keep what leaves on success under this name, for a Reader with the same Store URL.")
         RetainCount = PropertyDescriptor(name="Retain Count", description="The most messages that Retain Topic keeps.", default_value="10000", required=True, dependencies=[PropertyDependency(RetainTopic)])
         RetainAge = PropertyDescriptor(name="Retain Age", description="For how long Retain Topic keeps a message.", default_value="24 hours", required=True, dependencies=[PropertyDependency(RetainTopic)])
+        AdvancedProperties = PropertyDescriptor(name="Advanced Properties", description="Shows the properties for the transport, workers, folders and the store. Those that are set, or that the script calls for, are always shown.", default_value="Hidden", allowable_values=["Hidden", "Shown"], required=True)
         Isolation = PropertyDescriptor(name="Isolation", description="In Process calls the function in the Python process that NiFi started. Worker calls it in processes of its own, where a crash costs one input and no interpreter lock is shared.", default_value="In Process", allowable_values=["In Process", "Worker"], required=True)
         Timeout = PropertyDescriptor(name="Timeout", description="The longest that one call may take, such as '2 sec'. Setting it moves the function into a worker.")
         MemoryLimit = PropertyDescriptor(name="Memory Limit", description="The most memory that one worker may occupy, such as '512 MB'. Setting it moves the function into a worker.")

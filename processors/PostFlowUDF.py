@@ -39,6 +39,7 @@ class PostFlowUDF(UdfProcessor):
         )
         tags = ["python", "udf", "script", "function", "job", "hook", "deliver"]
         dependencies = [
+            "docstring-parser>=0.16",
             "fsspec>=2024.6",
             "lark>=1.2,<2",
             "psutil>=5.9",
@@ -64,6 +65,7 @@ class PostFlowUDF(UdfProcessor):
         MaxMembers = PropertyDescriptor(name="Max Members", description="An input with more members than this goes to failure.", default_value="1000000", required=True)
         MaxExpandedBytes = PropertyDescriptor(name="Max Expanded Bytes", description="An archive or a compressed table that expands to more than this goes to failure.", default_value="17179869184", required=True)
         CharacterSet = PropertyDescriptor(name="Character Set", description="How the input's text is encoded, unless it starts with a byte-order mark: UTF-8, windows-1252, Shift_JIS and so on. Text that the function gives is written as UTF-8.", default_value="UTF-8", required=True)
+        AdvancedProperties = PropertyDescriptor(name="Advanced Properties", description="Shows the properties for the transport, workers, folders and the store. Those that are set, or that the script calls for, are always shown.", default_value="Hidden", allowable_values=["Hidden", "Shown"], required=True)
         Transport = PropertyDescriptor(name="Transport", description="Direct moves whole batches through files: it is fast, fans out and takes content of any size. It needs private fields of NiFi. Portable moves one FlowFile at a time through NiFi's public Python API: it is much slower, and many outputs leave on 'packaged' as one FlowFile Stream v3. Both use private parts of NiFi for safeguards, and report any that is missing.", default_value="Direct", allowable_values=["Direct", "Portable"], required=True)
         BatchSize = PropertyDescriptor(name="Batch Size", description="The most FlowFiles that the Direct transport takes at once. It never waits for a batch to fill, and takes fewer when the function is slow.", default_value="1000", required=True, dependencies=[PropertyDependency(Transport, "Direct")])
         ConcurrentCalls = PropertyDescriptor(name="Concurrent Calls", description="How many calls of an async function overlap within one batch.", default_value="32", required=True, dependencies=[PropertyDependency(Transport, "Direct")])

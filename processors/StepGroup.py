@@ -40,6 +40,7 @@ class StepGroup(UdfProcessor):
         )
         tags = ["python", "udf", "step", "pipeline", "metalus", "branch", "fork", "join"]
         dependencies = [
+            "docstring-parser>=0.16",
             "psutil>=5.9",
             "pydantic>=2.10,<3",
             "tenacity>=9,<10",
@@ -62,6 +63,7 @@ class StepGroup(UdfProcessor):
         PipelineFile = PropertyDescriptor(name="Pipeline File", description="The path of a file that holds the pipeline. An edit takes effect at the next start.")
         MaxSteps = PropertyDescriptor(name="Max Steps", description="An input goes to failure once a pipeline has run this many steps for it, which ends an endless loop. Each item of a fork and each step-group has its own count.", default_value="10000", required=True)
         CharacterSet = PropertyDescriptor(name="Character Set", description="How the input's text is encoded, unless it starts with a byte-order mark: UTF-8, windows-1252, Shift_JIS and so on. Text that the function gives is written as UTF-8.", default_value="UTF-8", required=True)
+        AdvancedProperties = PropertyDescriptor(name="Advanced Properties", description="Shows the properties for the transport, workers, folders and the store. Those that are set, or that the script calls for, are always shown.", default_value="Hidden", allowable_values=["Hidden", "Shown"], required=True)
         Transport = PropertyDescriptor(name="Transport", description="Direct moves whole batches through files: it is fast, fans out and takes content of any size. It needs private fields of NiFi. Portable moves one FlowFile at a time through NiFi's public Python API: it is much slower, and many outputs leave on 'packaged' as one FlowFile Stream v3. Both use private parts of NiFi for safeguards, and report any that is missing.", default_value="Direct", allowable_values=["Direct", "Portable"], required=True)
         BatchSize = PropertyDescriptor(name="Batch Size", description="The most FlowFiles that the Direct transport takes at once. It never waits for a batch to fill, and takes fewer when the function is slow.", default_value="1000", required=True, dependencies=[PropertyDependency(Transport, "Direct")])
         MaxOutputs = PropertyDescriptor(name="Max Outputs", description="An input that gives more outputs than this goes to failure. NiFi holds the attributes of all of them in its heap until they commit.", default_value="100000", required=True)

@@ -5,13 +5,22 @@ import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Method;
 import java.lang.reflect.Proxy;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.HashSet;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.UnaryOperator;
+import org.apache.nifi.components.PropertyDescriptor;
+import org.apache.nifi.components.ValidationContext;
+import org.apache.nifi.components.ValidationResult;
+import org.apache.nifi.components.Validator;
+import org.apache.nifi.controller.NodeTypeProvider;
 import org.apache.nifi.controller.queue.QueueSize;
 import org.apache.nifi.flowfile.FlowFile;
+import org.apache.nifi.logging.ComponentLog;
+import org.apache.nifi.processor.AbstractSessionFactoryProcessor;
 import org.apache.nifi.processor.ProcessContext;
 import org.apache.nifi.processor.ProcessSession;
 import org.apache.nifi.processor.Relationship;
@@ -22,7 +31,10 @@ import org.apache.nifi.processor.Relationship;
  */
 public final class Internals {
     private static final String PROXIES = "org.apache.nifi.python.processor.";
+    private static final String NODE = "org.apache.nifi.controller.AbstractComponentNode";
     private static final String SESSION = "org.apache.nifi.controller.repository.StandardProcessSession";
+
+    private static volatile Object json;
 
     // The processor's node.
 
@@ -62,6 +74,106 @@ public final class Internals {
                     "getLocalQueuePartitionDiagnostics", part)).getObjectCount();
         }
         return count;
+    }
+
+    // The node's properties. NiFi asks for descriptors with no context, so the way in is the log.
+    // It may hold the node's lock meanwhile, on another thread: only refresh may take that lock.
+
+    /** The properties that are set, as JSON; null while the processor is not in the flow. */
+    public String configured(ComponentLog log) throws ReflectiveOperationException {
+        Object node = node(log);
+        if (node == null) {
+            return null;
+        }
+        Map<String, Object> values = new HashMap<>();
+        Set<String> setAsSensitive = new HashSet<>();
+        for (Map.Entry<PropertyDescriptor, Object> each : properties(node).entrySet()) {
+            values.put(each.getKey().getName(), call(each.getValue(), "getRawValue"));
+            if (each.getKey().isDynamic() && each.getKey().isSensitive()) {
+                setAsSensitive.add(each.getKey().getName());
+            }
+        }
+        NodeTypeProvider type = (NodeTypeProvider) inherited(proxy(log), "getNodeTypeProvider");
+        Object found = Map.of("values", values, "sensitive", sensitiveNames(node).get(),
+                "setAsSensitive", setAsSensitive, "clustered", type.isConfiguredForClustering());
+        if (json == null) {
+            json = load("com.fasterxml.jackson.databind.ObjectMapper").getConstructor().newInstance();
+        }
+        return (String) json.getClass().getMethod("writeValueAsString", Object.class).invoke(json, found);
+    }
+
+    /** Makes a dynamic property sensitive, as the dialog does when one is added as such. */
+    public void markSensitive(ComponentLog log, String name) throws ReflectiveOperationException {
+        sensitiveNames(node(log)).updateAndGet(names -> {
+            Set<String> more = new HashSet<>(names);
+            more.add(name);
+            return more;
+        });
+    }
+
+    /** Removes a property, if it has this value. */
+    public void unset(ComponentLog log, String name, String value) throws ReflectiveOperationException {
+        Map<PropertyDescriptor, Object> properties = properties(node(log));
+        PropertyDescriptor key = new PropertyDescriptor.Builder().name(name).build();
+        Object present = properties.get(key);
+        if (present != null && value.equals(call(present, "getRawValue"))) {
+            properties.remove(key, present);
+        }
+    }
+
+    /** Makes NiFi ask for the descriptors again. */
+    public void refresh(ComponentLog log, boolean validateAgain) throws ReflectiveOperationException {
+        Object proxy = proxy(log);
+        field(proxy.getClass().getSuperclass(), "cachedPropertyDescriptors").set(proxy, null);
+        if (validateAgain) {
+            call(node(log), "resetValidationState");
+        }
+    }
+
+    /** A property's validator that calls customValidate, which NiFi skips if a property is invalid. */
+    public Validator customValidator(ComponentLog log) throws ReflectiveOperationException {
+        Object proxy = proxy(log);
+        Method method = proxy.getClass().getSuperclass().getDeclaredMethod("customValidate", ValidationContext.class);
+        method.setAccessible(true);
+        return (subject, input, context) -> {
+            try {
+                Collection<?> problems = (Collection<?>) method.invoke(proxy, context);
+                return problems.isEmpty() ? Validator.VALID.validate(subject, input, context)
+                        : (ValidationResult) problems.iterator().next();
+            } catch (ReflectiveOperationException error) {
+                throw new IllegalStateException(error);
+            }
+        };
+    }
+
+    private static Object proxy(ComponentLog log) throws ReflectiveOperationException {
+        return read(read(log, "logger"), "component");
+    }
+
+    private static Object node(ComponentLog log) throws ReflectiveOperationException {
+        Object proxy = proxy(log);
+        Object flow = read(inherited(proxy, "getControllerServiceLookup"), "flowManager");
+        return flow.getClass().getMethod("getProcessorNode", String.class).invoke(flow, call(proxy, "getIdentifier"));
+    }
+
+    private static Object inherited(Object proxy, String getter) throws ReflectiveOperationException {
+        Method method = AbstractSessionFactoryProcessor.class.getDeclaredMethod(getter);
+        method.setAccessible(true);
+        return method.invoke(proxy);
+    }
+
+    private static Object readComponent(Object node, String name) throws ReflectiveOperationException {
+        return field(node.getClass().getClassLoader().loadClass(NODE), name).get(node);
+    }
+
+    @SuppressWarnings("unchecked")
+    private static Map<PropertyDescriptor, Object> properties(Object node) throws ReflectiveOperationException {
+        return (Map<PropertyDescriptor, Object>) readComponent(node, "properties");
+    }
+
+    @SuppressWarnings("unchecked")
+    private static AtomicReference<Set<String>> sensitiveNames(Object node) throws ReflectiveOperationException {
+        return (AtomicReference<Set<String>>) readComponent(node, "sensitiveDynamicPropertyNames");
     }
 
     // The Java processor that stands before the Python one: NiFi's proxy.

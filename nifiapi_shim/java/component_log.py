@@ -2,6 +2,7 @@
 
 import traceback
 from functools import partialmethod
+from typing import Any
 
 from nifiapi_shim.java.containers import JavaArray
 from nifiapi_shim.java.errors import JavaError, Throwable
@@ -14,6 +15,8 @@ BULLETIN_LEVELS = ("WARN", "ERROR")
 
 class ComponentLog(JavaObject):
     """Every level is on, so that a test sees all of it."""
+
+    _node: Any  # of the processor
 
     def __init__(self, records: list[LogRecord], bulletins: list[LogRecord]) -> None:
         self._records = records

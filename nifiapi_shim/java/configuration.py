@@ -30,14 +30,14 @@ class Configuration:
         self.parameters = parameters
         self._descriptors = {descriptor.name: descriptor for descriptor in descriptors}
         self._given = given
-        self._values = {name: self._value(found) for name, found in self._descriptors.items()}
+        self.values = {name: self._value(found) for name, found in self._descriptors.items()}
 
     def property_value(self, name: str) -> PropertyValue:
         if (descriptor := self._descriptors.get(name)) is None:
             return PropertyValue(None)
         service = self._given.get(name) if descriptor.controllerServiceDefinition else None
         return PropertyValue(
-            self._values[name], self.parameters.plain, descriptor.resourceDefinition, service
+            self.values[name], self.parameters.plain, descriptor.resourceDefinition, service
         )
 
     def applicable(self) -> list["PropertyDescriptor"]:
@@ -51,7 +51,7 @@ class Configuration:
             return
         for descriptor in self.applicable():
             name, shown = descriptor.name, descriptor.displayName or descriptor.name
-            if (value := self._values[name]) is None:
+            if (value := self.values[name]) is None:
                 if descriptor.required:
                     yield invalid(shown, f"{shown} is required")
             elif interface := descriptor.controllerServiceDefinition:
@@ -80,7 +80,7 @@ class Configuration:
             return False
         for dependency in self._descriptors[name].dependencies or ():
             other, wanted = dependency.property_descriptor.name, dependency.dependent_values
-            value = self._values.get(other)
+            value = self.values.get(other)
             met = value in wanted if wanted else value is not None
             if not (met and self._applies(other, (*dependents, name))):
                 return False

@@ -4,6 +4,7 @@ from typing import Any
 
 from nifiapi_shim.java.component_log import ComponentLog
 from nifiapi_shim.java.configuration import Configuration
+from nifiapi_shim.java.containers import HashMap
 from nifiapi_shim.java.flow import InputQueue
 from nifiapi_shim.java.objects import JavaObject, to_java
 from nifiapi_shim.java.property_value import PropertyValue
@@ -13,6 +14,12 @@ from nifiapi_shim.java.state import StateManager
 class ValidationContext(JavaObject):
     def __init__(self, configuration: Configuration) -> None:
         self._configuration = configuration
+
+    def getAllProperties(self) -> HashMap:
+        values = HashMap()
+        for name, value in self._configuration.values.items():
+            values[name] = value
+        return values
 
     def newPropertyValue(self, text: str | None) -> PropertyValue:
         return PropertyValue(to_java(text), self._configuration.parameters.plain)

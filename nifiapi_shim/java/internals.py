@@ -1,11 +1,15 @@
 """The twins of Internals.java and Watchdog.java."""
 
+import json
 from typing import Any
 
 from nifiapi_shim.java.bridge import call_python
+from nifiapi_shim.java.component_log import ComponentLog
 from nifiapi_shim.java.contexts import ProcessContext
 from nifiapi_shim.java.input_flowfile import InputFlowFile
 from nifiapi_shim.java.objects import JavaObject
+from nifiapi_shim.java.validators import Validator
+from nifiapi_shim.settings import texts
 
 
 class Internals(JavaObject):
@@ -20,6 +24,28 @@ class Internals(JavaObject):
 
     def runsOnSwappedQueue(self, context: ProcessContext) -> bool:
         return False
+
+    def configured(self, log: ComponentLog) -> str | None:
+        node = log._node
+        found = {
+            "values": texts(node.values or {}),
+            "sensitive": sorted(node.sensitive),
+            "setAsSensitive": sorted(node.set_as_sensitive),
+            "clustered": node.clustered,
+        }
+        return None if node.values is None else json.dumps(found)
+
+    def markSensitive(self, log: ComponentLog, name: str) -> None:
+        log._node.marked.add(name)
+
+    def unset(self, log: ComponentLog, name: str, value: str) -> None:
+        del log._node.values[name]
+
+    def refresh(self, log: ComponentLog, validate_again: bool) -> None:
+        log._node.validate_again |= validate_again
+
+    def customValidator(self, log: ComponentLog) -> Validator:
+        return Validator(lambda value: log._node.validate_in_python())
 
     def clearDynamicDescriptors(self, context: ProcessContext) -> None:
         context._node.cached_dynamic_descriptors = None

@@ -35,30 +35,63 @@ class ProcessorNode:
         self._log = log
         self._declared: Any = []
         self._declared_names: set[str] = set()
+        self.values: dict[str, object] | None = None
+        self._requested_sensitive: Set[str] = set()
+        self.marked: set[str] = set()  # as sensitive, by the processor itself
+        self._listed_as_sensitive: set[str] = set()
+        self.set_as_sensitive: set[str] = set()
+        self.validate_again = False
+        self.clustered = False
+        self._problems: list[str] = []
+        log._node = self
         processor.logger = log
         processor.identifier = str(uuid4())
 
+    @property
+    def sensitive(self) -> set[str]:
+        """NiFi's list of sensitive dynamic properties."""
+        return {*self._requested_sensitive, *self.marked}
+
     def configure(
         self, values: Mapping[str, object], sensitive: Set[str], parameters: Parameters
-    ) -> Configuration:
+    ) -> None:
+        """Give the processor exactly these properties."""
+        self.marked &= values.keys()
+        self.set_as_sensitive = (self._listed_as_sensitive - self._requested_sensitive) & set(
+            values
+        )
+        self.values, self._requested_sensitive = dict(values), set(sensitive)
+        self._parameters = parameters
+
+    def configuration(self) -> Configuration:
         descriptors = [
             api.PropertyDescriptor(name, "", required=True, controller_service_definition=interface)
             for name, interface in self.proxy.services
         ]
         with self._reporting("WARN", "Failed to obtain list of Property Descriptors"):
             descriptors += [_built(found) for found in self._call("getPropertyDescriptors") or ()]
-        declared = {descriptor.name for descriptor in descriptors}
-        descriptors += [self._dynamic(name, sensitive) for name in values if name not in declared]
-        return Configuration(descriptors, values, parameters)
+        self._listed_as_sensitive = {e.name for e in descriptors if e.dynamic and e.sensitive}
+        values, declared = dict(self.values or {}), {each.name for each in descriptors}
+        descriptors += [self._dynamic(name) for name in values if name not in declared]
+        for each in descriptors:
+            each.sensitive |= each.dynamic and each.name in self.sensitive
+        return Configuration(descriptors, values, self._parameters)
 
-    def validate(self, configuration: Configuration) -> list[str]:
+    def validate(self) -> list[str]:
         """`customValidate` is asked only when every property is valid by itself."""
-        problems = list(configuration.problems())
-        if problems or not self._defines("customValidate"):
-            return problems
-        context = api.ValidationContext(contexts.ValidationContext(configuration))
+        self.validate_again = True
+        while self.validate_again:
+            self.validate_again, self._problems = False, []
+            self._validated = self.configuration()
+            self._problems.extend(self._validated.problems())
+            if not self._problems and self._defines("customValidate"):
+                self.validate_in_python()
+        return self._problems
+
+    def validate_in_python(self) -> None:
+        context = api.ValidationContext(contexts.ValidationContext(self._validated))
         try:
-            return [
+            self._problems += [
                 invalid(result.subject, result.explanation, result.input)
                 for result in self._processor.customValidate(context)
                 if not result.valid
@@ -67,7 +100,7 @@ class ProcessorNode:
             let_through(error)
             self._log._report("WARN", "Failed to perform validation", error)
             failed = "Failed to trigger Python Processor to perform validation"
-            return [invalid("Perform Validation", f"{failed}: {as_java_sees(error)}")]
+            self._problems.append(invalid("Perform Validation", f"{failed}: {as_java_sees(error)}"))
 
     def relationships(self) -> set[str]:
         names = set() if self._defines("getRelationships") else {"success"}
@@ -79,8 +112,8 @@ class ProcessorNode:
             names |= self._declared_names
         return names | self.proxy.implicit_relationships
 
-    def start(self, configuration: Configuration, queue: InputQueue, tasks: int) -> bool:
-        name = type(self._processor).__name__
+    def start(self, queue: InputQueue, tasks: int) -> bool:
+        name, configuration = type(self._processor).__name__, self._validated
         self._context = contexts.ProcessContext(
             configuration, name, self._log, self._state, self, queue, tasks
         )
@@ -108,7 +141,7 @@ class ProcessorNode:
         with self._reporting("ERROR", "Failed while invoking onStopped"):
             self._call("onStopped", api.ProcessContext(self._context))
 
-    def _dynamic(self, name: str, sensitive: Set[str]) -> api.PropertyDescriptor:
+    def _dynamic(self, name: str) -> api.PropertyDescriptor:
         descriptor = api.PropertyDescriptor(name, "", validators=[])  # never valid
         if (cached := self.cached_dynamic_descriptors) is not None:
             return cached.get(name, descriptor)
@@ -116,7 +149,6 @@ class ProcessorNode:
             if found := self._call("getDynamicPropertyDescriptor", name):
                 descriptor = _built(found)
         descriptor.dynamic = True  # whatever the processor says
-        descriptor.sensitive |= name in sensitive
         return descriptor
 
     def _defines(self, method: str) -> bool:

@@ -26,12 +26,13 @@ class Subject:
         # Dynamic properties, each with whether it is sensitive.
         self._dynamic: dict[str, bool] = {}
         self._dynamic_at_start: dict[str, bool] = {}
+        self._secrets: set[str] = set()  # dynamic properties that the processor made sensitive
         self.has_run = False
         self._parked = False
 
     def accepts(self, properties: Mapping[str, str], sensitive: Collection[str]) -> bool:
         """Whether NiFi lets this processor be brought to these properties."""
-        before = self._dynamic_at_start | self._dynamic
+        before = self._dynamic_at_start | self._dynamic | dict.fromkeys(self._secrets, True)
         dynamic = self._dynamic_among(properties, sensitive)
         if any(before.get(name, secret) != secret for name, secret in dynamic.items()):
             return False
@@ -72,6 +73,9 @@ class Subject:
     def park(self) -> None:
         """Forget the processor's state, and keep NiFi from validating it every few seconds."""
         if not self._parked:
+            descriptors = self.processor.describe()["config"]["descriptors"]
+            secrets = {name for name, each in descriptors.items() if each["sensitive"]}
+            self._secrets |= {name for name in secrets if not self._dynamic.get(name)}
             self.processor.clear_state()
             self.processor.disable()
             self._parked = True

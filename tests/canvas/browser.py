@@ -80,6 +80,12 @@ class Canvas:
         self.page.keyboard.insert_text(text)
         self.button("Ok").click()
 
+    def pick(self, name, choice):
+        self.property_row(name).locator(".pointer").click()
+        self.page.locator("combo-editor").get_by_role("combobox").click()
+        self.page.get_by_role("option", name=choice, exact=True).click()
+        self.button("Ok").click()
+
     def finish(self, button):
         self.dialog.get_by_role("button", name=button, exact=True).click()
         expect(self.dialog).to_be_hidden()

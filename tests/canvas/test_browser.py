@@ -10,12 +10,30 @@ from tests.canvas.browser import Canvas, photograph
 
 pytestmark = pytest.mark.nifi
 
-SCRIPT = """\
+SCRIPT = '''\
+from typing import Literal
+from pydantic import SecretStr
+
+def add_total(
+    order: dict,
+    tax: float,
+    api_key: SecretStr,
+    currency: Literal["EUR", "USD"] = "EUR",
+    digits: int = 2,
+):
+    """Add up an order.
+
+    Args:
+        tax: The rate, such as 0.2.
+    """
+    total = round(sum(order["prices"]) * (1 + tax), digits)
+    return order | {"total": total, "currency": currency, "key": len(api_key)}
+'''
+MISTAKE = """\
 def add_total(order: dict):
-    total = sum(order["prices"])
+    total = sum(order["prices"]
     return order | {"total": total}
 """
-MISTAKE = SCRIPT.replace('"prices"])', '"prices"]')
 
 
 @pytest.fixture
@@ -29,7 +47,7 @@ def group(nifi_server):
         yield group
 
 
-def test_a_function_is_pasted_mended_and_run(group, canvas):
+def test_a_function_is_pasted_mended_given_its_parameters_and_run(group, canvas):
     page, order = canvas.page, {"id": 7, "prices": [2, 3]}
     sample = {"generate-ff-custom-text": json.dumps(order), "filename": "order-7.json"}
     source = group.add_processor("GenerateFlowFile", sample, every="1 day")
@@ -46,9 +64,12 @@ def test_a_function_is_pasted_mended_and_run(group, canvas):
     canvas.connect(udf, funnel, "success", "failure")
 
     canvas.configure(udf, "Properties")
+    expect(canvas.dialog.locator("td.mat-column-property")).to_have_count(6)
+    canvas.pick("Advanced Properties", "Shown")
     expect(canvas.property_row("Batch Size")).to_be_visible()
     for hidden in ("Script SHA-256", "Store Password"):
         expect(canvas.property_row(hidden)).to_have_count(0)
+    canvas.pick("Advanced Properties", "Hidden")
     canvas.paste("Script", MISTAKE)
     canvas.finish("Apply")
     explanation = "Script:2: SyntaxError: '(' was never closed"
@@ -60,8 +81,25 @@ def test_a_function_is_pasted_mended_and_run(group, canvas):
     canvas.configure(udf, "Properties")
     canvas.paste("Script", SCRIPT)
     canvas.finish("Apply")
+    wait_for(lambda: "tax" in udf.describe()["config"]["descriptors"], "the script to load")
+
+    canvas.configure(udf, "Properties")
+    expect(canvas.property_row("digits")).to_contain_text("2")
+    canvas.paste("tax", "0.5")
+    canvas.paste("api_key", "hunter2")
+    canvas.pick("currency", "USD")
+    canvas.property_row("tax").locator(".fa-info-circle").hover()
+    expect(page.locator("property-tip")).to_contain_text("The rate, such as 0.2.")
+    canvas.finish("Apply")
     both = source, udf
     wait_for(lambda: all(e.describe()["validationStatus"] == "VALID" for e in both), "validity")
+    canvas.refresh()
+
+    canvas.configure(udf, "Properties")
+    expect(canvas.property_row("api_key")).to_contain_text("Sensitive value set")
+    assert "hunter2" not in page.content()
+    photograph(canvas.page, "parameters", clip=canvas.dialog.bounding_box())
+    canvas.finish("Cancel")
     canvas.choose_for_group("Start")
     queue = group.queue(udf)
     queue.wait_for_count(1)
@@ -71,7 +109,8 @@ def test_a_function_is_pasted_mended_and_run(group, canvas):
     row.get_by_role("button").click()
     with page.expect_download() as download:
         page.get_by_role("menuitem", name="Download content").click()
-    assert json.loads(download.value.path().read_text()) == order | {"total": 5}
+    added = {"total": 7.5, "currency": "USD", "key": len("hunter2")}
+    assert json.loads(download.value.path().read_text()) == order | added
     row.get_by_role("button").click()
     page.get_by_role("menuitem", name="View Details").click()
     canvas.dialog.get_by_role("tab", name="Attributes").click()

@@ -27,6 +27,7 @@ def f(text: str): return [int(text)]
         ("MapUDF", Watchdog, "watch", "if Python dies, inputs can go to failure"),
         ("MapUDF", Internals, "endRunDuration", "Run Duration isn't set to 0"),
         ("MapUDF", Internals, "clearDynamicDescriptors", "refuse new dynamic properties"),
+        ("MapUDF", Internals, "configured", "must be added as dynamic properties"),
         ("MapUDF", Internals, "countWaiting", "max_skip_fraction counts only"),
         ("MapUDF", Internals, "runsOnSwappedQueue", "can change the order"),
         ("MapUDF", Internals, "probeSession", "undo record for 30 days"),

@@ -6,7 +6,6 @@ import inspect
 import logging
 import typing
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass
 from inspect import Parameter
 from types import SimpleNamespace
@@ -16,6 +15,7 @@ from pydantic_core import from_json, to_json
 
 from nifi_udf.calling.concurrency import awaited
 from nifi_udf.calling.conversion import content_reader, value_converter
+from nifi_udf.calling.survey import note_parameter, note_takes_any, refuse
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Settings
@@ -27,9 +27,6 @@ from nifi_udf.scripts.resources import Resources
 
 Argument = Callable[[Any], Any]  # gives a value for one unit, as a rule an Input
 Subject = Callable[[Function, Any], Argument]  # gives the first argument, from its annotation
-
-# While it holds a list, binding only lists the parameters that properties could fill.
-SURVEY: ContextVar[list[tuple[Function, Parameter]] | None] = ContextVar("survey", default=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,6 +160,7 @@ class Binder:
             if name in taken or parameter.kind is Parameter.VAR_POSITIONAL:
                 continue
             if parameter.kind is Parameter.VAR_KEYWORD:
+                note_takes_any()
                 rest = [each for each in self.settings.dynamic if each not in parameters]
                 found |= {each: self._property(each, str) for each in rest}
             elif argument := self._argument(function, parameter):
@@ -171,11 +169,17 @@ class Binder:
                 missing.append(name)
         if missing:
             offered = ", ".join([*self.settings.dynamic, *self._config]) or "none"
-            raise ScriptError(
-                f"no value for {', '.join(map(repr, missing))}; add a dynamic property or a "
-                f"Config key of that name, or give the parameter a default (set now: {offered})"
+            message = (
+                f"no value for {', '.join(map(repr, missing))}; set a property or a Config key "
+                f"of that name, or give the parameter a default (set now: {offered})"
             )
+            refuse(function, ScriptError(message))
         return found
+
+    def variable(self, name: str) -> Argument:
+        if name == "CONFIG":
+            note_takes_any()
+        return self.variables[name]
 
     def names_a_variable(self, parameter: Parameter | None) -> bool:
         """Whether a first parameter asks for a variable, and not for the input."""
@@ -213,17 +217,20 @@ class Binder:
             annotation = annotation_of(function, parameter)
             if annotation is Parameter.empty and isinstance(default, int | float):
                 annotation = type(default)
-            return self._property(name, annotation)
+            note_parameter(function, parameter)
+            try:
+                return self._property(name, annotation)
+            except PropertyError as error:
+                refuse(function, error)
+                return Constant(None)
         if not self._opening and (provided := self.provide(function, parameter)):
             return provided
         if default is Parameter.empty and not self._opening:
             if name.upper() in self.variables:
-                return self.variables[name.upper()]
+                return self.variable(name.upper())
             if annotation_of(function, parameter) is FlowFile:
                 return lambda item: item.flowfile
-        if (survey := SURVEY.get()) is not None:
-            survey.append((function, parameter))
-            return Constant(None)
+        note_parameter(function, parameter)
         return None
 
     def _property(self, name: str, annotation: Any) -> Argument:
@@ -236,7 +243,7 @@ class Binder:
         return unshared(lambda: convert(self.settings.values[name]))
 
     def _warn_of_near_misses(self, parameters: Iterable[str]) -> None:
-        """Warn of a property that may be mistyped. Any name is valid, as it joins CONFIG."""
+        """Warn of a property that may be mistyped. With CONFIG or **kwargs, any name is valid."""
         known = {name.casefold(): name for name in (*self.settings.declared, *parameters)}
         for name in self.settings.dynamic:
             if name not in parameters and (

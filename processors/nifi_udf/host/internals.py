@@ -3,6 +3,7 @@
 Each use is tried at the processor's start. One that fails gives one bulletin with what is lost.
 """
 
+import json
 import re
 import threading
 from collections.abc import Callable
@@ -134,6 +135,21 @@ class Internals:
         )
         return "" if not period or re.fullmatch(r"0+ ?[a-zA-Z]+", period) else period
 
+    def node(self) -> "Node | None":
+        """The way to the processor's properties. None is reported by `probe_node`."""
+        try:
+            return self._node()
+        except (Py4JError, TypeError):
+            return None
+
+    def probe_node(self) -> None:
+        self._attempt(self._node, "a function's parameters must be added as dynamic properties")
+
+    def _node(self) -> "Node | None":
+        internals = self._load("Internals")
+        text = internals.configured(self._logger)
+        return Node(internals, self._logger, json.loads(text)) if text else None
+
     def source_log(self, identifier: str) -> "SourceLog | None":
         return self._attempt(
             lambda: SourceLog(self._jvm, identifier),
@@ -170,6 +186,31 @@ class _Runnable:
 
     class Java:
         implements = ("java.lang.Runnable", "org.apache.nifi.python.PythonObjectProxy")
+
+
+class Node:
+    """A processor's properties as NiFi holds them at one moment, and the ways to change them."""
+
+    def __init__(self, internals: Any, logger: Any, found: dict[str, Any]) -> None:
+        self._internals = internals
+        self._logger = logger
+        self.values: dict[str, str] = found["values"]  # as typed, and with no defaults
+        self.sensitive = set(found["sensitive"])  # NiFi's list of sensitive dynamic properties
+        self.set_as_sensitive = set(found["setAsSensitive"])  # by their descriptors at the time
+        self.is_clustered: bool = found["clustered"]
+
+    def mark_sensitive(self, name: str) -> None:
+        self._internals.markSensitive(self._logger, name)
+
+    def unset(self, name: str, value: str) -> None:
+        if self.values.get(name) == value:
+            self._internals.unset(self._logger, name, self.values.pop(name))
+
+    def refresh(self, *, validate_again: bool) -> None:
+        self._internals.refresh(self._logger, validate_again)
+
+    def custom_validator(self) -> Any:
+        return self._internals.customValidator(self._logger)
 
 
 class SourceLog:

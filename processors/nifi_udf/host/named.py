@@ -5,11 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from nifiapi.properties import ExpressionLanguageScope, PropertyDescriptor
+from nifiapi.properties import PropertyDescriptor
 
 from nifi_udf.core.settings import Settings
+from nifi_udf.host.dialog import Dialog
 from nifi_udf.host.processor import UdfProcessor
-from nifi_udf.host.properties import DIRECT
+from nifi_udf.host.properties import DIRECT, advanced_of
 from nifi_udf.scripts.properties import FUNCTION, SCRIPT, SCRIPT_FILE
 from nifi_udf.workers.properties import REQUIREMENTS, WHEEL_FOLDERS
 
@@ -29,12 +30,8 @@ class NamedProcessor(UdfProcessor):
         super().__init__(**kwargs)
         own = [each for each in vars(type(self)).values() if isinstance(each, PropertyDescriptor)]
         self._hidden = {each.name for each in self._declared if each.name.startswith(_CODE)}
-        self._literal = {
-            each.name
-            for each in own
-            if each.expressionLanguageScope is ExpressionLanguageScope.NONE
-        }
-        self._descriptors = own + [e for e in self._descriptors if e.name not in self._hidden]
+        shown = [each for each in self._declared if each.name not in self._hidden]
+        self._dialog = Dialog(shown, advanced_of(self.kind), own)
         # NiFi doesn't ask us to validate while a required property is unset.
         self._function_relationships = tuple(self.function_relationships)
         self._offer_relationships(DIRECT)
@@ -45,7 +42,8 @@ class NamedProcessor(UdfProcessor):
         return replace(
             settings,
             values=values | {SCRIPT_FILE.name: str(self.script), FUNCTION.name: self.function},
-            per_input=tuple(name for name in settings.per_input if name not in self._literal),
+            dynamic=tuple(name for name in settings.dynamic if name in values),
+            per_input=tuple(name for name in settings.per_input if name in values),
         )
 
     def _offer_relationships(self, transport: str) -> None:

@@ -8,16 +8,12 @@ import sys
 import threading
 import traceback
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from nifiapi.__jvm__ import JvmHolder
 from nifiapi.flowfiletransform import FlowFileTransform, FlowFileTransformResult
-from nifiapi.properties import (
-    ExpressionLanguageScope,
-    PropertyDependency,
-    PropertyDescriptor,
-    ValidationResult,
-)
+from nifiapi.properties import PropertyDescriptor, ValidationResult
 from nifiapi.relationship import Relationship
 
 from nifi_udf.core.errors import ScriptError, UdfError, Unavailable
@@ -26,13 +22,14 @@ from nifi_udf.core.masking import masked
 from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.udf import FILTERED
 from nifi_udf.host import properties
+from nifi_udf.host.dialog import Dialog
 from nifi_udf.host.internals import Internals
 from nifi_udf.host.java import cause_of
 from nifi_udf.host.process import set_up_process
 from nifi_udf.host.running import Running
 from nifi_udf.host.state_directory import use_state_directory
 from nifi_udf.host.termination import TerminationCheck
-from nifi_udf.host.validation import Validator
+from nifi_udf.host.validation import Validator, Verdict
 from nifi_udf.kinds.jobs.default_folder import move_old_folder
 from nifi_udf.kinds.kind import Kind
 from nifi_udf.scripts import logs
@@ -52,7 +49,7 @@ class ScriptedProcessor:
         self._jvm = jvm or JvmHolder.jvm
         set_up_process(self._jvm)
         self._declared = self._properties()
-        self._descriptors = [_descriptor(each) for each in self._declared]
+        self._dialog = Dialog(self._declared, properties.advanced_of(self.kind))
         self._validator = Validator(self.kind)
         self._lock = threading.Lock()
         self._running: Any = None
@@ -63,13 +60,11 @@ class ScriptedProcessor:
         self._offer_relationships(properties.DIRECT)
 
     def getPropertyDescriptors(self) -> list[PropertyDescriptor]:
-        return self._descriptors
+        on_the_canvas = getattr(self, "logger", None)
+        return self._dialog.descriptors(self._internals.node() if on_the_canvas else None)
 
     def getDynamicPropertyDescriptor(self, name: str) -> PropertyDescriptor:
-        scope = ExpressionLanguageScope.FLOWFILE_ATTRIBUTES
-        return PropertyDescriptor(
-            name, properties.DYNAMIC, dynamic=True, expression_language_scope=scope
-        )
+        return self._dialog.dynamic_descriptor(name)
 
     def getRelationships(self) -> list[Relationship]:
         return self._relationships
@@ -79,17 +74,22 @@ class ScriptedProcessor:
         try:
             use_state_directory(self._jvm, self.logger)  # for the copy of Script URL
             with masked_output(settings.secrets({})):
-                self._check(settings)
+                verdict = self._check(settings)
         except (ScriptError, OSError) as error:
-            return [ValidationResult("UDF", masked(str(error), settings.secrets({})), valid=False)]
-        finally:
-            self._offer_relationships(settings[properties.TRANSPORT])
-        return []
+            verdict = Verdict(str(error))
+        if verdict.relationships is not None:  # or else they stay, with their connections
+            self._function_relationships = verdict.relationships
+        self._offer_relationships(settings[properties.TRANSPORT])
+        if node := self._internals.node():
+            self._dialog.follow(verdict, context, node)
+        problem = masked(verdict.problem, settings.secrets({}))
+        return [ValidationResult("UDF", problem, valid=False)] if problem else []
 
     def onScheduled(self, context: Any) -> None:
         self._stop()
         self._internals = Internals(self._jvm, self.logger)  # so that each start reports anew
         self._internals.allow_new_dynamic_properties(context)  # a probe, for the stop
+        self._internals.probe_node()
         try:
             if FILTERED in self._offered:
                 self._internals.terminate_if_unconnected(context, FILTERED)
@@ -121,19 +121,18 @@ class ScriptedProcessor:
         # When Python dies, NiFi makes a new processor and doesn't call onScheduled.
         return self._running or self._started(context, after_crash=True)
 
-    def _check(self, settings: Settings) -> None:
+    def _check(self, settings: Settings) -> Verdict:
         for declared in self._declared:
             settings[declared]
         for name in settings.per_input:
             if not name.isprintable():
                 raise ScriptError(f"The property name {name!r} must be printable text")
-        if settings.values.get(properties.TRANSPORT.name) == properties.DIRECT:
+        if (
+            properties.TRANSPORT in self._declared
+            and settings[properties.TRANSPORT] == properties.DIRECT
+        ):
             self._internals.mover()
-        verdict = self._validator.check(settings)
-        if verdict.problem:
-            raise ScriptError(verdict.problem)
-        if verdict.relationships is not None:  # or else they stay, with their connections
-            self._function_relationships = verdict.relationships
+        return self._validator.check(settings)
 
     def _started(self, context: Any, *, after_crash: bool = False) -> Any:
         with self._lock:
@@ -166,22 +165,8 @@ class ScriptedProcessor:
         getattr(self._log, method)(message)
 
     def _settings(self, context: Any, processor_name: str = "") -> Settings:
-        given = {key: value for key, value in context.getProperties().items() if value is not None}
-        # NiFi before 2.7 also gives the values of hidden properties, which must not act unseen.
-        hidden = self._hidden_by({key.name: value for key, value in given.items()})
-        given = {key: value for key, value in given.items() if key.name not in hidden}
-        fixed = {each.name for each in self._declared if not each.expressions}
-        values = {key.name: value for key, value in given.items()}
-        return Settings(
-            values,
-            dynamic=tuple(sorted(values.keys() - {each.name for each in self._declared})),
-            per_input=tuple(
-                name
-                for name in sorted(values.keys() - fixed)
-                if context.getProperty(name).isExpressionLanguagePresent() or "$${" in values[name]
-            ),
-            sensitive=tuple(sorted(key.name for key in given if key.sensitive)),
-            declared=tuple(each.name for each in self._declared),
+        return replace(
+            self._dialog.settings(context),
             identifier=self.identifier or "",
             processor_name=processor_name,
             # Validation needs only their names, and runs in another process.
@@ -189,9 +174,6 @@ class ScriptedProcessor:
             if processor_name
             else dict.fromkeys(self.replaced_resources),
         )
-
-    def _hidden_by(self, values: Mapping[str, str]) -> set[str]:
-        return {e.name for e in self._declared if e.needs and not e.needs.is_met(values)}
 
     def _offer_relationships(self, transport: str) -> None:
         offered = dict.fromkeys(self._function_relationships, "Declared by the function.")
@@ -239,19 +221,3 @@ class _Rollback(FlowFileTransformResult):
 
     def getRelationship(self) -> str:
         raise Unavailable(self._reason)
-
-
-def _descriptor(declared: Property[Any]) -> PropertyDescriptor:
-    scopes, need = ExpressionLanguageScope, declared.needs
-    return PropertyDescriptor(
-        declared.name,
-        declared.description,
-        required=bool(declared.default),
-        sensitive=declared.sensitive,
-        default_value=declared.default or None,
-        allowable_values=list(declared.choices) or None,
-        dependencies=[PropertyDependency(_descriptor(need.other), *need.values)] if need else None,
-        expression_language_scope=scopes.FLOWFILE_ATTRIBUTES
-        if declared.expressions
-        else scopes.NONE,
-    )

@@ -1,5 +1,6 @@
 """The properties and relationships that every UDF processor has."""
 
+import re
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
@@ -9,6 +10,7 @@ from nifi_udf.core.settings import Need, Property, Settings, positive_integer
 from nifi_udf.core.text import CHARACTER_SET
 from nifi_udf.core.udf import FILTERED, PACKAGED, SUCCESS
 from nifi_udf.kinds.kind import Kind
+from nifi_udf.kinds.variables import FOLDERS
 from nifi_udf.scripts.metadata import declared_requirements, implied_requirements
 from nifi_udf.scripts.properties import CODE, script_source
 from nifi_udf.storage.properties import STORE_PROPERTIES
@@ -22,7 +24,16 @@ from nifi_udf.workers.properties import (
 )
 
 DIRECT, PORTABLE = "Direct", "Portable"
+HIDDEN, SHOWN = "Hidden", "Shown"
 
+ADVANCED = Property(
+    "Advanced Properties",
+    "Shows the properties for the transport, workers, folders and the store. Those that are set, "
+    "or that the script calls for, are always shown.",
+    str,
+    default=HIDDEN,
+    choices=(HIDDEN, SHOWN),
+)
 TRANSPORT = Property(
     "Transport",
     "Direct moves whole batches through files: it is fast, fans out and takes content of any "
@@ -42,6 +53,9 @@ BATCH_SIZE = Property(
     needs=Need(TRANSPORT, (DIRECT,)),
 )
 
+_WORKER: tuple[Property[Any], ...] = ISOLATION, *NEED_A_WORKER, WHEEL_FOLDERS
+_ADVANCED: tuple[Property[Any], ...] = TRANSPORT, MAX_OUTPUTS, *_WORKER, *STORE_PROPERTIES
+
 DYNAMIC = "Fills the function's parameter of this name, and joins CONFIG."
 
 # NiFi adds `failure` and `original` itself.
@@ -54,10 +68,29 @@ PORTABLE_RELATIONSHIPS = {
 def properties_of(kind: Kind) -> tuple[Property[Any], ...]:
     calls = replace(CONCURRENT_CALLS, needs=BATCH_SIZE.needs)  # Portable takes one input at a time
     isolation = (ISOLATION_OR_RAY, RAY_ADDRESS) if kind.supports_ray else (ISOLATION,)
-    every: list[Property[Any]] = [*CODE, *kind.properties, CHARACTER_SET, TRANSPORT, BATCH_SIZE]
-    every += [MAX_OUTPUTS, calls, *isolation, *NEED_A_WORKER, WHEEL_FOLDERS, *STORE_PROPERTIES]
+    every: list[Property[Any]] = [*CODE, *kind.properties, CHARACTER_SET, ADVANCED, TRANSPORT]
+    every += [BATCH_SIZE, MAX_OUTPUTS, calls, *isolation, *NEED_A_WORKER, WHEEL_FOLDERS]
+    every += STORE_PROPERTIES
     unused = {each.name for each in kind.without}
     return tuple(each for each in every if each.name not in unused)
+
+
+def advanced_of(kind: Kind) -> set[str]:
+    """The properties that wait for Advanced Properties."""
+    return {each.name for each in (*_ADVANCED, *kind.advanced)}
+
+
+def called_for(code: str, *, is_async: bool, in_worker: bool) -> frozenset[str]:
+    """Those of the advanced properties that matter to a script."""
+    found: list[Property[Any]] = [CONCURRENT_CALLS] if is_async else []
+    if in_worker:
+        found += _WORKER
+    if re.search(r"(?i)\b(input|root_output|step)_folder\b", code):
+        found += FOLDERS
+    if re.search(r"\bstore[.\[]|\bReader\(", code):
+        found += STORE_PROPERTIES
+    # One that needs another, such as Store Password, comes with it.
+    return frozenset(each.name for each in found if not each.needs)
 
 
 def placement_of(settings: Settings) -> Placement:

@@ -5,16 +5,18 @@ import functools
 import threading
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from nifi_udf.calling.survey import surveying
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import CodeByFile
-from nifi_udf.host.properties import placement_of
+from nifi_udf.host.parameters import Descriptor, listed, strays
+from nifi_udf.host.properties import called_for, placement_of
 from nifi_udf.kinds.kind import Kind
 from nifi_udf.scripts.imports import already_imported
-from nifi_udf.scripts.properties import fetch_script, script_source
+from nifi_udf.scripts.properties import FUNCTION, SCRIPT, fetch_script, script_source
 from nifi_udf.workers.environment import Environment
 from nifi_udf.workers.trial import StillLoading, Trial, load_seconds
 
@@ -28,6 +30,8 @@ class Verdict:
     problem: str = ""
     relationships: tuple[str, ...] | None = None  # None if the script wasn't loaded
     stamps: Stamps = field(default_factory=dict)  # of the files that it rests on
+    parameters: tuple[Descriptor, ...] | None = None  # None likewise
+    relevant: frozenset[str] = frozenset()  # the advanced properties that the script calls for
 
 
 class Validator:
@@ -75,9 +79,11 @@ class Validator:
         elif not placement.in_worker and isinstance(source, Path) and already_imported(source):
             # Its top-level code has run here, so there is nothing to risk. Another process
             # would run that code again, and miss what has been changed in the module since.
-            self._verdict = try_loading(self._kind, settings, roots)
+            self._verdict = try_loading(self._kind, settings, roots, in_worker=False)
         else:
-            job = functools.partial(try_loading, self._kind, settings, roots)
+            job = functools.partial(
+                try_loading, self._kind, settings, roots, in_worker=placement.in_worker
+            )
             self._trial = Trial(job, placement.sandbox)
 
     def _await(self, trial: Trial[Verdict]) -> None:
@@ -92,15 +98,27 @@ class Validator:
         self._trial = None
 
 
-def try_loading(kind: Kind, settings: Settings, roots: Iterable[Path]) -> Verdict:
+def try_loading(
+    kind: Kind, settings: Settings, roots: Iterable[Path], *, in_worker: bool
+) -> Verdict:
     before = _stamps(roots)
     sources: CodeByFile = {}
-    try:
-        with kind.load(settings, sources, trial=True) as udf:
-            problem, relationships = "", udf.relationships
-    except ScriptError as error:
-        problem, relationships = str(error), None
-    return Verdict(problem, relationships, _stamps(map(Path, sources)) | before)
+    with surveying() as survey:
+        try:
+            with kind.load(settings, sources, trial=True) as udf:
+                files = b"\n".join(sources.values()).decode(errors="replace")
+                code = "\n".join([settings[SCRIPT], settings[FUNCTION], files])
+                verdict = Verdict(
+                    next(iter(survey.problems), ""),
+                    udf.relationships,
+                    parameters=listed(survey, settings, code),
+                    relevant=called_for(code, is_async=udf.is_async, in_worker=in_worker),
+                )
+                if stray := strays(survey, settings, udf.name):
+                    verdict = replace(verdict, problem=f"{stray}. {verdict.problem}".strip())
+        except ScriptError as error:
+            verdict = Verdict(next(iter(survey.problems), str(error)))
+    return replace(verdict, stamps=_stamps(map(Path, sources)) | before)
 
 
 def _builds_in_time(environment: Environment) -> bool:

@@ -31,6 +31,7 @@ class Kind:
     loads_script: bool = False  # `build` gets the script before its top-level code has run
     supports_ray: bool = False  # whether Isolation offers Ray
     without: tuple[Property[Any], ...] = ()  # those of the common properties that don't apply
+    advanced: tuple[Property[Any], ...] = ()  # those of its own that few scripts need
 
     @contextlib.contextmanager
     def load(

@@ -8,6 +8,7 @@ from nifi_udf.calling.lists import ListSubject
 from nifi_udf.calling.parameters import Argument, content_argument
 from nifi_udf.core.policy import ErrorPolicy, OnError
 from nifi_udf.core.settings import Settings
+from nifi_udf.core.text import CHARACTER_SET
 from nifi_udf.core.udf import Udf, declared_relationships
 from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
 from nifi_udf.kinds.variables import FOLDERS, job_binder
@@ -87,4 +88,4 @@ def build(script: Script, settings: Settings) -> Udf:
     )
 
 
-MAP = Kind(build, FOLDERS)
+MAP = Kind(build, FOLDERS, advanced=(*FOLDERS, CHARACTER_SET))

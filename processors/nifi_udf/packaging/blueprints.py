@@ -7,15 +7,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nifi_udf.calling.parameters import SURVEY
+from nifi_udf.calling.survey import surveying
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import FILTERED, PACKAGED, SUCCESS
 from nifi_udf.host import bundle
+from nifi_udf.host.parameters import descriptor_of
 from nifi_udf.host.properties import properties_of
 from nifi_udf.kinds.steps.docstrings import Descriptions
 from nifi_udf.kinds.steps.library import BRANCH, FORK, Library, Step
-from nifi_udf.kinds.steps.parameters import Parameter, as_text
+from nifi_udf.kinds.steps.parameters import Parameter
 from nifi_udf.kinds.steps.single import require_results
 from nifi_udf.kinds.steps.templates import Templates
 from nifi_udf.scripts.catalog import Catalog, Function
@@ -123,15 +124,12 @@ def _of_step(script: Script, step: Step) -> Blueprint:
 
 def _of_udf(script: Script, function: Function) -> Blueprint:
     assert function.spec
-    processor, survey = function.spec.processor, list[tuple[Function, Any]]()
+    processor = function.spec.processor
     kind = pkgutil.resolve_name(KINDS[processor])
-    token = SURVEY.set(survey)
-    try:
+    with surveying() as survey:
         udf = kind.build(script, Settings({FUNCTION.name: function.name}))
-    finally:
-        SURVEY.reset(token)
     descriptions = Descriptions(function.call)
-    parameters = {each.name: Parameter.of(owner, each, {}) for owner, each in survey}
+    parameters = {each[1].name: Parameter.of(*each) for each in survey.parameters}
     return Blueprint(
         name=camel_case(function.name),
         processor=processor,
@@ -149,24 +147,21 @@ def _descriptors(parameters: Iterable[Parameter], texts: Descriptions) -> Iterat
             if parameter.required:
                 raise _Unfit(f"its parameter {parameter.name!r} can't be written as text or JSON")
             continue
-        default, secret = parameter.default_text, parameter.is_secret
-        if parameter.override.default_value is None and "${" in (default or ""):
-            default = None  # NiFi would evaluate it. Unset, the signature's default applies.
-        choices = [as_text(each) for each in parameter.hint.choices]
+        each = descriptor_of(parameter, texts)
         validators = [name for kind, name in _VALIDATORS if parameter.hint.type is kind]
         arguments = {
-            "name": parameter.name,
-            "description": texts.of(parameter) or f"The parameter {parameter.name}.",
-            "required": parameter.required or None,
-            "sensitive": secret or None,
-            "default_value": default,
-            "allowable_values": choices or None,
+            "name": each.name,
+            "description": each.description,
+            "required": each.required or None,
+            "sensitive": each.sensitive or None,
+            "default_value": each.default,
+            "allowable_values": each.choices or None,
         }
         if validators or parameter.required:
             validator = validators[0] if validators else "NON_EMPTY_VALIDATOR"
             arguments["validators"] = Code(f"[StandardValidators.{validator}]")
         # NiFi allows no expression beside allowable values, and a secret is taken as typed.
-        if not (choices or secret or parameter.is_script):
+        if not (each.choices or each.sensitive or parameter.is_script):
             scope = Code("ExpressionLanguageScope.FLOWFILE_ATTRIBUTES")
             arguments["expression_language_scope"] = scope
         yield {key: value for key, value in arguments.items() if value is not None}

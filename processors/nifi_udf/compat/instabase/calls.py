@@ -7,6 +7,7 @@ from typing import Any
 
 from nifi_udf.calling.parameters import Argument, Binder, Subject, call_with
 from nifi_udf.calling.results import each_result, is_many
+from nifi_udf.calling.survey import note_takes_any
 from nifi_udf.compat.instabase.registry import Registered
 from nifi_udf.compat.instabase.value import untracked
 from nifi_udf.core.errors import ResultError
@@ -65,6 +66,7 @@ def bind(
     if CONTEXT_KEY in inspect.signature(function.call).parameters or (
         _takes_any_keyword(function) and (function.registered or not subject)
     ):
+        note_takes_any()
         kwargs[CONTEXT_KEY] = lambda item: FunctionContext(binder.variables, item)
     is_tracked = isinstance(function, Registered) and function.tracked
     call = untracked(function.call, CONTEXT_KEY) if is_tracked else function.call

@@ -109,7 +109,7 @@ class _Compiler(lark.Transformer[lark.Token, Argument]):
             raise ScriptError(
                 f"The formula's variable {name} is unknown; there are {', '.join(offered)}"
             )
-        return offered[name]
+        return self._binder.variable(str(name))
 
     def number(self, text: str) -> Argument:
         return Constant(int(text) if text.isdecimal() else float(text))

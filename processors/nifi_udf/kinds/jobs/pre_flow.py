@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from nifi_udf.calling.properties import MAX_OUTPUTS
 from nifi_udf.calling.results import discard
+from nifi_udf.calling.survey import note_takes_any
 from nifi_udf.core.errors import ContentError, LimitError, PropertyError
 from nifi_udf.core.files import Location
 from nifi_udf.core.output import Output
@@ -48,6 +49,7 @@ class PreFlowSpec(Spec):
 
 def build(script: Script, settings: Settings) -> Udf:
     hook, _ = choose_and_bind(script, job_binder(script, settings), PreFlowSpec())
+    note_takes_any()  # for the job's config
 
     def on_trigger(item: Input) -> Output:
         trigger = item.flowfile

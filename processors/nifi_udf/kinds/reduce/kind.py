@@ -17,6 +17,7 @@ from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
 from nifi_udf.core.policy import ErrorPolicy, OnError
 from nifi_udf.core.settings import Settings
+from nifi_udf.core.text import CHARACTER_SET
 from nifi_udf.core.udf import Input, Udf, declared_relationships
 from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
 from nifi_udf.kinds.merged import FAILED_MEMBERS, LIMITS, Members
@@ -178,4 +179,4 @@ def build(script: Script, settings: Settings) -> Udf:
     )
 
 
-REDUCE = Kind(build, (*FOLDERS, FAILED_MEMBERS, *LIMITS))
+REDUCE = Kind(build, (*FOLDERS, FAILED_MEMBERS, *LIMITS), advanced=(*FOLDERS, CHARACTER_SET))

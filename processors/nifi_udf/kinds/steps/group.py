@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from nifi_udf.calling.parameters import Binder
+from nifi_udf.calling.survey import note_takes_any
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Property, Settings, positive_integer
@@ -48,6 +49,7 @@ def build(script: Script, settings: Settings) -> Udf:
     definitions = parse_pipelines(settings[PIPELINE] or _read(settings[PIPELINE_FILE], script))
     binder, max_steps = Binder(script, settings), settings[MAX_STEPS]
     pipeline = Compiler(library, definitions, binder, script.files).compile()
+    note_takes_any()  # as globals
 
     def call(item: Input) -> Output:
         context = single.new_context(item, binder)

@@ -1,11 +1,13 @@
 """One step as a whole processor."""
 
 import functools
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from nifi_udf.calling.conversion import content_reader
 from nifi_udf.calling.parameters import Argument, Binder, unshared
+from nifi_udf.calling.survey import note_parameter, note_takes_any
 from nifi_udf.core.errors import ContentError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.members import is_merged
@@ -93,15 +95,20 @@ def _arguments(step: Step, settings: Settings, binder: Binder) -> dict[str, Argu
         FlowFile: lambda item: item.flowfile,
     }
     arguments = {name: injections[wanted] for name, wanted in step.injected.items()}
+    if PipelineContext in step.injected.values():
+        note_takes_any()
+    declared = inspect.signature(step.function.call).parameters
     for parameter in step.parameters:
         name, override = parameter.name, parameter.override
         if override.content:
             arguments[name] = (
                 _results(parameter, settings) if step.type == JOIN else _content(parameter)
             )
-        elif parameter.is_script and name in settings.per_input:
+            continue
+        note_parameter(step.function, declared[name], {name: override})
+        if parameter.is_script and name in settings.per_input:
             raise ScriptError(f"{name!r} is a script, so it can't hold Expression Language")
-        elif name not in binder.configured and (
+        if name not in binder.configured and (
             override.default_value is not None or not parameter.required
         ):
             arguments[name] = unshared(functools.partial(parameter.convert, override.default_value))

@@ -4,6 +4,7 @@ import inspect
 
 from nifi_udf.calling.parameters import Argument, Binder, Constant
 from nifi_udf.calling.properties import CONCURRENT_CALLS
+from nifi_udf.calling.survey import note_parameter
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Udf
@@ -31,7 +32,7 @@ def build(script: Script, settings: Settings) -> Udf:
             )
         if settings[OUTPUT_FLOWFILES] == PER_PARTITION and not udtf.is_partitioned:
             raise ScriptError(f"it has no partition_by, which {PER_PARTITION!r} needs")
-        arguments = _arguments(udtf, script, settings)
+        arguments = _arguments(udtf, function.name, script, settings)
     except (ScriptError, PropertyError) as error:
         raise ScriptError(f"{function.location}: {function.name}: {error}") from None
     taken = dict.fromkeys(script.resources.properties) | arguments
@@ -67,13 +68,18 @@ def _choose(script: Script, name: str) -> Function:
     return catalog.choose(name, TableFunction.processor)
 
 
-def _arguments(udtf: TableFunction, script: Script, settings: Settings) -> dict[str, Argument]:
+def _arguments(
+    udtf: TableFunction, name: str, script: Script, settings: Settings
+) -> dict[str, Argument]:
     """The sources of the parameters that properties fill. The table fills the others."""
-    binder, function = Binder(script, settings), Function("", udtf.func)
+    binder, function = Binder(script, settings), Function(name, udtf.func)
     if not isinstance(udtf, ScalarUDTF):
         from_table = list(udtf.call_parameters)[:1]
     elif udtf.input_columns is None:
-        from_table = [name for name in udtf.call_parameters if name not in binder.configured]
+        from_table = [each for each in udtf.call_parameters if each not in binder.configured]
+        for parameter in map(udtf.call_parameters.__getitem__, from_table):
+            if parameter.default is not parameter.empty:  # the others are columns, as a rule
+                note_parameter(function, parameter)
     else:
         from_table = [*udtf.parameters, udtf.id_parameter or ""]
     arguments = binder.keywords(function, udtf.call_parameters, from_table)

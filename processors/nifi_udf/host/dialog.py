@@ -1,0 +1,188 @@
+"""The properties in a processor's dialog: the function's parameters, and those of ours that apply.
+
+A parameter's property is listed, but stays a dynamic one. So its value is sensitive by NiFi's own
+list of sensitive dynamic properties, which is saved with the flow and needs no script.
+"""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from nifiapi.properties import ExpressionLanguageScope, PropertyDependency, PropertyDescriptor
+
+from nifi_udf.core.settings import Need, Property, Settings
+from nifi_udf.host.internals import Node
+from nifi_udf.host.parameters import Descriptor
+from nifi_udf.host.properties import ADVANCED, DYNAMIC, SHOWN
+from nifi_udf.host.validation import Verdict
+from nifi_udf.scripts.properties import CODE, CONFIG
+
+# NiFi saves a default as if it had been typed in. After a restart or an import it would win over
+# Config, and over a new default in the script. So this one's default lists the others'.
+SAVED_DEFAULTS = Property(
+    "Saved Defaults",
+    "The parameters whose saved value is only their default.",
+    str,
+    needs=Need(ADVANCED, ("never",)),
+)
+_BEFORE_PARAMETERS = {each.name for each in CODE} - {CONFIG.name}
+
+
+class Dialog:
+    """`ours` are the processor's own properties, and `fixed` a named processor's parameters."""
+
+    def __init__(
+        self,
+        ours: Sequence[Property[Any]],
+        advanced: Collection[str],
+        fixed: Sequence[PropertyDescriptor] = (),
+    ) -> None:
+        self._ours = ours
+        self._advanced = advanced
+        self._fixed = fixed
+        self._parameters: dict[str, Descriptor] = {}
+        self._relevant: Collection[str] = ()
+        # Sensitive even once deleted, as NiFi's history then records the old value.
+        self._held_secrets: set[str] = set()
+
+    def descriptors(self, node: Node | None) -> list[PropertyDescriptor]:
+        """NiFi asks after each change to a property, and before it shows any value."""
+        if not node:
+            return [*self._fixed, *(_descriptor(each) for each in self._ours)]
+        sensitive = self._keep_sensitive(node)
+        listed = [
+            self._parameter(each, node, each.name in sensitive)
+            for each in self._parameters.values()
+            # A cluster can't show a processor if its nodes list different properties.
+            if each.name in node.values or not node.is_clustered
+        ]
+        ours = [_descriptor(replace(e, needs=self._need(e, node.values))) for e in self._ours]
+        if any(each.required for each in listed):
+            # NiFi would stop at the unset property, and we would miss an edit that removes it.
+            (always_set,) = (each for each in ours if each.name == ADVANCED.name)
+            always_set.validators = [node.custom_validator()]
+        defaults = {each.name: each.defaultValue for each in listed if each.name not in node.values}
+        if defaults := {name: text for name, text in defaults.items() if text is not None}:
+            ours.append(_descriptor(replace(SAVED_DEFAULTS, default=json.dumps(defaults))))
+        split = sum(each.name in _BEFORE_PARAMETERS for each in ours)
+        return [*self._fixed, *ours[:split], *listed, *ours[split:]]
+
+    def dynamic_descriptor(self, name: str) -> PropertyDescriptor:
+        if name == SAVED_DEFAULTS.name:
+            return _descriptor(SAVED_DEFAULTS)
+        known = self._parameters.get(name)
+        return _dynamic(
+            name,
+            known.description if known else DYNAMIC,
+            sensitive=name in self._held_secrets or bool(known and known.sensitive),
+        )
+
+    def follow(self, verdict: Verdict, context: Any, node: Node) -> None:
+        """Take up what a validation has found."""
+        if verdict.parameters is None:  # a broken script keeps its properties, and requires none
+            parameters = [each._replace(required=False) for each in self._parameters.values()]
+        else:
+            parameters, self._relevant = list(verdict.parameters), verdict.relevant
+        for name, text in _saved_defaults(context).items():
+            node.unset(name, text)
+        self._parameters = {each.name: each for each in parameters}
+        now = {each.name: each for each in self.descriptors(node)}
+        is_outdated = any(
+            (old.required and not (old.name in now and now[old.name].required))
+            or (old.name in now and now[old.name].sensitive and not old.sensitive)
+            for old in context.getProperties()
+            if old.dynamic
+        )
+        node.refresh(validate_again=is_outdated)
+
+    def settings(self, context: Any) -> Settings:
+        given = {key: value for key, value in context.getProperties().items() if value is not None}
+        values = {key.name: value for key, value in given.items()}
+        left_out = {
+            name for name, text in _saved_defaults(context).items() if values.get(name) == text
+        }
+        left_out |= {e.name for e in self._ours if e.needs and not e.needs.is_met(values)}
+        values = {name: text for name, text in values.items() if name not in left_out}
+        literal = {each.name for each in self._ours if not each.expressions} | {
+            each.name
+            for each in self._fixed
+            if each.expressionLanguageScope is ExpressionLanguageScope.NONE
+        }
+        return Settings(
+            values,
+            dynamic=tuple(sorted(values.keys() - {each.name for each in self._ours})),
+            per_input=tuple(
+                name
+                for name in sorted(values.keys() - literal)
+                if context.getProperty(name).isExpressionLanguagePresent() or "$${" in values[name]
+            ),
+            sensitive=tuple(sorted(k.name for k in given if k.sensitive and k.name in values)),
+            declared=(*(e.name for e in self._ours), *(e.name for e in self._fixed)),
+        )
+
+    def _keep_sensitive(self, node: Node) -> set[str]:
+        """Add the secrets that are set to NiFi's list. Gives all names that must be sensitive."""
+        secrets = {each.name for each in self._parameters.values() if each.sensitive}
+        # NiFi refuses a sensitive property that refers to a plain NiFi parameter.
+        secrets -= {
+            name for name, text in node.values.items() if "#{" in text
+        } - node.set_as_sensitive
+        self._held_secrets |= secrets & node.values.keys()
+        sensitive = secrets | self._held_secrets | node.set_as_sensitive | node.sensitive
+        for name in (sensitive & node.values.keys()) - node.sensitive:
+            node.mark_sensitive(name)
+        return sensitive
+
+    def _parameter(self, each: Descriptor, node: Node, sensitive: bool) -> PropertyDescriptor:
+        if sensitive or node.is_clustered:
+            each = each._replace(default=None, choices=[])
+        value = node.values.get(each.name)
+        return _dynamic(
+            each.name,
+            each.description,
+            required=each.required and value is None,  # NiFi can't remove a required property
+            sensitive=sensitive,
+            default_value=each.default,
+            allowable_values=each.choices
+            if each.choices and value in (None, *each.choices)
+            else None,
+        )
+
+    def _need(self, each: Property[Any], values: Mapping[str, str]) -> Need | None:
+        """What one of our properties must wait for before it is shown."""
+        if values.get(each.name, each.default) != each.default:
+            return None
+        if each.name in self._relevant and (not each.needs or each.needs.is_met(values)):
+            return None
+        return each.needs or (Need(ADVANCED, (SHOWN,)) if each.name in self._advanced else None)
+
+
+def _saved_defaults(context: Any) -> dict[str, str]:
+    """The values that count as unset, with that of Saved Defaults itself."""
+    # Since NiFi 2.7, the Python context leaves hidden properties out.
+    text = context.java_context.getAllProperties().get(SAVED_DEFAULTS.name)
+    return json.loads(text) | {SAVED_DEFAULTS.name: text} if text else {}
+
+
+def _dynamic(name: str, description: str, **options: Any) -> PropertyDescriptor:
+    scope = ExpressionLanguageScope.FLOWFILE_ATTRIBUTES
+    return PropertyDescriptor(
+        name, description, dynamic=True, expression_language_scope=scope, **options
+    )
+
+
+def _descriptor(declared: Property[Any]) -> PropertyDescriptor:
+    scopes, need = ExpressionLanguageScope, declared.needs
+    return PropertyDescriptor(
+        declared.name,
+        declared.description,
+        required=bool(declared.default),
+        sensitive=declared.sensitive,
+        default_value=declared.default or None,
+        allowable_values=list(declared.choices) or None,
+        dependencies=[PropertyDependency(_descriptor(need.other), *need.values)] if need else None,
+        expression_language_scope=scopes.FLOWFILE_ATTRIBUTES
+        if declared.expressions
+        else scopes.NONE,
+    )

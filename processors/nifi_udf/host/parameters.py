@@ -1,0 +1,86 @@
+"""Describes a function's parameters as properties, for the dialog and for `nifi-udf generate`."""
+
+import contextlib
+import difflib
+import re
+from typing import NamedTuple
+
+from nifi_udf.calling.survey import Survey
+from nifi_udf.core.settings import Settings
+from nifi_udf.kinds.messages.properties import brick_variables
+from nifi_udf.kinds.steps.docstrings import Descriptions
+from nifi_udf.kinds.steps.parameters import Parameter, as_text
+from nifi_udf.scripts.properties import CONFIG
+
+
+class Descriptor(NamedTuple):
+    name: str
+    description: str
+    required: bool
+    sensitive: bool
+    default: str | None
+    choices: list[str]
+
+
+def descriptor_of(parameter: Parameter, descriptions: Descriptions) -> Descriptor:
+    default = parameter.default_text
+    if parameter.override.default_value is None and "${" in (default or ""):
+        default = None  # NiFi would evaluate it. Unset, the signature's default applies.
+    return Descriptor(
+        name=parameter.name,
+        description=descriptions.of(parameter) or f"The parameter {parameter.name}.",
+        required=parameter.required,
+        sensitive=parameter.is_secret,
+        default=default,
+        choices=[as_text(each) for each in parameter.hint.choices],
+    )
+
+
+def listed(survey: Survey, settings: Settings, code: str) -> tuple[Descriptor, ...]:
+    """The properties for a processor's dialog. `code` is the text of its script."""
+    found: dict[str, Descriptor] = {}
+    for function, declared, overrides in survey.parameters:
+        # This runs the user's annotations and defaults. One that fails only goes unlisted.
+        with contextlib.suppress(Exception):
+            parameter = Parameter.of(function, declared, overrides)
+            if parameter.converter and parameter.name not in settings.declared:
+                each = descriptor_of(parameter, Descriptions(function.call))
+                # A function and its resources may share one.
+                if each.sensitive > found.setdefault(each.name, each).sensitive:
+                    found[each.name] = each
+    config = settings[CONFIG]
+    return tuple(
+        each._replace(
+            required=each.required and name not in config,
+            default=each.default if name not in config and _may_be_shown(each, code) else None,
+        )
+        for name, each in found.items()
+    )
+
+
+def strays(survey: Survey, settings: Settings, function: str) -> str:
+    """The complaint about dynamic properties that the function can't receive, if there are any."""
+    parameters = list(dict.fromkeys(each.name for _, each, _ in survey.parameters))
+    known = {name.casefold(): name for name in (*settings.declared, *parameters)}
+    unused = sorted(
+        set(settings.dynamic) - {*known.values(), *parameters, *brick_variables(settings)}
+    )
+    if survey.takes_any or not unused:
+        return ""
+    close = difflib.get_close_matches(unused[0].casefold(), known, n=1, cutoff=0.8)
+    return (
+        f"{function} can't receive the property {', '.join(map(repr, unused))}"
+        + (f" (did you mean {known[close[0]]!r}?)" if close else "")
+        + "; delete it, or add a parameter of that name "
+        f"(it has: {', '.join(parameters) or 'none'})"
+    )
+
+
+def _may_be_shown(each: Descriptor, code: str) -> bool:
+    """Whether the default stands in the script. One from the environment may be a secret."""
+    text = each.default or ""
+    if "${" in text or "#{" in text:  # NiFi would evaluate it
+        return False
+    words = set(re.findall(r"[^\W_]+", text)) - {"true", "false", "null"}
+    is_short_number = bool(re.fullmatch(r"-?\d{1,6}(\.\d+)?(e.\d+)?", text))  # as from 60 * 60
+    return is_short_number or bool(each.choices) or words <= set(re.findall(r"[^\W_]+", code))

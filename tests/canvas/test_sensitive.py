@@ -1,0 +1,94 @@
+"""A value that is sensitive never stops being so."""
+
+import gzip
+import json
+from uuid import uuid4
+
+import pytest
+
+from nifiapi_shim import Runner
+from nifiapi_shim.live import Server, wait_for
+from tests.canvas.dialog import dialog_of, rows_of
+from tests.conftest import ROOT
+
+SECRET = """
+from pydantic import SecretStr
+def f(text: str, key: SecretStr, early: SecretStr, word: str = "open") -> None: ...
+"""
+PLAIN = "def f(text: str, key: str, early: str, word: str = 'open') -> None: ..."
+EDITS = "def f(", PLAIN, "def f(text: str) -> None: ..."
+VALUES = {name: f"hunter2-{name}" for name in ("key", "early", "word")}
+MASKED = dict.fromkeys(VALUES, "********")
+
+
+def test_on_the_shim():
+    runner = Runner("MapUDF", {"Script": SECRET, **VALUES}, sensitive=["word"])
+    for script in SECRET, *EDITS:
+        runner.properties["Script"] = script
+        runner.validate()
+        assert {name for name, row in dialog_of(runner).items() if row.sensitive} == set(VALUES)
+
+
+def fill(group, script):
+    """`early` is set with the script, `key` once it is listed, and `word` is marked by the flow."""
+    processor = group.add_processor(
+        "MapUDF", {"Script File": str(script), "early": VALUES["early"]}
+    )
+    processor.validation_errors()
+    assert not rows_of(processor)["word"].sensitive
+    processor.disable()  # so that no validation comes to help
+    reply = processor.configure(
+        {name: VALUES[name] for name in ("word", "key")}, sensitive=["word"]
+    )
+    assert "hunter2" not in json.dumps(reply)
+    processor.enable()
+    return processor
+
+
+def assert_hidden(server, group, processor):
+    """In the REST API, which the canvas reads, in an export and in flow.json.gz."""
+    mark = str(uuid4())
+    values = processor.configure({}, comments=mark)["config"]["properties"]
+    assert {name: values[name] for name in VALUES} == MASKED
+    assert "hunter2" not in json.dumps(group.download())
+
+    def saved():
+        text = gzip.decompress((server.work_dir / "flow/flow.json.gz").read_bytes()).decode()
+        return mark in text and text
+
+    assert "hunter2" not in wait_for(saved, "the flow to be saved")
+
+
+@pytest.mark.nifi
+def test_through_edits_to_the_script(nifi_server, write):
+    script = write("f.py", SECRET)
+    with nifi_server.api.root.add_group("Secrets") as group:
+        processor = fill(group, script)
+        for text in SECRET, *EDITS:
+            script.write_text(text)
+            processor.obstacles()
+            assert_hidden(nifi_server, group, processor)
+
+        processor.configure({"key": None})
+        history = nifi_server.api.get("flow/history", offset=0, count=99, sourceId=processor.id)
+        assert "********" in json.dumps(history)
+        assert not [name for name in ("key", "word") if VALUES[name] in json.dumps(history)]
+
+
+@pytest.mark.nifi
+@pytest.mark.slow
+def test_through_a_restart_at_which_the_script_does_not_load(tmp_path, write):
+    script = write("f.py", SECRET)
+    with Server(tmp_path / "nifi", [ROOT / "processors"]) as server:
+        group = server.api.root.add_group("Secrets")
+        processor = fill(group, script)
+        assert_hidden(server, group, processor)
+        script.unlink()
+        server.restart()
+        assert_hidden(server, group, processor)  # as a rule, before Python has loaded
+        assert "does not exist" in " ".join(processor.obstacles())
+        assert_hidden(server, group, processor)
+
+        script.write_text(PLAIN)
+        assert not [each for each in processor.obstacles() if "UDF" in each]
+        assert_hidden(server, group, processor)
