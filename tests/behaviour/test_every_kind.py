@@ -125,7 +125,8 @@ def test_a_failed_attempt_leaves_nothing_and_the_policy_decides(start, name, is_
     assert [number for number, _ in log()] == [1, 1, 2, 2, 2]
     (skipped,), (failed,) = result["skipped" if is_table else "filtered"], result["failure"]
     assert error_of(skipped)[::2] == ("KeyError", "Script:13")
-    assert error_of(failed) == ("ValueError", "on purpose", "Script:13")
+    place = " (in line 2)" if name == "row" else ""
+    assert error_of(failed) == ("ValueError", f"on purpose{place}", "Script:13")
     assert failed.content == kind.content
     assert len(result["success"]) == 2 + is_table  # a table leaves without its skipped rows
 

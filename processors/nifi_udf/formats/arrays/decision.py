@@ -287,8 +287,11 @@ class Decision:
             self._likely = "dmy"  # nobody puts the month first among dots
         self._left = {each: self._left.get(each, set()) for each in plain}
         self._reading = self._best[0]
+        found: dict[tuple[str, str], list[str]] = {}  # most readings agree on a value
         for reading, value in plain.items():
-            self._left[reading].update(_traits_of(reading.family, value))
+            key = reading.family, value
+            found[key] = found.get(key) or _traits_of(*key)
+            self._left[reading].update(found[key])
             if value != (written.replace(" ", "T", 1) if reading.family == DATE else written):
                 self._left[reading].add("respelled")
         if len(plain) > 1 and len(set(plain.values())) > 1:

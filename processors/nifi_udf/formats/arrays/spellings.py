@@ -188,7 +188,8 @@ def _moment(pattern: str, order: str, pivot: int, text: str) -> str | None:
 
 def _year_first(pattern: str, text: str) -> str | None:
     """It puts 24-03-04 in doubt, but makes no date of a code such as 40-11-18."""
-    return _moment(pattern, "dmy", 69, text) and _moment(pattern, "ymd", 69, text)
+    day_first = _moment(pattern, "dmy", 69, text)
+    return day_first if text[:4].isdigit() else day_first and _moment(pattern, "ymd", 69, text)
 
 
 @functools.lru_cache(4096)
