@@ -16,6 +16,7 @@ NUMBER, BOOLEAN, DATE, TIME, DURATION = "number", "boolean", "date", "time", "du
 MISSING = frozenset(
     {"na", "n/a", "n.a.", "<na>", "nat", "null", "(null)", "none", "nil", "\\n", "?", ".", "-"}
     | {"--", "\u2013", "\u2014", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+    | {"0000-00-00", "0000-00-00 00:00:00"}  # MySQL's
 )
 MAX_LENGTH = 400  # a float has no more digits
 SIGN = "(?:R|US)?[$]|[€£¥₹₩₽]"
@@ -64,6 +65,7 @@ def cleaned(text: str) -> str:
     """Without padding, and with ordinary digits, spaces and minus signs."""
     if not text.isascii() and not re.search("[²³¹⁰-₉①-⓿]", text):  # 5² is not 52
         text = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2019", "'")
+        text = re.sub("^\u2013(?=[0-9])", "-", text)
     return text.strip()
 
 
@@ -162,6 +164,19 @@ _MOMENT = re.compile(
     r" ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?",
     re.ASCII | re.IGNORECASE,
 )
+_OTHER_MOMENTS = [  # and how _MOMENT would have them
+    (re.compile(pattern, re.ASCII | re.IGNORECASE), usual)
+    for pattern, usual in (
+        (r"^(.+\d) (\d\d:\d\d:\d\d(?: UTC| GMT| [-+]\d{4})?) (\d{4})$", r"\1 \3 \2"),  # C, Unix
+        (r"^(\d\d/[a-z]{3}/\d{4}):", r"\1 "),  # web servers' logs
+        (r"^(\d{8})T(\d\d)(\d\d)(\d\d)", r"\1T\2:\3:\4"),
+        (r"^(\S{9,11})[- ](\d\d)\.(\d\d)\.(\d\d)", r"\1 \2:\3:\4"),  # Oracle, Db2
+        (r" at (?=\d)", " "),
+        (r" (\d\d?)( ?[AP]M)$", r" \1:00\2"),
+        (r"(?:GMT|UTC)([-+])(\d)$", r"\g<1>0\2"),
+        (r"(?:GMT|UTC)(?=[-+])|(?:(?<=Z)|(?<=[-+]\d\d:\d\d))\[[\w/]+\]$", ""),  # Java's
+    )
+]
 _TIME = re.compile(
     r"(\d\d?):([0-5]\d)(?::([0-5]\d)(?:[.,](\d{1,9}))?)?(?: ?([AP])\.?M\.?)?",
     re.ASCII | re.IGNORECASE,
@@ -177,6 +192,14 @@ def _moment(pattern: str, order: str, pivot: int, text: str) -> str | None:
             pass
         else:
             return moment.isoformat() if re.search("%[HIXcz]", pattern) else str(moment.date())
+    if (plain := _usual_moment(order, pivot, text)) or len(text) < 13:
+        return plain
+    for other, usual in _OTHER_MOMENTS:
+        text = other.sub(usual, text)
+    return _usual_moment(order, pivot, text)
+
+
+def _usual_moment(order: str, pivot: int, text: str) -> str | None:
     if not (found := _MOMENT.fullmatch(text)) or not (day := _day(order, pivot, found[1])):
         return None
     if not found[2]:
