@@ -49,7 +49,7 @@ def loads(data: bytes) -> Any:
 
 def dumps(value: Any) -> bytes:
     """Write whatever pydantic can, or raise ValueError or PydanticSerializationError."""
-    data = to_json(value, inf_nan_mode="null", context=_MARK, fallback=_numpy_only)
+    data = to_json(value, inf_nan_mode="null", context=_MARK, fallback=numpy_only)
     return _MARKED.sub(rb"\1", data) if _MARK_BYTES in data else data
 
 
@@ -62,7 +62,8 @@ def would_round(data: bytes) -> bool:
     return bool(is_long or is_far) and _digits(to_json(from_json(data))) != _digits(data)
 
 
-def _numpy_only(value: Any) -> Any:
+def numpy_only(value: Any) -> Any:
+    """For pydantic's `fallback`."""
     if type(value).__module__ != "numpy":
         raise ValueError(f"it holds a {type(value).__name__}")
     return from_numpy(value)
