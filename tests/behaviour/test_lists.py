@@ -167,3 +167,18 @@ def test_the_scoring_example(new_runner):
     }
     assert ids == {"success": [1], "review": [2], "failure": [3]}
     assert result["success"][0].json()["risk"] < 0.1
+
+
+def test_a_failure_on_purpose_takes_numpys_values_and_shows_no_secret():
+    text = """
+        import numpy
+
+        @map_udf(batch=True)
+        def f(numbers: list[int], token: str):
+            for is_odd in numpy.array(numbers) % 2 == 1:
+                yield Output(relationship="failure", attributes={"odd": is_odd, "why": token})
+    """
+    runner = Runner("MapUDF", {"Script": script(text), "token": "hush-hush"}, sensitive=["token"])
+    runner.enqueue("1")
+    attributes = runner.run()["failure"][0].attributes
+    assert (attributes["odd"], attributes["why"]) == ("true", "********")

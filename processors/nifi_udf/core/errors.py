@@ -95,6 +95,7 @@ class Failure:
             self,
             message=shown(self.message, secrets),
             traceback=shown(self.traceback, secrets, MAX_TRACEBACK),
+            given=self.given and {k: v and masked(v, secrets) for k, v in self.given.items()},
         )
 
     @property
