@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from nifiapi_shim import Runner
 from nifiapi_shim.live import wait_for
 from nifiapi_shim.live.log import LogTail
 
@@ -57,3 +58,9 @@ def test_a_validation_message_is_masked(new_runner):
     runner = new_runner("MapUDF", {"Script": script, "login": LOGIN}, sensitive=["login"])
     (problem,) = runner.validate()
     assert "ValueError: b'********'" in problem
+
+
+def test_config_cant_fill_a_secret():
+    script = "from pydantic import SecretStr\ndef f(text, token: SecretStr | None): return text"
+    (problem,) = Runner("MapUDF", {"Script": script, "Config": '{"token": "hush"}'}).validate()
+    assert "Config isn't sensitive, so set 'token' as a property" in problem

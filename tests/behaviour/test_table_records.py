@@ -21,7 +21,12 @@ EXPECTED = {
     "extract_clips": CLIPS,
     "extract_clips_in_batches": CLIPS,
 }
-SETTINGS = {"Script File": str(EXAMPLE / "media.py"), "model_name": "words", "threshold": "1"}
+ARGUMENTS = {"NearDuplicates": {"threshold": "1"}, "compute_scores": {"model_name": "words"}}
+
+
+def settings(function):
+    given = ARGUMENTS.get(function, {})
+    return {"Script File": str(EXAMPLE / "media.py"), "Function": function, **given}
 
 
 def assert_expected(function, rows):
@@ -31,7 +36,7 @@ def assert_expected(function, rows):
 
 @pytest.mark.parametrize("function", EXPECTED)
 def test_on_the_shim(function):
-    runner = Runner("TableUDF", SETTINGS | {"Function": function, "Output Format": "JSON"})
+    runner = Runner("TableUDF", settings(function) | {"Output Format": "JSON"})
     runner.enqueue(VIDEOS)
     assert_expected(function, runner.run()["success"][0].json())
 
@@ -77,13 +82,13 @@ def test_between_nifi_s_avro_writer_and_reader(nifi_server):
             group.add_service("CSVReader", by_schema | TIMES | {"Skip Header Line": "true"}),
             group.add_service("AvroRecordSetWriter", {"compression-format": "SNAPPY"}),
         )
-        udf = group.add_processor("TableUDF", SETTINGS | {"Function": "extract_clips"})
+        udf = group.add_processor("TableUDF", settings("extract_clips"))
         to_json = convert(
             group.add_service("AvroReader"), group.add_service("JsonRecordSetWriter", TIMES)
         )
         track = Track(group, to_avro, udf, to_json)
         for function in EXPECTED:
-            udf.configure({"Function": function})
+            udf.configure({"threshold": None, "model_name": None} | settings(function))
             _, (output,) = track.run([FlowFile(content.encode(), {})])
             assert_expected(function, output.json())
     passed_through = {name: text for name, (_, _, text) in TYPED.items()}

@@ -181,9 +181,10 @@ class TestRay:
         [("", ""), ("token", "token"), ("config", "other token"), ("**rest", "other token")],
     )
     def test_a_node_gets_only_the_secrets_that_the_function_takes(self, cluster, parameters, sent):
-        secrets = {"token": "<token>", "other": "<${literal('other')}>", "Store Password": "<db>"}
-        properties = cluster | secrets | {"Script": SHOWS_WHAT_IT_GOT % parameters}
-        make = functools.partial(Runner, sensitive=["token", "other"])
+        secrets = {"token": "<token>", "other": "<${literal('other')}>"}
+        taken = {name: secrets[name] for name in sent.split()} | {"Store Password": "<db>"}
+        properties = cluster | taken | {"Script": SHOWS_WHAT_IT_GOT % parameters}
+        make = functools.partial(Runner, sensitive=sent.split())
         assert places(run_table(make, properties, "n\n1\n")) == [["got", *sent.split()]]
 
     def test_a_search_survives_a_killed_worker(self, cluster, new_runner, backend, tmp_path):

@@ -4,6 +4,7 @@ import copy
 import difflib
 import inspect
 import logging
+import re
 import typing
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -236,6 +237,10 @@ class Binder:
     def _property(self, name: str, annotation: Any) -> Argument:
         convert = value_converter(name, annotation)
         if name not in self.settings.dynamic:
+            if re.search(r"\bSecret(Str|Bytes)\b", repr(annotation)):
+                raise PropertyError(
+                    f"Config isn't sensitive, so set {name!r} as a property instead"
+                )
             text = to_json(self._config[name])
             return unshared(lambda: convert(from_json(text)))
         if name in self.settings.per_input:
