@@ -182,3 +182,9 @@ def test_a_failure_on_purpose_takes_numpys_values_and_shows_no_secret():
     runner.enqueue("1")
     attributes = runner.run()["failure"][0].attributes
     assert (attributes["odd"], attributes["why"]) == ("true", "********")
+
+
+def test_character_set_applies():
+    text = "@map_udf(batch=True)\ndef f(words: list[str]): return words"
+    result = run(text, [("Köln".encode("cp1252"), {})], {"Character Set": "windows-1252"})
+    assert texts(result["success"]) == ["Köln"]

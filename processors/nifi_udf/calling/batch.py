@@ -50,6 +50,8 @@ class InProcess(Executor):
     ) -> dict[int, Outcome]:
         """While a call runs, its place in `started` shows since when."""
         batch = _Batch(inputs, spool, started or [0.0] * len(inputs))
+        for item in inputs:
+            item.flowfile.character_set = self._character_set
 
         def work() -> None:
             for index, item in batch:
@@ -110,7 +112,6 @@ class InProcess(Executor):
     def _attempt(self, batch: "_Batch", index: int, item: Input, scope: Scope) -> Outcome:
         if item.problem:
             raise item.problem
-        item.flowfile.character_set = self._character_set
         results = Results(self._udf, item.flowfile, batch.spool, self._max_outputs)
         batch.started[index] = time.monotonic()
         try:
