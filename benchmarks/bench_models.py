@@ -8,7 +8,8 @@ from benchmarks.harness import Figure, Track, median_seconds, require
 from nifiapi_shim import FlowFile
 from nifiapi_shim.live import Group, Server
 
-EXAMPLE = (Path(__file__).parents[1] / "examples/scoring/scoring.py").read_text()
+FILE = Path(__file__).parents[1] / "examples/scoring/scoring.py"
+EXAMPLE = FILE.read_text().replace(', relationships=["review"]', "")  # a Track has one way out
 SCRIPTS = {
     "in batches": EXAMPLE,
     "one by one": EXAMPLE.replace("batch=True", "batch=True, batch_size=1"),
@@ -42,8 +43,6 @@ def timed(group: Group, name: str, risks: dict[str, list[float]]) -> Callable[[]
     """Each run leaves its scores in `risks`, in the order of the payments."""
     threshold = {} if name == "no model" else {"threshold": "1"}  # so that all go to success
     processor = group.add_processor("MapUDF", {"Script": SCRIPTS[name], **threshold})
-    processor.start()  # this installs the script's packages, and so shows its relationships
-    processor.stop()
     track, payments = Track(group, processor), list(map(payment, range(COUNTS[name])))
 
     def run() -> float:
