@@ -18,6 +18,35 @@ ROOT = Path(__file__).parents[1]
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
 
+# On a real NiFi each test takes seconds, so `.ci/run` leaves these to `.ci/run faults`.
+SLOW_ON_NIFI = {
+    "test_commits.py",
+    "test_every_kind.py",
+    "test_flows.py",
+    "test_help.py",
+    "test_members.py",
+    "test_named_processors.py",
+    "test_on_the_canvas.py",
+    "test_queues.py",
+    "test_scripts.py",
+    "test_table_records.py",
+    "test_table_scaling.py",
+    "test_text.py",
+}
+QUICK_UNDER_PORTABLE = "test_map_results.py"
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        is_portable = parameters.get("transport") == "Portable"
+        is_slow = item.path.name in SLOW_ON_NIFI or (
+            is_portable and item.path.name != QUICK_UNDER_PORTABLE
+        )
+        if is_slow and item.get_closest_marker("nifi"):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(scope="session")
 def nifi_server(authority, tmp_path_factory):
