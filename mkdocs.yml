@@ -24,6 +24,7 @@ nav:
       - map.md
       - Reduce: reduce.md
       - tables.md
+      - formats.md
       - jobs.md
       - messages.md
       - steps.md
