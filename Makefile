@@ -6,6 +6,9 @@ PORT ?= 8080
 BIN = .venv/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 
+# Many images set this. The tests start thousands of Pythons, and each would compile our sources.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: help demo test test-nifi test-faults nifi bench lint format generate screenshots jar lock
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-12s %s\n", $$1, $$2}'

@@ -60,6 +60,7 @@ class Server:
         self.api = Api(self.url, self.log_path)
         # Fixed now, so that a restart in the middle of a test finds the same files.
         self._environment = QUICK_PIP | os.environ | {"TMPDIR": str(self.temp_dir)}
+        self._environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start compiles it all
         self._fresh = fresh
         self._settings = dict(settings or {})
         self._process: subprocess.Popen[bytes] | None = None

@@ -4,6 +4,7 @@ A parameter's property is listed, but stays a dynamic one. So its value is sensi
 list of sensitive dynamic properties, which is saved with the flow and needs no script.
 """
 
+import functools
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -60,8 +61,9 @@ class Dialog:
         ours = [_descriptor(replace(e, needs=self._need(e, node.values))) for e in self._ours]
         if any(each.required for each in listed):
             # NiFi would stop at the unset property, and we would miss an edit that removes it.
-            (always_set,) = (each for each in ours if each.name == ADVANCED.name)
+            always_set = _descriptor.__wrapped__(ADVANCED)
             always_set.validators = [node.custom_validator()]
+            ours = [always_set if each.name == ADVANCED.name else each for each in ours]
         defaults = {each.name: each.defaultValue for each in listed if each.name not in node.values}
         if defaults := {name: text for name, text in defaults.items() if text is not None}:
             ours.append(_descriptor(replace(SAVED_DEFAULTS, default=json.dumps(defaults))))
@@ -144,7 +146,7 @@ class Dialog:
             required=each.required and value is None,  # NiFi can't remove a required property
             sensitive=sensitive,
             default_value=each.default,
-            allowable_values=each.choices
+            allowable_values=tuple(each.choices)
             if each.choices and value in (None, *each.choices)
             else None,
         )
@@ -165,16 +167,35 @@ def _saved_defaults(context: Any) -> dict[str, str]:
     return json.loads(text) | {SAVED_DEFAULTS.name: text} if text else {}
 
 
-def _dynamic(name: str, description: str, **options: Any) -> PropertyDescriptor:
-    scope = ExpressionLanguageScope.FLOWFILE_ATTRIBUTES
-    return PropertyDescriptor(
-        name, description, dynamic=True, expression_language_scope=scope, **options
+class _BuiltOnce(PropertyDescriptor):
+    """Keeps its Java twin, which takes some fifty calls to build. NiFi asks at each validation."""
+
+    _in_java: Any = None
+
+    def to_java_descriptor(self, *arguments: Any, **options: Any) -> Any:
+        if self._in_java is None:
+            self._in_java = super().to_java_descriptor(*arguments, **options)  # type: ignore[misc]
+        return self._in_java
+
+
+@functools.lru_cache(maxsize=1024)
+def _dynamic(
+    name: str, description: str, allowable_values: tuple[str, ...] | None = None, **options: Any
+) -> PropertyDescriptor:
+    return _BuiltOnce(
+        name,
+        description,
+        dynamic=True,
+        allowable_values=list(allowable_values) if allowable_values else None,
+        expression_language_scope=ExpressionLanguageScope.FLOWFILE_ATTRIBUTES,
+        **options,
     )
 
 
+@functools.lru_cache(maxsize=1024)
 def _descriptor(declared: Property[Any]) -> PropertyDescriptor:
     scopes, need = ExpressionLanguageScope, declared.needs
-    return PropertyDescriptor(
+    return _BuiltOnce(
         declared.name,
         declared.description,
         required=bool(declared.default),
