@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 
 from nifi_udf import ContentError, FlowFile, SkipThresholdExceededError, formats
-from nifi_udf.formats import csv_reading
 from nifi_udf.formats.common import Options
+from nifi_udf.formats.csv import reading as csv_reading
 from nifi_udf.formats.table import Table
 
 ROWS = [{"id": 1, "name": "a, b"}, {"id": 2, "name": "c"}]

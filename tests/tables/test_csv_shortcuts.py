@@ -7,10 +7,12 @@ from hypothesis import given, reject
 from hypothesis import strategies as st
 
 from nifi_udf import ContentError, FlowFile, formats
-from nifi_udf.formats import csv_blocks, csv_reading, untouched
+from nifi_udf.formats import untouched
 from nifi_udf.formats.arrays.decision import Decision
 from nifi_udf.formats.arrays.spellings import Conventions
 from nifi_udf.formats.common import Options
+from nifi_udf.formats.csv import blocks as csv_blocks
+from nifi_udf.formats.csv import reading as csv_reading
 from nifi_udf.formats.table import Table
 
 USUAL = ["7", "-1.5", "true", "2024-01-31", "2024-01-31 10:00:00", "2024-01-31T10:00:00Z"]

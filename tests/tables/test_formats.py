@@ -15,8 +15,9 @@ from nifi_udf import ContentError, FlowFile, formats
 from nifi_udf.core.errors import LimitError, ResultError
 from nifi_udf.core.flowfile_stream import member_header
 from nifi_udf.core.members import members
-from nifi_udf.formats import csv_blocks, json_rows
 from nifi_udf.formats.common import Options
+from nifi_udf.formats.csv import blocks as csv_blocks
+from nifi_udf.formats.json import rows as json_rows
 from nifi_udf.formats.table import Table
 
 ROWS = [{"id": 1, "name": "a, b"}, {"id": 2, "name": "c"}]

@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 
 from nifi_udf import ContentError, FlowFile, formats
 from nifi_udf.core.errors import LimitError
-from nifi_udf.formats import json_reading, json_rows, origins
+from nifi_udf.formats import origins
 from nifi_udf.formats.common import Options
+from nifi_udf.formats.json import reading as json_reading
+from nifi_udf.formats.json import rows as json_rows
 from nifi_udf.formats.table import Table
 
 MARK = """

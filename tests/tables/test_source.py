@@ -2,7 +2,8 @@ import pyarrow as pa
 import pytest
 
 from nifi_udf import ContentError
-from nifi_udf.formats.table import Stored, Table
+from nifi_udf.formats.stored import Stored
+from nifi_udf.formats.table import Table
 from nifi_udf.kinds.tables.source import Source
 
 ROWS = pa.table({"n": range(10), "Word": list("abcdefghij"), "unused": range(10)})

@@ -12,9 +12,10 @@ import pyarrow as pa
 from nifi_udf.core.errors import ContentError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.members import MAX_EXPANDED, is_merged
+from nifi_udf.formats.batches import gathered
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.files import COMPRESSED, decompressed, in_utf_8
-from nifi_udf.formats.table import Stored, gathered
+from nifi_udf.formats.stored import Stored
 
 _WRITE_BYTES = 1 << 20
 _imported = functools.cache(importlib.import_module)

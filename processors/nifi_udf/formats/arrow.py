@@ -15,7 +15,7 @@ from nifi_udf.formats.common import (
     united,
     written,
 )
-from nifi_udf.formats.table import Stored
+from nifi_udf.formats.stored import Stored
 
 _MAGIC = b"ARROW1"
 _SEAM = rb"(?s)\x00ARROW1.{0,16}ARROW1\x00\x00"

@@ -21,7 +21,8 @@ from nifi_udf.formats.arrays.columns import ORIGINAL, dropped_from
 from nifi_udf.formats.common import Options, concatenated, drained, reading, united
 from nifi_udf.formats.origins import Origins, shared_columns
 from nifi_udf.formats.records import in_batches, to_array, to_python
-from nifi_udf.formats.table import Stored, Table
+from nifi_udf.formats.stored import Stored
+from nifi_udf.formats.table import Table
 
 _MAGIC = b"Obj\x01"
 

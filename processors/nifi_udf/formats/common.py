@@ -12,8 +12,9 @@ from nifi_udf.core.errors import ContentError, UdfError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.spool import CHUNK
 from nifi_udf.formats.arrays.casting import UNFIT, cast, plain_type
-from nifi_udf.formats.table import Stored, Table
-from nifi_udf.formats.threads import mapped
+from nifi_udf.formats.batches import mapped
+from nifi_udf.formats.stored import Stored
+from nifi_udf.formats.table import Table
 
 
 def bad_row_error(file: FlowFile, line: int, text: str, problem: str) -> ContentError:

@@ -11,7 +11,7 @@ from nifi_udf.core.errors import ContentError
 from nifi_udf.formats.arrays import spellings
 from nifi_udf.formats.arrays.columns import check_limits, folded, listed
 from nifi_udf.formats.arrays.spellings import Fractions
-from nifi_udf.formats.table import Stored
+from nifi_udf.formats.stored import Stored
 
 SAMPLE_ROWS = 30
 _WORD, _YEAR, _ADDRESS = "word", "year", "address"

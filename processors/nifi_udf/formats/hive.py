@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.formats.arrays.columns import find
-from nifi_udf.formats.table import Stored
+from nifi_udf.formats.stored import Stored
 
 _FOLDER = re.compile(r"(?:^|/)([^/=]+)=([^/=]*)(?=/)")
 _NULL = "__HIVE_DEFAULT_PARTITION__"

@@ -16,8 +16,9 @@ import pyarrow.compute as pc
 
 from nifi_udf.core.errors import ContentError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.formats.batches import BATCH_ROWS
 from nifi_udf.formats.common import Options, reading, united
-from nifi_udf.formats.table import BATCH_ROWS, Stored
+from nifi_udf.formats.stored import Stored
 
 os.environ.setdefault("LANCE_INCLUDE_VECTOR_CENTROIDS", "true")  # unset, it warns at each use
 

@@ -11,6 +11,7 @@ from nifi_udf.core.errors import ResultError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.spool import CHUNK
 from nifi_udf.formats.arrays.casting import from_python
+from nifi_udf.formats.batches import BATCH_ROWS, gathered
 from nifi_udf.formats.common import (
     Options,
     concatenated,
@@ -19,7 +20,7 @@ from nifi_udf.formats.common import (
     united,
     written,
 )
-from nifi_udf.formats.table import BATCH_ROWS, Stored, gathered
+from nifi_udf.formats.stored import Stored
 
 _ROW_GROUP_BYTES = 16 << 20
 _SEAM = rb"(?s)\x00PAR1.{0,16}PAR1\x15"  # a footer's end, a demarcator, and a first page

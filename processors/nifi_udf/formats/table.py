@@ -10,42 +10,14 @@ from nifi_udf.core.errors import ContentError, add_note
 from nifi_udf.formats.arrays.casting import is_text, plain_type
 from nifi_udf.formats.arrays.columns import ORIGINAL, check_shape, find, original_field, resolve
 from nifi_udf.formats.arrays.decision import Decision, Doubt, family_of
-from nifi_udf.formats.arrays.spellings import NUMBER, Conventions, Fractions
+from nifi_udf.formats.arrays.spellings import NUMBER, Conventions
 from nifi_udf.formats.arrays.text import parse
 from nifi_udf.formats.arrays.unsettled import Unsettled
-from nifi_udf.formats.threads import ahead
+from nifi_udf.formats.batches import BATCH_ROWS, ahead
+from nifi_udf.formats.stored import Stored
 from nifi_udf.formats.untouched import ByAddress, ByValue
 
-BATCH_ROWS = 65_536
-
 Wanted = tuple[str, pa.DataType | None]  # a column, and the type that is declared for it, if any
-
-
-class Stored(NamedTuple):
-    """What a format's reader gives. `read` starts a pass over the named columns."""
-
-    schema: pa.Schema
-    read: Callable[[list[str]], Iterator[pa.RecordBatch]]
-    untyped: Collection[str] = ()  # the string columns whose type follows from their spelling
-    types: Mapping[str, pa.DataType] = {}  # of those among them whose type the format knows
-    decimal: str = "."  # the decimal separator to take where both fit, if the format implies one
-    fractions: Mapping[str, Fractions] = {}  # the columns with numbers that the format spells
-    doubts: Mapping[str, str] = {}  # why a column can't be used until Input Schema names it
-    advice: str = ""  # for when a column is missing
-    original: pa.DataType | None = None  # of ORIGINAL, if `read` has that: each row as it came
-    beside_original: Collection[str] = ()  # the columns that are not part of it
-    # Asks `read` to give a column of fractions as their text from now on. True if it will.
-    as_text: Callable[[str], bool] = lambda name: False
-    details: Any = None  # what else the format's writer needs to know of the input
-    line_of: Callable[[int], int | None] = lambda row: None
-    headings: Mapping[str, str] | None = None  # with a header: those that are written with padding
-    cells: Callable[[str], pa.Array | None] | None = None  # each row's, in a column's IVF index
-    # A shortcut past `read`: whether these columns' texts are sure to match their patterns.
-    all_match: Callable[[Mapping[str, str]], bool] = lambda patterns: False
-
-    @classmethod
-    def of(cls, rows: pa.Table) -> "Stored":
-        return cls(rows.schema, lambda names: iter(rows.select(names).to_batches(BATCH_ROWS)))
 
 
 class Table:
@@ -398,34 +370,3 @@ class Partition(NamedTuple):
 
     def load(self, names: Sequence[str]) -> pa.Table:
         return self.rows.select(names)
-
-
-def rebatched(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
-    """Batches of exactly `rows` rows, but for the last."""
-    held: list[pa.RecordBatch] = []
-    count = 0
-    for batch in batches:
-        while count + batch.num_rows >= rows:
-            head, batch = batch.slice(0, rows - count), batch.slice(rows - count)
-            yield pa.concat_batches([*held, head]) if held else head
-            held, count = [], 0
-        if batch.num_rows:
-            held.append(batch)
-            count += batch.num_rows
-    if held:
-        yield pa.concat_batches(held)
-
-
-def gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
-    """Joins small batches until they have about `size` bytes, since each costs a writer."""
-    held: list[pa.RecordBatch] = []
-    total = 0
-    for batch in batches:
-        if batch.num_rows:
-            held.append(batch)
-            total += batch.nbytes + 256 * batch.num_columns
-        if total >= size:
-            yield pa.concat_batches(held) if len(held) > 1 else held[0]
-            held, total = [], 0
-    if held:
-        yield pa.concat_batches(held) if len(held) > 1 else held[0]

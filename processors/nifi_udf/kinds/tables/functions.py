@@ -17,7 +17,8 @@ from nifi_udf.calling.parameters import annotation_of
 from nifi_udf.core.errors import Failure, ScriptError
 from nifi_udf.core.policy import ErrorPolicy, OnError
 from nifi_udf.formats.arrays.columns import CHILD_INDEX, SOURCE_ROW_ID, check_shape
-from nifi_udf.formats.table import Stored, Table
+from nifi_udf.formats.stored import Stored
+from nifi_udf.formats.table import Table
 from nifi_udf.kinds.tables.annotations import ColumnParameter, flat_type, schema_of_rows
 from nifi_udf.kinds.tables.partitions import Partitioned
 from nifi_udf.kinds.tables.rows import Expanded

@@ -16,7 +16,8 @@ from nifi_udf.formats.arrays import casting
 from nifi_udf.formats.arrays.columns import CHILD_INDEX, SOURCE_ROW_ID, find, listed
 from nifi_udf.formats.arrays.text import in_microseconds, python_values
 from nifi_udf.formats.arrays.unsettled import refuse_unsettled
-from nifi_udf.formats.table import Table, rebatched
+from nifi_udf.formats.batches import rebatched
+from nifi_udf.formats.table import Table
 from nifi_udf.kinds.tables.skips import Skips
 
 if TYPE_CHECKING:

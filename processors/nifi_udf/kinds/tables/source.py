@@ -11,7 +11,8 @@ import pyarrow as pa
 from nifi_udf.formats.arrays.columns import resolve
 from nifi_udf.formats.arrays.text import in_microseconds
 from nifi_udf.formats.arrays.unsettled import Unsettled, refuse_unsettled
-from nifi_udf.formats.table import Partition, Table, rebatched
+from nifi_udf.formats.batches import rebatched
+from nifi_udf.formats.table import Partition, Table
 
 ROW_ID = "_rowid"
 

@@ -13,7 +13,7 @@ from nifi_udf.core.text import not_text
 from nifi_udf.formats import grid
 from nifi_udf.formats.arrays.columns import listed
 from nifi_udf.formats.common import Options
-from nifi_udf.formats.csv_rows import QUOTED, Dialect, Row, split
+from nifi_udf.formats.csv.rows import QUOTED, Dialect, Row, split
 
 _SEPARATORS = ",;\t|"
 _STATED = re.compile(r'\s*"?sep=([,;\t|])"?[ ,;]*(?=[\r\n])', re.IGNORECASE)  # for Excel

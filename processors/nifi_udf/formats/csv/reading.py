@@ -12,13 +12,14 @@ from pyarrow import csv
 
 from nifi_udf.core.errors import ContentError, LimitError
 from nifi_udf.core.flowfile import FlowFile
-from nifi_udf.formats import csv_blocks, grid
+from nifi_udf.formats import grid
 from nifi_udf.formats.arrays.columns import MAX_ROW_BYTES, listed
+from nifi_udf.formats.batches import mapped
 from nifi_udf.formats.common import Options
-from nifi_udf.formats.csv_head import Head, decoded, head_of
-from nifi_udf.formats.csv_rows import Row, split
-from nifi_udf.formats.table import Stored
-from nifi_udf.formats.threads import mapped
+from nifi_udf.formats.csv import blocks as csv_blocks
+from nifi_udf.formats.csv.head import Head, decoded, head_of
+from nifi_udf.formats.csv.rows import Row, split
+from nifi_udf.formats.stored import Stored
 
 _TINY_BYTES = 1024  # Python is through these before Arrow has set out
 

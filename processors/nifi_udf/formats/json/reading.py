@@ -13,10 +13,10 @@ from nifi_udf.formats.arrays.casting import is_text
 from nifi_udf.formats.arrays.columns import ORIGINAL, find
 from nifi_udf.formats.arrays.spellings import Fractions
 from nifi_udf.formats.common import Options
-from nifi_udf.formats.json_rows import Block, Scanner
-from nifi_udf.formats.json_shape import MAX_CELLS, MAX_CELLS_PER_VALUE, Shape
+from nifi_udf.formats.json.rows import Block, Scanner
+from nifi_udf.formats.json.shape import MAX_CELLS, MAX_CELLS_PER_VALUE, Shape
 from nifi_udf.formats.records import to_array
-from nifi_udf.formats.table import Stored
+from nifi_udf.formats.stored import Stored
 
 KEPT_BYTES = 128 << 20  # what the first pass may keep in memory, to spare the others parsing
 

@@ -13,9 +13,9 @@ from nifi_udf.core.errors import ResultError
 from nifi_udf.formats.arrays.casting import UNFIT, is_binary, is_text, plain_type
 from nifi_udf.formats.arrays.shortcuts import FEW
 from nifi_udf.formats.arrays.text import spell
+from nifi_udf.formats.batches import mapped
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.records import json_texts
-from nifi_udf.formats.threads import mapped
 
 ESCAPED_CELLS = "udf.escaped.count"
 

@@ -1,72 +1,34 @@
-"""Excel workbooks. Cells are read as text, and then get their column's type as CSV's do."""
+"""Reads an Excel sheet. Cells are read as text, and then get their column's type as CSV's do."""
 
 import datetime
-import itertools
-import math
-import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
-from decimal import Decimal
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import IO, Any
 
 import pyarrow as pa
-import xlsxwriter
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from nifi_udf.core.errors import ContentError, LimitError, ResultError
+from nifi_udf.core.errors import ContentError, LimitError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.members import check_zip_directory
-from nifi_udf.core.spool import chunks
 from nifi_udf.formats import grid
-from nifi_udf.formats.arrays.casting import UNFIT, is_binary, plain_type
 from nifi_udf.formats.arrays.columns import listed
 from nifi_udf.formats.arrays.spellings import Fractions
+from nifi_udf.formats.batches import BATCH_ROWS
 from nifi_udf.formats.common import Options, reading
-from nifi_udf.formats.excel_cells import Survey
-from nifi_udf.formats.records import Versions, json_texts, json_values
-from nifi_udf.formats.table import BATCH_ROWS, Stored
+from nifi_udf.formats.excel.cells import Survey
+from nifi_udf.formats.records import Versions
+from nifi_udf.formats.stored import Stored
 
 MAX_EXPANDED = 1 << 30
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
-_NUMBER_FORMATS = {
-    datetime.date: "yyyy-mm-dd",
-    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
-    datetime.time: "hh:mm:ss",
-    datetime.timedelta: "[h]:mm:ss",
-}
 
 Row = tuple[int, list[Any]]  # its number and its cells
 
 
 def read(files: list[FlowFile], options: Options) -> Stored:
     return grid.united([each for file in files if (each := _grid(file, options))])
-
-
-def write(
-    schema: pa.Schema, batches: Iterable[pa.RecordBatch], options: Options
-) -> Iterator[bytes]:
-    with tempfile.TemporaryDirectory(prefix="nifi-udf-") as folder:
-        settings = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
-        with xlsxwriter.Workbook(path := f"{folder}/book.xlsx", settings) as book:
-            sheet = book.add_worksheet()
-            styles = {k: book.add_format({"num_format": v}) for k, v in _NUMBER_FORMATS.items()}
-            rows = itertools.chain(
-                [schema.names], itertools.chain.from_iterable(map(_rows, batches))
-            )
-            for line, row in enumerate(rows):
-                for column, value in enumerate(row):
-                    # `write` would make a formula or a link of some text.
-                    put = sheet.write_string if type(value) is str else sheet.write
-                    if value is not None and put(line, column, value, styles.get(type(value))):
-                        raise ResultError(
-                            f"Excel can't hold {schema.names[column]!r} in row {line:,}: a sheet "
-                            "has 1,048,576 rows, and a cell 32,767 characters. Choose another "
-                            "Output Format"
-                        )
-        with Path(path).open("rb") as file:
-            yield from chunks(file)
 
 
 def _grid(file: FlowFile, options: Options) -> grid.Grid | None:
@@ -178,32 +140,3 @@ def _text(value: Any) -> str:
     if isinstance(value, datetime.datetime):
         return value.isoformat().removesuffix("T00:00:00")  # Excel has no type for a day
     return str(value).lower()
-
-
-def _rows(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
-    return zip(*map(_values, batch.schema.names, batch.columns), strict=True)
-
-
-def _values(name: str, column: pa.Array) -> list[Any]:
-    """A value that a cell of its type would change is written as text."""
-    kind = plain_type(column.type)
-    try:
-        if pa.types.is_nested(kind) or is_binary(kind) or kind == pa.uuid():
-            return list(json_texts(column).to_pylist())
-        if pa.types.is_timestamp(kind):  # a cell has milliseconds, and no zone
-            coarse = column.cast(pa.timestamp("ms"), safe=False)
-            column = coarse if not kind.tz and coarse.cast(kind) == column else json_texts(column)
-        values = json_values(column) if pa.types.is_floating(kind) else column.to_pylist()
-    except UNFIT as error:
-        raise ResultError(f"The column {name!r} can't be written as Excel: {error}") from None
-    return [each if _fits_a_cell(each) else str(each) for each in values]
-
-
-def _fits_a_cell(value: Any) -> bool:
-    if type(value) in (int, Decimal):
-        return bool(Decimal(f"{float(value):.15g}") == value)
-    if type(value) is float:
-        return math.isfinite(value)
-    if isinstance(value, datetime.date):  # Excel counts from 1900, and miscounts that year
-        return value.year > 1900
-    return True

@@ -28,7 +28,7 @@ from nifi_udf.core.spool import CHUNK
 from nifi_udf.core.text import decode_chunks
 from nifi_udf.formats.arrays.columns import MAX_NESTING, MAX_ROW_BYTES, check_limits
 from nifi_udf.formats.common import Options
-from nifi_udf.formats.json_shape import Shape
+from nifi_udf.formats.json.shape import Shape
 
 BLOCK = CHUNK
 SAMPLE = 1 << 17  # the first lines, whose types Arrow is then given

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nifi_udf.core.flowfile import FlowFile
-from nifi_udf.formats.csv_rows import QUOTED
-from nifi_udf.formats.threads import mapped
+from nifi_udf.formats.batches import mapped
+from nifi_udf.formats.csv.rows import QUOTED
 
 BLOCK_BYTES = 1 << 20
 MAX_PATTERNS = 64  # beyond these, RE2's automaton outgrows its memory, and parsing is quicker

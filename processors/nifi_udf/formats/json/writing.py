@@ -12,12 +12,12 @@ from msgspec import Raw
 from nifi_udf.core.errors import ResultError
 from nifi_udf.formats.arrays.casting import UNFIT
 from nifi_udf.formats.arrays.columns import ORIGINAL, dropped_from
+from nifi_udf.formats.batches import mapped
 from nifi_udf.formats.common import Options
-from nifi_udf.formats.json_rows import unparsed_values
-from nifi_udf.formats.json_shape import Shape
+from nifi_udf.formats.json.rows import unparsed_values
+from nifi_udf.formats.json.shape import Shape
 from nifi_udf.formats.origins import Found, Origins, shared_columns
 from nifi_udf.formats.records import ENCODER, json_values
-from nifi_udf.formats.threads import mapped
 
 _FEW_ROWS = 100  # below which each call of Arrow costs more than it saves
 _UNESCAPED = bytes(set(range(32, 256)) - set(b'"\\'))

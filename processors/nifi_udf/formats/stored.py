@@ -1,0 +1,36 @@
+"""A table as its format stores it: what every reader gives."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from nifi_udf.formats.arrays.spellings import Fractions
+from nifi_udf.formats.batches import BATCH_ROWS
+
+
+class Stored(NamedTuple):
+    """What a format's reader gives. `read` starts a pass over the named columns."""
+
+    schema: pa.Schema
+    read: Callable[[list[str]], Iterator[pa.RecordBatch]]
+    untyped: Collection[str] = ()  # the string columns whose type follows from their spelling
+    types: Mapping[str, pa.DataType] = {}  # of those among them whose type the format knows
+    decimal: str = "."  # the decimal separator to take where both fit, if the format implies one
+    fractions: Mapping[str, Fractions] = {}  # the columns with numbers that the format spells
+    doubts: Mapping[str, str] = {}  # why a column can't be used until Input Schema names it
+    advice: str = ""  # for when a column is missing
+    original: pa.DataType | None = None  # of ORIGINAL, if `read` has that: each row as it came
+    beside_original: Collection[str] = ()  # the columns that are not part of it
+    # Asks `read` to give a column of fractions as their text from now on. True if it will.
+    as_text: Callable[[str], bool] = lambda name: False
+    details: Any = None  # what else the format's writer needs to know of the input
+    line_of: Callable[[int], int | None] = lambda row: None
+    headings: Mapping[str, str] | None = None  # with a header: those that are written with padding
+    cells: Callable[[str], pa.Array | None] | None = None  # each row's, in a column's IVF index
+    # A shortcut past `read`: whether these columns' texts are sure to match their patterns.
+    all_match: Callable[[Mapping[str, str]], bool] = lambda patterns: False
+
+    @classmethod
+    def of(cls, rows: pa.Table) -> "Stored":
+        return cls(rows.schema, lambda names: iter(rows.select(names).to_batches(BATCH_ROWS)))
