@@ -188,3 +188,27 @@ def test_character_set_applies():
     text = "@map_udf(batch=True)\ndef f(words: list[str]): return words"
     result = run(text, [("Köln".encode("cp1252"), {})], {"Character Set": "windows-1252"})
     assert texts(result["success"]) == ["Köln"]
+
+
+def test_a_crashed_calls_write_does_not_come_back_from_under_another_workers(tmp_path):
+    text = f"""
+        def turn(mine, after=""):
+            while not os.path.exists(f"{tmp_path}/{{after}}"):
+                time.sleep(0.01)
+            os.makedirs(f"{tmp_path}/{{mine}}", exist_ok=True)
+
+        @map_udf(batch=True)
+        def f(words: list[str]):
+            if words == ["die"]:
+                store.insert("key", "of the crashed call")
+                turn("written")
+                turn("dying", after="overwritten")
+                os._exit(1)
+            turn("reading", after="written")
+            seen = store.get("key")
+            store.insert("key", "of the other")
+            turn("overwritten")
+            return [[seen]]
+    """
+    result = run(text, ["die", "live"], {"Workers": "2"})
+    assert (texts(result["failure"]), texts(result["success"])) == (["die"], ["[null]"])

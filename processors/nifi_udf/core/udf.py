@@ -93,6 +93,7 @@ class StoreUse(NamedTuple):
     written: dict[str, float]  # when each key's undo record began
     undone: dict[str, tuple[float, float]]  # from when to when a key held a write that was undone
     link: bytes = b""  # names what leads from the input to `delivery`, if inputs share that
+    lost: tuple["StoreUse", ...] = ()  # of calls that took many inputs, and died with their worker
 
 
 class Outcome(NamedTuple):

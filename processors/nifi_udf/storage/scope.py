@@ -47,6 +47,7 @@ class Stores:
 
     def undo(self, uses: Sequence[StoreUse]) -> None:
         """Undo the writes of calls that overlapped, the latest first."""
+        uses = [each for use in uses for each in (use, *use.lost)]
         writes = [(at, key, use.delivery) for use in uses for key, at in use.written.items()]
         for _, key, delivery in sorted(writes, reverse=True):
             Transaction(self.keys, delivery).restore(key)
@@ -58,8 +59,12 @@ class Stores:
         keys = self.keys.keys_to_undo(transaction.delivery)
         transaction.use.written.update(dict.fromkeys(keys, started))
         transaction.rollback()
-        transaction.use.undone.update(dict.fromkeys(shared, (started, time.monotonic())))
-        return transaction.use
+        # A write that another call has overwritten comes back if that one is undone, so `undo`
+        # must then take it back too.
+        lost = [StoreUse(each, {}, dict.fromkeys(keys, started), {}) for each, keys in shared]
+        for use in lost:
+            transaction.use.undone.update(dict.fromkeys(use.written, (started, time.monotonic())))
+        return transaction.use._replace(lost=tuple(lost))
 
     def delivery_of(self, attributes: Mapping[str, str]) -> bytes:
         """The id of an input's undo records, which is the same when NiFi delivers it again."""
@@ -70,15 +75,17 @@ class Stores:
         """The id of an input's links to undo records that it shares; see `shared.py`."""
         return b"link" + self.delivery_of(attributes)
 
-    def undo_linked(self, links: Sequence[bytes], is_terminated: IsTerminated) -> list[str]:
-        """Undo the batches that these links lead to, and give the keys that they wrote."""
-        keys = []
+    def undo_linked(
+        self, links: Sequence[bytes], is_terminated: IsTerminated
+    ) -> list[tuple[bytes, list[str]]]:
+        """Undo the batches that these links lead to. Gives their ids and the keys they wrote."""
+        undone = []
         if deliveries := {each for link in links for each in self.keys.keys_to_undo(link)}:
             for delivery in map(bytes.fromhex, sorted(deliveries, reverse=True)):
-                keys += self.keys.keys_to_undo(delivery)
+                undone.append((delivery, self.keys.keys_to_undo(delivery)))
                 Transaction(self.keys, delivery, is_terminated).rollback()
             self.keys.forget(links)
-        return keys
+        return undone
 
     def _open(self, name: str) -> Backend:
         return open_backend(self.settings, name)

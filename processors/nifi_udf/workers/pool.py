@@ -227,12 +227,13 @@ def _with_undone_writes(
     uses = [*lost, *(each.store_use for each in outcomes.values() if each.store_use)]
     ends = sorted((until, key) for use in uses for key, (_, until) in use.undone.items())
     undone = {key: (since, until) for until, key in ends}
+    shared = tuple(each for use in lost for each in use.lost)
     first = next(iter(outcomes.values()))
     own = first.store_use or StoreUse(b"", {}, {}, {})
     # Inputs that share their undo records can only be run again together.
     for index, outcome in outcomes.items():
         if outcome is first or (outcome.store_use and outcome.store_use.delivery == own.delivery):
-            use = (outcome.store_use or own)._replace(undone=undone)
+            use = (outcome.store_use or own)._replace(undone=undone, lost=shared)
             outcomes[index] = outcome._replace(store_use=use)
     return outcomes
 
