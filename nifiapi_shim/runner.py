@@ -36,7 +36,7 @@ class Runner:
         concurrent_tasks: The number of threads that trigger the processor.
         parameters: The values of `#{name}`.
         sensitive_parameters: Those for sensitive properties.
-        clustered: Keep local and cluster state apart. A single node has one map for both.
+        clustered: Run as a cluster's primary node, which keeps local and cluster state apart.
         java_classes: Python stand-ins for Java classes, by qualified name.
         resources: Values to use in place of a script's resources, by name.
 

@@ -16,7 +16,10 @@ from nifi_udf.kinds.messages.source import SOURCE
 @use_case(
     description="Poll for messages, and remember the position",
     keywords=["poll", "api", "cursor"],
-    notes="What the script keeps in store outlives a restart.",
+    notes=(
+        "What the script keeps in store outlives a restart. On a cluster, set Store URL "
+        "to a Redis that the nodes share."
+    ),
     configuration=(
         "Set Run Schedule to 0 sec, Poll Interval to 10 sec, and Script to:\n\ndef "
         "process():\n    yield Message({\"page\": store.increment(\"page\")})"
@@ -56,6 +59,7 @@ class MessageSource(SourceProcessor):
         Function = PropertyDescriptor(name="Function", description="The function's name, or a formula such as f(INPUT_RECORD, STEP_FOLDER). Optional when the script has one candidate.")
         Config = PropertyDescriptor(name="Config", description="A JSON object. Its keys fill the function's parameters of the same name, and it is the variable CONFIG. Dynamic properties win over it.")
         PollInterval = PropertyDescriptor(name="Poll Interval", description="The least time from one call of `process` to the next. NiFi takes one message at each trigger, so set Run Schedule to 0 sec and give the pace here.")
+        PollOn = PropertyDescriptor(name="Poll On", description="Which nodes of a cluster call `process`. Choose All Nodes only if each gets messages of its own, as from a local folder or a consumer group. Leave Execution at All nodes either way, so that a former primary node still sends the messages that it holds.", default_value="Primary Node", allowable_values=["Primary Node", "All Nodes"], required=True)
         PayloadFormat = PropertyDescriptor(name="Payload Format", description="How `process` gets and gives payloads: as parsed JSON, or as bytes. A Consumer and a Producer choose for themselves.", default_value="JSON", allowable_values=["JSON", "Raw"], required=True)
         RetainTopic = PropertyDescriptor(name="Retain Topic", description="Keep what leaves on success under this name, for a Reader with the same Store URL.")
         RetainCount = PropertyDescriptor(name="Retain Count", description="The most messages that Retain Topic keeps.", default_value="10000", required=True, dependencies=[PropertyDependency(RetainTopic)])
@@ -67,6 +71,6 @@ class MessageSource(SourceProcessor):
         WritableFolders = PropertyDescriptor(name="Writable Folders", description="If set, the function can write only to these folders, separated by commas, and to the temporary folder. Needs Linux with Landlock. Setting it moves the function into a worker.")
         Requirements = PropertyDescriptor(name="Requirements", description="Packages that the script needs, separated by spaces, such as 'arrow rich>=13'. By default, those in the script's own PEP 723 block. Setting it moves the function into a worker.")
         WheelFolders = PropertyDescriptor(name="Wheel Folders", description="Folders of wheels, separated by commas. If set, requirements come from these and no index.")
-        StoreURL = PropertyDescriptor(name="Store URL", description="Where `store` and retained topics are kept: redis://host:6379/0 or rediss://..., which a cluster's nodes share, or sqlite:///a/folder. By default, SQLite files on each node.")
+        StoreURL = PropertyDescriptor(name="Store URL", description="Where `store` and retained topics are kept: redis://host:6379/0 or rediss://..., which a cluster's nodes share; or sqlite:///a/folder or 'local', which are each node's own. By default 'local', in NiFi's state directory, but on a cluster you must choose.")
         StorePassword = PropertyDescriptor(name="Store Password", description="The password for Redis.", sensitive=True, dependencies=[PropertyDependency(StoreURL)])
         StoreName = PropertyDescriptor(name="Store Name", description="Processors with the same Store Name and Store URL share their keys. By default each processor has its own.")

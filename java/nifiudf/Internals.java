@@ -93,13 +93,20 @@ public final class Internals {
                 setAsSensitive.add(each.getKey().getName());
             }
         }
-        NodeTypeProvider type = (NodeTypeProvider) inherited(proxy(log), "getNodeTypeProvider");
         Object found = Map.of("values", values, "sensitive", sensitiveNames(node).get(),
-                "setAsSensitive", setAsSensitive, "clustered", type.isConfiguredForClustering());
+                "setAsSensitive", setAsSensitive, "clustered", nodeType(log).isConfiguredForClustering());
         if (json == null) {
             json = load("com.fasterxml.jackson.databind.ObjectMapper").getConstructor().newInstance();
         }
         return (String) json.getClass().getMethod("writeValueAsString", Object.class).invoke(json, found);
+    }
+
+    public boolean isPrimary(ComponentLog log) throws ReflectiveOperationException {
+        return nodeType(log).isPrimary();
+    }
+
+    private static NodeTypeProvider nodeType(ComponentLog log) throws ReflectiveOperationException {
+        return (NodeTypeProvider) inherited(proxy(log), "getNodeTypeProvider");
     }
 
     /** Makes a dynamic property sensitive, as the dialog does when one is added as such. */

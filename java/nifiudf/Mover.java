@@ -169,6 +169,12 @@ public final class Mover {
             out.write(FIELD);
         }
 
+        /** Removes attributes from inputs, before any copy of them is made. Both lists are lines. */
+        public void removeAttributes(String indexes, String names) {
+            indexes.lines().map(Integer::parseInt).forEach(index -> inputs.set(
+                    index, session.removeAllAttributes(inputs.get(index), Set.of(names.split("\n")))));
+        }
+
         /** Reads the manifest at the offset, and gives what transform() must return. */
         public Object result(long manifestOffset, String counters, String penalized) throws Exception {
             penalized.lines().forEach(index -> session.penalize(inputs.get(Integer.parseInt(index))));

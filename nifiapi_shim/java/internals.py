@@ -35,6 +35,9 @@ class Internals(JavaObject):
         }
         return None if node.values is None else json.dumps(found)
 
+    def isPrimary(self, log: ComponentLog) -> bool:
+        return bool(log._node.clustered)
+
     def markSensitive(self, log: ComponentLog, name: str) -> None:
         log._node.marked.add(name)
 

@@ -97,6 +97,10 @@ class Batch(JavaObject):
         self._outputs = outputs
         self._plans: list[list[_Emission]] = [[] for _ in inputs]
 
+    def removeAttributes(self, indexes: str, names: str) -> None:
+        for index in indexes.splitlines():
+            self._session.remove_attributes(self._inputs[int(index)], names.splitlines())
+
     def result(self, manifest_offset: int, counters: str, penalized: str) -> "Batch":
         for position in penalized.splitlines():
             self._session.penalize(self._inputs[int(position)])

@@ -1,11 +1,17 @@
 """Two nodes, in a network namespace that has only loopback."""
 
+import contextlib
+import dataclasses
+import gzip
 import subprocess
 
 import pytest
 
+from nifiapi_shim import FlowFile
 from nifiapi_shim.live import wait_for
 from nifiapi_shim.live.cluster import Cluster
+from nifiapi_shim.live.errors import NiFiError
+from tests.canvas.dialog import rows_of
 from tests.faults.flow import PATIENCE, Flow
 from tests.faults.lanes import LANES
 from tests.faults.load import Load
@@ -34,7 +40,11 @@ def cluster(control):
 
 @pytest.fixture(scope="module")
 def shared_flow(cluster, control):
-    lanes = [lane for lane in LANES if lane.name in CHOSEN]
+    lanes = [
+        dataclasses.replace(lane, properties=lane.properties | {"Store URL": "local"})
+        for lane in LANES
+        if lane.name in CHOSEN
+    ]
     flow = Flow(cluster.nodes, control, lanes)
     cluster.complete()
     return flow
@@ -67,3 +77,126 @@ def test_a_node_restarts_under_load(cluster, flow, ending):
     assert load.account() == {}
     for lane in flow.lanes:  # the input waited on its node, and was called again there
         assert held[lane.name] in numbers_called(second, lane)
+
+
+@pytest.fixture
+def group(cluster, shared_flow):
+    with cluster.nodes[0].api.root.add_group("own") as group:
+        yield group
+
+
+def seen_from(node, component):
+    return dataclasses.replace(component, rest=node.api)
+
+
+def received_on_each(cluster, port):
+    return [
+        [each.json() for each in node.api.receive(seen_from(node, port))] for node in cluster.nodes
+    ]
+
+
+COUNT = """
+from pydantic import SecretStr
+
+def count(text: str, step: int, token: SecretStr, rate: float = 0.5):
+    return [store.increment("count", step)]
+"""
+
+
+def test_both_nodes_list_the_same_properties(cluster, group):
+    processor = group.add_processor("MapUDF", {"Script": COUNT})
+    assert "no value for 'step', 'token'" in " ".join(processor.validation_errors())
+    processor.configure({"step": "2", "token": "hunter2hunter2"})  # as plain, by an oversight
+    first, second = (rows_of(seen_from(node, processor)) for node in cluster.nodes)
+    assert first == second
+    assert first.keys() & {"step", "token", "rate", "Store URL"} == {"step", "token", "Store URL"}
+    assert first["token"].sensitive
+
+    def saved(node):
+        text = gzip.decompress((node.work_dir / "flow/flow.json.gz").read_bytes())
+        return b'"token"' in text and text
+
+    for node in cluster.nodes:
+        assert "hunter2" not in str(seen_from(node, processor).describe())
+        assert b"hunter2" not in wait_for(lambda node=node: saved(node), "the flow to be saved")
+
+    # The nodes validate at different moments, and NiFi must be able to show it all the while.
+    processor.configure({"Script": "def f(text: str, other: bool = True, **rest): return text"})
+    for _ in range(20):
+        assert "step" in processor.describe()["config"]["descriptors"]
+    first, second = (rows_of(seen_from(node, processor)) for node in cluster.nodes)
+    assert first == second
+    assert first["token"].sensitive
+
+
+def test_inputs_wait_until_a_store_is_chosen(cluster, group):
+    api = cluster.nodes[0].api
+    properties = {"Script": COUNT, "step": "1", "token": "not a secret"}
+    processor = group.add_processor(
+        "MapUDF", properties, auto_terminate=["failure"], penaltyDuration="1 sec"
+    )
+    entrance = group.add_input_port("to count", remote=True)
+    results = group.add_funnel()
+    inputs, outputs = group.connect(entrance, processor), group.connect(processor, results)
+    entrance.start()
+    api.send(entrance, [FlowFile(b"", {})] * 3)
+    processor.start()
+    bulletin, *_ = wait_for(lambda: api.bulletins(processor), "a bulletin")
+    assert "Set Store URL to a Redis" in bulletin.message
+    processor.stop()
+    assert (inputs.queued, outputs.queued) == (3, 0)
+    processor.configure({"Store URL": "local"})
+    processor.start()
+    outputs.wait_for_count(3)
+
+
+POLL = """
+import time
+from pathlib import Path
+
+def process(folder: Path):
+    if (number := store.get("cursor", 0) + 1) <= 6:
+        store.insert("cursor", number)
+        if number == 4 and not (folder / "held").exists():
+            (folder / "held").touch()
+            while not (folder / "go").exists():
+                time.sleep(0.1)
+        yield Message(number)
+"""
+
+
+def test_one_node_polls_and_the_other_takes_over_in_mid_poll(
+    cluster, group, redis_server, tmp_path
+):
+    first, second = cluster.nodes
+    properties = {"Script": POLL, "folder": str(tmp_path), "Store URL": redis_server.url}
+    source = group.add_processor("MessageSource", properties)
+    port = group.add_output_port("messages", remote=True)
+    messages = group.connect(source, port)
+    port.start()
+    source.start()
+    wait_for((tmp_path / "held").exists, "the fourth poll", PATIENCE)
+    messages.wait_for_count(3)
+    assert received_on_each(cluster, port) == [[1, 2, 3], []]
+
+    (primary,) = (
+        each["nodeId"]
+        for each in first.api.get("controller/cluster")["cluster"]["nodes"]
+        if "Primary Node" in each["roles"]
+    )
+
+    def change(status):
+        body = {"node": {"nodeId": primary, "status": status}}
+        second.api.put(f"controller/cluster/nodes/{primary}", body)
+
+    def have_come():
+        with contextlib.suppress(NiFiError):  # while there is no coordinator
+            return seen_from(second, messages).queued == 3
+
+    change("DISCONNECTING")
+    wait_for(have_come, "the second node's messages", PATIENCE)
+    (tmp_path / "go").touch()
+    change("CONNECTING")
+    cluster.complete()
+    messages.wait_for_count(4)
+    assert received_on_each(cluster, port) == [[4], [4, 5, 6]]

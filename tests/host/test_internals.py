@@ -49,6 +49,15 @@ def test_each_start_says_once_what_is_lost(mocker, processor, owner, method, los
     assert result["success"]
 
 
+def test_a_source_that_cannot_tell_the_primary_node_polls_and_says_so(mocker):
+    error = JavaError("NoSuchMethodException", "gone")
+    mocker.patch.object(Internals, "isPrimary", side_effect=error)
+    result = Runner("MessageSource", {"Script": SCRIPTS["MessageSource"]}, clustered=True).run()
+    (bulletin,) = result.bulletins
+    assert "every node polls" in bulletin.message
+    assert result["success"]
+
+
 @pytest.mark.parametrize("processor", SCRIPTS)
 def test_nothing_is_lost_on_a_known_nifi(new_runner, processor):
     assert new_runner(processor, {"Script": SCRIPTS[processor]}).run().bulletins == []

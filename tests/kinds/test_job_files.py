@@ -76,3 +76,24 @@ def test_a_filtered_record_that_is_no_fragment_is_not_a_result(tmp_path):
     end = Runner("PostFlowUDF", {"Script": "def end(): pass"})
     _, ended = chain(done, stock("job_results"), defragment, end)
     assert ended["success"][0].json()["results"]["a"]["records"][0]["status"] == "FILTERED"
+
+
+def test_a_trigger_that_failed_once_is_no_error_in_the_results(new_runner, tmp_path):
+    folders = {"Input Folder": tmp_path / "late", "Output Folder": tmp_path / "out"}
+    begin = Runner("PreFlowUDF", {"Script": "def hook(): pass"} | folders)
+    started = feed(begin, [FlowFile(b"", {})] * 3)["success"]
+    files = new_runner("MapUDF", {"Script": "from nifi_udf import job_files"})
+    failed = feed(files, started)["failure"]
+    (tmp_path / "late").mkdir()
+    ended = [batch_output([each])[0] for each in feed(files, failed)["original"]]
+    deliver = Runner("PostFlowUDF", {"Script": "def deliver(): pass"})
+    _, delivered = chain(ended, stock("job_results"), defragment, deliver)
+    assert [each.json()["results"] for each in delivered["success"]] == [{}] * 3
+
+
+def test_original_keeps_the_error_of_another_function():
+    (failed,) = feed(Runner("MapUDF", {"Script": "def f(a): return 1 / 0"}), [FlowFile(b"", {})])[
+        "failure"
+    ]
+    result = feed(Runner("MapUDF", {"Script": "def notify(a): return a"}), [failed])
+    assert error_of(result["original"][0]) == error_of(failed)

@@ -50,6 +50,7 @@ class Settings:
     per_input: tuple[str, ...] = ()  # those whose value holds Expression Language
     sensitive: tuple[str, ...] = ()
     declared: tuple[str, ...] = ()  # the names of the processor's own properties
+    clustered: bool = False  # whether NiFi is a node of a cluster
     identifier: str = field(default="", compare=False)
     processor_name: str = field(default="", compare=False)
     replaced_resources: Mapping[str, Any] = field(default_factory=dict)  # by a test, by name

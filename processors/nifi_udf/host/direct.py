@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+from nifi_udf.core.errors import ERROR_ATTRIBUTES
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import FAILURE, Outcome
@@ -51,6 +52,9 @@ class Direct:
                 failed = [
                     i for i, each in outcomes.items() if each.emissions[0].relationship == FAILURE
                 ]
+                # Or the copy on `original` would still count as failed, in a job or a merge.
+                if own := [str(i) for i in outcomes if self._router.has_own_error(items[i])]:
+                    batch.removeAttributes("\n".join(own), "\n".join(ERROR_ATTRIBUTES))
                 amounts = len(outcomes), len(failed), math.ceil(seconds * 1000)
                 result = batch.result(
                     write_manifest(spool, outcomes),

@@ -29,6 +29,10 @@ _SESSION = (
     "the store keeps each write's undo record for 30 days. Under Direct, a slow batch can change "
     "a queue's order, and under Portable, an input that fails again isn't penalized"
 )
+_NODE = (
+    "a function's parameters must be added as dynamic properties. On a cluster, set Store URL, "
+    "and a source's Execution, or each node has a store of its own and polls"
+)
 
 # py4j caches methods by class name, so a second load of a class in one process can't be called.
 _loaded: dict[str, tuple[Any, Any]] = {}
@@ -143,7 +147,15 @@ class Internals:
             return None
 
     def probe_node(self) -> None:
-        self._attempt(self._node, "a function's parameters must be added as dynamic properties")
+        self._attempt(self._node, _NODE)
+
+    def is_primary(self) -> bool:
+        """Whether this node is its cluster's primary one now. True if that can't be told."""
+        answer = self._attempt(
+            lambda: self._load("Internals").isPrimary(self._logger),
+            "every node polls. Set Execution to Primary node",
+        )
+        return answer is None or bool(answer)
 
     def _node(self) -> "Node | None":
         internals = self._load("Internals")

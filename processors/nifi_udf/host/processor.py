@@ -165,8 +165,10 @@ class ScriptedProcessor:
         getattr(self._log, method)(message)
 
     def _settings(self, context: Any, processor_name: str = "") -> Settings:
+        node = self._internals.node()
         return replace(
             self._dialog.settings(context),
+            clustered=bool(node and node.is_clustered),
             identifier=self.identifier or "",
             processor_name=processor_name,
             # Validation needs only their names, and runs in another process.

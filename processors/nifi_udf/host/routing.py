@@ -50,8 +50,14 @@ class Router:
             self._failed[attributes["uuid"]] = None
             if len(self._failed) > REMEMBERED_FAILURES:
                 self._failed.popitem(last=False)
-        is_ours = all(attributes.get(name) == value for name, value in self.identity.items())
-        return is_known or (is_ours and bool(attributes.get(ERROR_ATTRIBUTES[0])))
+        return is_known or self.has_own_error(item)
+
+    def has_own_error(self, item: Input) -> bool:
+        """Whether the input has the error attributes that this function gave it."""
+        attributes = item.flowfile.attributes
+        return bool(attributes.get(ERROR_ATTRIBUTES[0])) and all(
+            attributes.get(name) == value for name, value in self.identity.items()
+        )
 
     def route(
         self,

@@ -26,7 +26,7 @@ from nifi_udf.host.properties import BATCH_SIZE, TRANSPORT, placement_of
 from nifi_udf.host.termination import TerminationCheck
 from nifi_udf.kinds.kind import Kind
 from nifi_udf.kinds.messages.outbox import Outbox, Outgoing
-from nifi_udf.kinds.messages.properties import POLL_INTERVAL
+from nifi_udf.kinds.messages.properties import POLL_INTERVAL, POLL_ON, PRIMARY_NODE
 from nifi_udf.kinds.messages.source import RUN
 from nifi_udf.workers.properties import WORKERS
 
@@ -83,12 +83,16 @@ class RunningSource:
         is_serial &= context.java_context.getMaxConcurrentTasks() == 1
         self._commit_seconds = 0 if is_serial else COMMIT_SECONDS
         self._slow_schedule = internals.slow_schedule(context)
+        on_one_node = settings.clustered and settings[POLL_ON] == PRIMARY_NODE
+        self._polls_here = internals.is_primary if on_one_node else lambda: True
         with contextlib.ExitStack() as stack:
             self._log = internals.source_log(settings.identifier)
             if self._log:
                 stack.callback(self._log.close)
             self._outbox = stack.enter_context(contextlib.closing(Outbox(settings)))
             identity, run = self._outbox.begin()
+            if on_one_node:  # so that a new primary node undoes the poll that the last was in
+                identity = settings.identifier
             self._tick = FlowFile(b"", {"uuid": identity, RUN: run})
             load = functools.partial(kind.load, settings)
             self._executor = stack.enter_context(placement_of(settings).start(load))
@@ -115,13 +119,15 @@ class RunningSource:
 
     def _next_message(self, context: Any) -> Outgoing | None:
         deadline, has_polled = time.monotonic() + LATER_WAIT, False
+        if not (may_poll := self._polls_here()):
+            self._outbox.end()  # what a former primary node has polled still leaves
         while not self._is_terminated():  # after which the outbox is a new processor's
             poll = self._poll if self._poll and self._poll.is_alive() else None
             if (message := self._outbox.take()) or time.monotonic() > deadline:
                 return message
             if poll:
                 poll.join(0.01)
-            elif has_polled:
+            elif has_polled or not may_poll:
                 context.yield_resources()  # or an idle source would be polled without a pause
                 return None
             elif (rest := self._next_poll - time.monotonic()) > 0:
@@ -137,6 +143,7 @@ class RunningSource:
         names = self._settings.per_input
         evaluated = {name: evaluate(context, name, self._jvm.java.util.HashMap()) for name in names}
         item = Input(self._tick, evaluated)
+        self._outbox.resume(self._tick.attributes[RUN])
         self._poll = threading.Thread(target=self._run_poll, args=[item], daemon=True)
         self._poll.start()
 

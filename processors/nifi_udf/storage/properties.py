@@ -3,13 +3,20 @@
 import importlib.util
 import re
 from pathlib import Path
+from typing import NoReturn
 
-from nifi_udf.core.errors import ScriptError
+from nifi_udf.core.errors import ScriptError, Unavailable
 from nifi_udf.core.settings import Need, Property, Settings
 from nifi_udf.core.state import state_folder
 from nifi_udf.core.urls import checked, refuse_secrets
 from nifi_udf.storage.backend import Backend
 from nifi_udf.storage.sqlite import SqliteBackend
+
+LOCAL = "local"
+NOT_SHARED = (
+    "On a cluster each node would have a store of its own, and miss the others' keys and topics. "
+    f"Set Store URL to a Redis that they share or, if a store for each node is meant, to '{LOCAL}'"
+)
 
 
 def plain_name(text: str) -> str:
@@ -22,9 +29,11 @@ def plain_name(text: str) -> str:
 def _location(text: str) -> str | Path | None:
     if not (text := text.strip()):
         return None
+    if text == LOCAL:
+        return _default_folder()
     if text.startswith("sqlite:///"):
         return Path(text.removeprefix("sqlite://")).resolve()
-    example = "redis://host:6379/0, rediss://host or sqlite:///folder"
+    example = f"redis://host:6379/0, rediss://host, sqlite:///folder or {LOCAL}"
     parts = checked(text, ("redis", "rediss"), example)
     refuse_secrets(parts, STORE_PASSWORD.name, STORE_PASSWORD.name)
     return text
@@ -33,7 +42,8 @@ def _location(text: str) -> str | Path | None:
 STORE_URL = Property(
     "Store URL",
     "Where `store` and retained topics are kept: redis://host:6379/0 or rediss://..., which a "
-    "cluster's nodes share, or sqlite:///a/folder. By default, SQLite files on each node.",
+    f"cluster's nodes share; or sqlite:///a/folder or '{LOCAL}', which are each node's own. By "
+    f"default '{LOCAL}', in NiFi's state directory, but on a cluster you must choose.",
     _location,
 )
 STORE_PASSWORD = Property(
@@ -51,10 +61,36 @@ STORE_PROPERTIES = STORE_URL, STORE_PASSWORD, STORE_NAME
 def local_folder(settings: Settings) -> Path:
     """Where the processor's SQLite files are."""
     location = settings[STORE_URL]
-    return location if isinstance(location, Path) else state_folder() / "stores"
+    return location if isinstance(location, Path) else _default_folder()
+
+
+def _default_folder() -> Path:
+    return state_folder() / "stores"
+
+
+def lacks_store(settings: Settings) -> bool:
+    """Whether the processor is on a cluster, where Store URL has no default."""
+    return settings.clustered and not settings[STORE_URL]
+
+
+class _NoBackend:
+    """Refuses only a real use, so that a function that has none runs with no Store URL."""
+
+    def _refuse(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise Unavailable(NOT_SHARED)
+
+    read = update = link = forget = append = records = _refuse
+
+    def keys_to_undo(self, delivery: bytes) -> list[str]:
+        return []
+
+    def close(self) -> None:
+        pass
 
 
 def open_backend(settings: Settings, name: str) -> Backend:
+    if lacks_store(settings):
+        return _NoBackend()
     location = settings[STORE_URL]
     if not isinstance(location, str):
         return SqliteBackend(local_folder(settings) / f"{name}.sqlite")

@@ -108,5 +108,11 @@ class Outbox:
             db.execute("UPDATE control SET stopping = 1")
 
     def end(self) -> None:
+        """Close the poll at its next message."""
         with self._database as db:
-            db.execute("UPDATE control SET run = ''")
+            db.execute("UPDATE control SET run = '' WHERE run != ''")
+
+    def resume(self, run: str) -> None:
+        """Let the run have further polls after `end`."""
+        with self._database as db:
+            db.execute("UPDATE control SET run = ? WHERE run = ''", (run,))

@@ -54,6 +54,16 @@ POLL_INTERVAL = Property(
     "trigger, so set Run Schedule to 0 sec and give the pace here.",
     seconds,
 )
+PRIMARY_NODE = "Primary Node"
+POLL_ON = Property(
+    "Poll On",
+    "Which nodes of a cluster call `process`. Choose All Nodes only if each gets messages of its "
+    "own, as from a local folder or a consumer group. Leave Execution at All nodes either way, so "
+    "that a former primary node still sends the messages that it holds.",
+    str,
+    default=PRIMARY_NODE,
+    choices=(PRIMARY_NODE, "All Nodes"),
+)
 MESSAGE_PROPERTIES: tuple[Property[Any], ...] = (
     PAYLOAD_FORMAT,
     RETAIN_TOPIC,

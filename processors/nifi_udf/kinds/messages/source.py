@@ -18,7 +18,12 @@ from nifi_udf.kinds.messages.clients import Port, Stopped, port
 from nifi_udf.kinds.messages.message import TIMESTAMP, Message, Serializer, as_message, as_output
 from nifi_udf.kinds.messages.outbox import Outbox
 from nifi_udf.kinds.messages.process import bind_process, predefine, whole_script
-from nifi_udf.kinds.messages.properties import MESSAGE_PROPERTIES, PAYLOAD_FORMAT, POLL_INTERVAL
+from nifi_udf.kinds.messages.properties import (
+    MESSAGE_PROPERTIES,
+    PAYLOAD_FORMAT,
+    POLL_INTERVAL,
+    POLL_ON,
+)
 from nifi_udf.kinds.messages.topics import Topic, record_of
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import FUNCTION
@@ -70,7 +75,8 @@ class _Poll(Port):
             yield
         except Stopped:
             self._scope.warning = (
-                "The script was still producing well after the stop, so it was cut short"
+                "The script was still producing well after the stop, or after another node had "
+                "become primary, so it was cut short"
             )
         except BaseException:
             with self._lock:
@@ -152,4 +158,4 @@ def _run_to_its_end(script: Script) -> None:
             raise
 
 
-SOURCE = Kind(build, (POLL_INTERVAL, *MESSAGE_PROPERTIES), loads_script=True)
+SOURCE = Kind(build, (POLL_INTERVAL, POLL_ON, *MESSAGE_PROPERTIES), loads_script=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nifi_udf.core.attributes import as_attributes
+from nifi_udf.core.errors import ScriptError
 from nifi_udf.kinds.messages.message import Deserializer, JsonDeserializer, Message
 from nifi_udf.kinds.messages.properties import (
     RETAIN_AGE,
@@ -14,7 +15,7 @@ from nifi_udf.kinds.messages.properties import (
     brick_variable,
 )
 from nifi_udf.storage.backend import Backend
-from nifi_udf.storage.properties import plain_name
+from nifi_udf.storage.properties import NOT_SHARED, lacks_store, plain_name
 from nifi_udf.storage.scope import Stores, current_scope
 
 POLL_SECONDS = 0.05
@@ -25,7 +26,8 @@ class Topic:
     """Where a processor retains what it produces."""
 
     def __init__(self, stores: Stores) -> None:
-        settings = stores.settings
+        if lacks_store(settings := stores.settings):  # now, and not after each call has run
+            raise ScriptError(f"Retain Topic needs a store. {NOT_SHARED}")
         self._log = stores.topic(settings[RETAIN_TOPIC])
         self._bounds = settings[RETAIN_COUNT], settings[RETAIN_AGE] or 0.0
 
