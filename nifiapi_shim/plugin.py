@@ -1,4 +1,4 @@
-"""The pytest plugin: the `nifi_runner` fixture, `--nifi`, and reports of failed tests' runs."""
+"""A pytest plugin: the `nifi_runner` fixture, and reports of failed tests' runs."""
 
 import os
 from collections import deque
@@ -15,20 +15,15 @@ REPORTED_RUNS = 3
 _RUNS = pytest.StashKey[deque[str]]()
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--nifi", action="store_true", help="also run the tests that need a real NiFi")
-
-
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "nifi: needs a real NiFi, and runs only with --nifi")
+    config.addinivalue_line("markers", "nifi: a test's run on a real NiFi, which --nifi adds")
 
 
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if config.getoption("nifi"):
-        return
-    if deselected := [item for item in items if item.get_closest_marker("nifi")]:
-        config.hook.pytest_deselected(items=deselected)
-        items[:] = [item for item in items if not item.get_closest_marker("nifi")]
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "_nifi_backend" in metafunc.fixturenames:
+        is_live = metafunc.config.getoption("nifiapi_shim_live", default=False)
+        live = [pytest.param("nifi", marks=pytest.mark.nifi)] if is_live else []
+        metafunc.parametrize("_nifi_backend", ["shim", *live])
 
 
 @pytest.hookimpl(wrapper=True)
@@ -56,10 +51,12 @@ def pytest_runtest_makereport(
     return report
 
 
-@pytest.fixture(params=["shim", pytest.param("nifi", marks=pytest.mark.nifi)])
-def nifi_runner(request: pytest.FixtureRequest) -> Iterator[Callable[..., Runner]]:
+@pytest.fixture
+def nifi_runner(
+    request: pytest.FixtureRequest, _nifi_backend: str
+) -> Iterator[Callable[..., Runner]]:
     """Makes a Runner, and closes it. With `--nifi`, the test runs again on a real server."""
-    make = Runner if request.param == "shim" else request.getfixturevalue("_nifi_on_demand")
+    make = Runner if _nifi_backend == "shim" else request.getfixturevalue("_nifi_on_demand")
     with ExitStack() as stack:
         yield lambda *arguments, **options: stack.enter_context(make(*arguments, **options))
 

@@ -36,8 +36,15 @@ SLOW_ON_NIFI = {
 QUICK_UNDER_PORTABLE = "test_map_results.py"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--nifi", action="store_true", help="also run the tests that need a real NiFi")
+
+
 @pytest.hookimpl(tryfirst=True)  # before -m selects
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("nifi"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("nifi")])
+        items[:] = [item for item in items if not item.get_closest_marker("nifi")]
     for item in items:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         is_portable = parameters.get("transport") == "Portable"

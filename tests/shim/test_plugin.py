@@ -1,18 +1,49 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-TESTS = """
+STRANGERS_CONFTEST = """
+def pytest_addoption(parser): parser.addoption("--nifi", default="none")
+def pytest_configure(config): config.addinivalue_line("markers", "nifi: theirs")
+"""
+STRANGERS_TESTS = """
+import importlib.util, os, sys
 import pytest
-from nifiapi.relationship import Relationship
-
-def test_anywhere(): assert Relationship("a", "").name == "a"
 
 @pytest.mark.nifi
-def test_on_a_server(): assert Relationship("b", "").name == "b"
+def test_their_option(pytestconfig): assert pytestconfig.getoption("nifi") == "theirs"
+
+def test_nothing_of_ours(request):
+    assert not any(map(importlib.util.find_spec, ["workflow", "geneva", "instabase", "nifiapi"]))
+    assert not [name for name in sys.modules if name.startswith("nifi")]
+    assert not [name for name in os.environ if name.startswith("NIFI_UDF")]
+    assert request.fixturenames == ["request"]
 """
+COUNTING = """
+import counter
+def test_one(): assert counter.count() == 1
+def test_two(): assert counter.count() == 1
+"""
+USERS = {
+    "imports a dialect before us": {
+        "test_it.py": "import geneva, nifiapi.relationship, nifiapi_shim\n"
+        "def test_one(): assert geneva.udtf\n"
+        "def test_two(): assert nifiapi.relationship.Relationship"
+    },
+    "imports only its script": {
+        "counter.py": "from nifi_udf import store\ndef count(): return store.increment('n')",
+        "test_it.py": COUNTING,
+    },
+    "has the fixture in its conftest": {
+        "conftest.py": "import pytest\n@pytest.fixture\ndef runner(nifi_runner):\n"
+        "    return nifi_runner('MapUDF')",
+        "test_it.py": "import pytest\ndef test_one(runner): assert runner.takes_input\n"
+        "@pytest.mark.nifi\ndef test_with_their_mark(runner): assert runner.takes_input",
+    },
+}
 
 BREAKING = """
 from nifiapi.flowfiletransform import FlowFileTransform
@@ -53,12 +84,26 @@ def python(*arguments, cwd, **options):
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, **options)
 
 
-@pytest.mark.parametrize(
-    ("options", "summary"), [([], "1 passed, 1 deselected"), (["--nifi"], "2 passed")]
-)
-def test_marked_tests_run_only_with_the_option(tmp_path, options, summary):
-    (tmp_path / "test_it.py").write_text(TESTS)
-    assert summary in python("-m", "pytest", "--strict-markers", *options, cwd=tmp_path).stdout
+def test_a_project_that_does_not_use_us_sees_no_change(write, tmp_path):
+    write("conftest.py", STRANGERS_CONFTEST)
+    write("test_it.py", STRANGERS_TESTS)
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("NIFI_UDF")}
+    finished = python("-m", "pytest", "--nifi", "theirs", cwd=tmp_path, env=environment)
+    assert "= 2 passed in" in finished.stdout, finished.stdout + finished.stderr
+
+
+@pytest.mark.parametrize("project", USERS)
+def test_a_project_that_uses_us_needs_no_setting(write, tmp_path, project):
+    for name, text in USERS[project].items():
+        write(name, text)
+    assert "= 2 passed in" in python("-m", "pytest", "--strict-markers", cwd=tmp_path).stdout
+
+
+def test_the_option_adds_a_marked_run_of_each_test(write, tmp_path):
+    write("test_it.py", FAILING)
+    output = python("-m", "pytest", "--nifi", "-m", "nifi", "--co", "-q", cwd=tmp_path).stdout
+    assert "test_it[nifi]" in output
+    assert "(1 deselected)" in output
 
 
 def test_another_nifiapi_is_not_shadowed_and_the_runner_says_so(tmp_path):

@@ -11,7 +11,7 @@ from nifi_udf.scripts import dialects
 from nifi_udf.storage.scope import empty_memory
 from nifi_udf.workers.trial import LOAD_SECONDS_VARIABLE, OVERTIME
 
-dialects.install()  # on import, which is before any conftest.py
+dialects.install()
 
 
 @pytest.fixture(autouse=True)
