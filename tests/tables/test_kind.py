@@ -165,3 +165,19 @@ def test_keys_that_are_one_number_but_two_codes_need_a_type(run):
     for kind, counts in (("string", "2 1"), ("double", "3")):
         (output,) = run(script, codes, properties={"Input Schema": f'{{"id": "{kind}"}}'})
         assert output.text.split()[1:] == counts.split()
+
+
+@pytest.mark.parametrize(
+    ("filename", "content", "expected"),
+    [
+        ("in.csv", "id,text\n07,a b\n", "id,text,word\n07,a b,a\n07,a b,b\n"),
+        ("in.jsonl", '{"text": "a"}\n', '{"text": "a","word":"a"}\n'),
+    ],
+)
+def test_a_scalar_function_can_leave_out_the_row_ids(run, filename, content, expected):
+    script = """
+        @scalar_udtf(output_schema=pa.schema({"word": "string"}), row_ids=False)
+        def words(text: str):
+            yield from zip(text.split())
+    """
+    assert [each.text for each in run(script, content, filename)] == [expected]

@@ -69,6 +69,10 @@ class InProcess(Executor):
                     self._udf.resources.open()
             if self._udf.list_call:
                 return self._call_with_lists(batch, inputs, is_terminated)
+            if self._udf.prepare and len(inputs) > 1:
+                with batch.running(list(range(len(inputs)))):
+                    inputs = self._udf.prepare(inputs)
+                batch = _Batch(inputs, spool, batch.started)
             if (threads := min(self.concurrent_calls, len(inputs))) == 1:
                 work()
                 return batch.outcomes

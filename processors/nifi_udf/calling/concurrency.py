@@ -24,14 +24,14 @@ _this_thread = threading.local()
 def awaited(result: Any) -> Any:
     """An awaitable's value, an async generator as a plain one, and anything else as it is."""
     if type(result) is AsyncGeneratorType:
-        return event_loop.get().iterate(result, _waiting)
+        return event_loop.get().iterate(result, waiting)
     if hasattr(type(result), "__await__"):
-        return awaited(event_loop.get().run(result, _waiting))
+        return awaited(event_loop.get().run(result, waiting))
     return result
 
 
 def sleep(seconds: float) -> None:
-    with _waiting():
+    with waiting():
         time.sleep(seconds)
 
 
@@ -51,7 +51,8 @@ def run_in_turns(work: Callable[[], None], threads: int) -> None:
 
 
 @contextlib.contextmanager
-def _waiting() -> Iterator[None]:
+def waiting() -> Iterator[None]:
+    """Lets another thread have the turn meanwhile."""
     if turn := getattr(_this_thread, "turn", None):
         turn.release()
     try:

@@ -35,6 +35,7 @@ class Table:
         # How the output's format takes the columns that are only passed on.
         self.verbatim = False  # as their text
         self.original: pa.DataType | None = None  # as ORIGINAL, which has this type
+        self.takes_digits = False  # whether that format also takes a new column of DIGITS
         self._conventions, self._members = conventions, members
         self.origins: Any = None  # what its writers keep, from one output to the next
         self._own = {name: name for name in stored.schema.names}  # by the function's spelling

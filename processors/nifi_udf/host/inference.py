@@ -1,6 +1,7 @@
 """Which processor a script's function is for."""
 
 import functools
+import re
 
 from nifi_udf.core.settings import Settings
 from nifi_udf.host.properties import placement_of
@@ -28,7 +29,7 @@ def _processor_of(settings: Settings) -> str:
         processors = {each.spec.processor for each in catalog.functions if each.spec}
         if len(processors) == 1 and not settings[FUNCTION]:
             return processors.pop()  # which may know how to choose among several
-        name = settings[FUNCTION].partition("(")[0].strip()
+        name = re.split("[(,]", settings[FUNCTION])[0].strip()
         if StepSpec.processor in processors and all(f.name != name for f in catalog.functions):
             return StepSpec.processor  # the catalog lists the classes, but not their steps
         spec = catalog.choose(name).spec

@@ -16,6 +16,7 @@ MAX_ROW_BYTES = 64 << 20  # in CSV and JSON, where a row's end must be searched 
 SOURCE_ROW_ID = "__source_row_id"
 CHILD_INDEX = "__child_index"
 ORIGINAL = "__original_row"  # stands for all inherited columns, from a reader to its own writer
+DIGITS = {b"spelled": b"number"}  # the metadata of text that stands for numbers, each as written
 
 
 def original_field(kind: pa.DataType, dropped: Iterable[str]) -> pa.Field:

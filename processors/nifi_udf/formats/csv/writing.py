@@ -68,14 +68,15 @@ class _Writer:
             if self._input and (texts := self._input.untouched(name, column)) is not None:
                 columns[place] = texts
             elif self._escapes and self._has_text[place]:
-                columns[place] = self._without_formulas(name, _texts(name, column))
+                columns[place] = self._without_formulas(name, cell_texts(name, column))
         return columns
 
     def lines(self, columns: list[pa.Array]) -> bytes | memoryview:
         separator, named = self._separator, zip(self._names, columns, strict=True)
         # Arrow spells integers as we do.
         cells = [
-            each if pa.types.is_integer(each.type) else _texts(name, each) for name, each in named
+            each if pa.types.is_integer(each.type) else cell_texts(name, each)
+            for name, each in named
         ]
         texts = (each for each, has_text in zip(cells, self._has_text, strict=True) if has_text)
         if len(cells) > 1 and not any(map(_has_empty, texts)):
@@ -110,7 +111,7 @@ def _is_written_as_text(kind: pa.DataType) -> bool:
     return is_text(plain_type(kind)) or is_binary(plain_type(kind))
 
 
-def _texts(name: str, column: pa.Array) -> pa.Array:
+def cell_texts(name: str, column: pa.Array) -> pa.Array:
     if pa.types.is_string(column.type):
         return column
     kind = plain_type(column.type)

@@ -11,7 +11,7 @@ from msgspec import Raw
 
 from nifi_udf.core.errors import ResultError
 from nifi_udf.formats.arrays.casting import UNFIT
-from nifi_udf.formats.arrays.columns import ORIGINAL, dropped_from
+from nifi_udf.formats.arrays.columns import DIGITS, ORIGINAL, dropped_from
 from nifi_udf.formats.batches import mapped
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.json.rows import unparsed_values
@@ -77,6 +77,8 @@ def write_lines(
             if field.name == ORIGINAL:
                 dropped = dropped_from(field) & shape.fields.keys()
                 members.append([_original(column.to_pylist(), dropped)])
+            elif field.metadata == DIGITS:
+                members.append([_key(field.name), column.fill_null("null").to_pylist()])
             elif not (found and field.name in found.untouched):
                 members.append(_member(field.name, column, manner))
             elif field.name == next(iter(found.untouched)):
@@ -107,7 +109,7 @@ def _has_whole_rows(found: Found, names: list[str], shape: Shape) -> bool:
 
 def _mixed_lines(batch: pa.RecordBatch, found: Found, shape: Shape) -> bytes:
     """Rows in which only some values leave as they came."""
-    origins = [unparsed_values(_one_line(row)) if row else {} for row in found.rows]
+    origins = [unparsed_values(one_line(row)) if row else {} for row in found.rows]
     columns = []
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         untouched = found.untouched.get(name, [False])
@@ -145,8 +147,12 @@ def _texts(name: str, column: pa.Array, manner: Shape) -> str:
         raise ResultError(f"The column {name!r} can't be written as JSON: {error}") from None
 
 
+def _key(name: str) -> str:
+    return f",{ENCODER.encode(name).decode()}:"
+
+
 def _member(name: str, column: pa.Array, manner: Shape) -> list[Piece]:
-    key = f",{ENCODER.encode(name).decode()}:"
+    key = _key(name)
     if len(column) >= _FEW_ROWS and not column.null_count:
         if pa.types.is_integer(column.type):
             return [key, column.cast(pa.string())]
@@ -166,11 +172,11 @@ def _original(originals: list[bytes | None], dropped: set[str]) -> list[str]:
     if dropped:
         records = map(unparsed_values, rows)
         rows = [ENCODER.encode({k: v for k, v in r.items() if k not in dropped}) for r in records]
-    texts = (_one_line(row[1:-1]).decode() for row in rows)
+    texts = (one_line(row[1:-1]).decode() for row in rows)
     return [each and "," + each for each in texts]
 
 
-def _one_line(text: bytes) -> bytes:
+def one_line(text: bytes) -> bytes:
     """A line break is never inside a string, and so neither is the space beside it."""
     return b"".join(map(bytes.strip, text.splitlines()))
 

@@ -54,14 +54,14 @@ class ColumnParameter(NamedTuple):
 
 
 def flat_type(annotation: Any) -> pa.DataType | None:
-    annotation = _required(annotation)
+    annotation = without_none(annotation)
     return _FLAT.get(annotation) if isinstance(annotation, type) else None
 
 
 def schema_of_rows(annotation: Any) -> pa.Schema:
     """The schema that a return annotation such as `Iterator[Clip]` describes."""
     row = typing.get_args(annotation)[:1] if typing.get_origin(annotation) in _SERIES else ()
-    if not row or not pa.types.is_struct(record := _arrow_type(row[0], 0)):
+    if not row or not pa.types.is_struct(record := arrow_type(row[0])):
         raise TypeError(
             "Give output_schema, or annotate the result as Iterator[Row], where Row is a "
             "NamedTuple, dataclass, TypedDict or pydantic model"
@@ -69,28 +69,28 @@ def schema_of_rows(annotation: Any) -> pa.Schema:
     return pa.schema(list(record))
 
 
-def _required(annotation: Any) -> Any:
+def without_none(annotation: Any) -> Any:
     if typing.get_origin(annotation) in (typing.Union, UnionType):
         members = [each for each in typing.get_args(annotation) if each is not type(None)]
         return members[0] if len(members) == 1 else annotation
     return annotation
 
 
-def _arrow_type(annotation: Any, depth: int) -> pa.DataType:
+def arrow_type(annotation: Any, depth: int = 0) -> pa.DataType:
     if depth > MAX_NESTING:
         raise TypeError(f"{annotation} contains itself, which a table's type can't")
-    annotation = _required(annotation)
+    annotation = without_none(annotation)
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if (flat := flat_type(annotation)) is not None:
         return flat
     if origin in _SERIES and arguments:
-        return pa.list_(_arrow_type(arguments[0], depth + 1))
+        return pa.list_(arrow_type(arguments[0], depth + 1))
     if origin is dict and arguments:
-        return pa.map_(*(_arrow_type(each, depth + 1) for each in arguments))
+        return pa.map_(*(arrow_type(each, depth + 1) for each in arguments))
     if origin is typing.Literal:
         return pa.array(arguments).type
     if fields := _fields(annotation):
-        return pa.struct({name: _arrow_type(each, depth + 1) for name, each in fields.items()})
+        return pa.struct({name: arrow_type(each, depth + 1) for name, each in fields.items()})
     raise TypeError(f"No Arrow type follows from {annotation!r}; give output_schema")
 
 

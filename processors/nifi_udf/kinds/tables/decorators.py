@@ -68,6 +68,7 @@ def scalar_udtf(
     batch: bool = False,
     input_columns: list[str] | None = None,
     inherit_input_columns: bool = True,
+    row_ids: bool = True,
     num_cpus: float | None = 1.0,
     num_gpus: float | None = 0.0,
     memory: int | None = None,
@@ -87,6 +88,7 @@ def scalar_udtf(
         batch: Take Arrow arrays, and return a batch that has `__source_row_id`.
         input_columns: The columns for the parameters. By default those of the same names.
         inherit_input_columns: Whether the children also inherit the columns passed in.
+        row_ids: Whether the output has `__source_row_id` and `__child_index`.
         num_cpus: What one call needs, as do `num_gpus` and `memory` (in bytes).
         version: For the attribute `udf.version`. By default a hash of code and options.
         on_error: `Retry`, `Skip` and `Fail` matchers, which apply to each row.
@@ -97,6 +99,7 @@ def scalar_udtf(
         batch=batch,
         input_columns=input_columns,
         inherit_input_columns=inherit_input_columns,
+        row_ids=row_ids,
         num_cpus=num_cpus,
         num_gpus=num_gpus,
         memory=memory,

@@ -21,7 +21,7 @@ from nifi_udf.formats.stored import Stored
 from nifi_udf.formats.table import Table
 from nifi_udf.kinds.tables.annotations import ColumnParameter, flat_type, schema_of_rows
 from nifi_udf.kinds.tables.partitions import Partitioned
-from nifi_udf.kinds.tables.rows import Expanded
+from nifi_udf.kinds.tables.rows import Compute, Expanded, Expander, RowRun
 from nifi_udf.kinds.tables.skips import Skips, table_policy
 from nifi_udf.kinds.tables.versions import fingerprint
 from nifi_udf.scripts.catalog import Function, Spec
@@ -144,7 +144,7 @@ class TableFunction(Spec):
         table: Table,
         skips: Skips,
         tasks: "TableTasks | None" = None,
-    ) -> Partitioned | Expanded:
+    ) -> Partitioned | RowRun:
         raise NotImplementedError
 
     def _complete(self) -> None:
@@ -229,6 +229,7 @@ class ScalarUDTF(TableFunction):
 
     batch: bool = False
     inherit_input_columns: bool = True
+    row_ids: bool = True
 
     @cached_property
     def declared(self) -> pa.Schema:
@@ -287,6 +288,9 @@ class ScalarUDTF(TableFunction):
         tasks: "TableTasks | None" = None,
     ) -> Expanded:
         return Expanded(self, arguments, table, skips, tasks)
+
+    def by_rows(self, arguments: Mapping[str, Any]) -> Compute:
+        return Expander(self, arguments).compute
 
     def _complete(self) -> None:
         if self.output_schema is None:

@@ -97,6 +97,7 @@ class Transform:
         table, writer = self._open(item, members, skips)
         counts |= members.left_out()
         table.verbatim = writer.format is formats.CSV
+        table.takes_digits = writer.format in (formats.CSV, formats.JSON, formats.JSON_LINES)
         table.original = table.stored.original if writer.options.input else None
         arguments = {
             # Only the processes that call the function open its resources.

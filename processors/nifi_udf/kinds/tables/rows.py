@@ -18,6 +18,7 @@ from nifi_udf.formats.arrays.text import in_microseconds, python_values
 from nifi_udf.formats.arrays.unsettled import refuse_unsettled
 from nifi_udf.formats.batches import rebatched
 from nifi_udf.formats.table import Table
+from nifi_udf.kinds.tables.annotations import ColumnParameter
 from nifi_udf.kinds.tables.skips import Skips
 
 if TYPE_CHECKING:
@@ -34,8 +35,11 @@ _ID, _INDEX = pa.field(SOURCE_ROW_ID, pa.int64()), pa.field(CHILD_INDEX, pa.int3
 class Children(NamedTuple):
     """What one batch of parents gave."""
 
-    rows: pa.RecordBatch  # the parent's id, the child's index, and the declared columns
+    rows: pa.RecordBatch  # for a scalar function: the parent's id, the child's index, its columns
     skipped: list[tuple[SkipRule, BaseException, int]]
+
+
+Compute = Callable[[pa.RecordBatch, int], Children]  # from parents, and the first one's id
 
 
 class Expander:
@@ -69,7 +73,8 @@ class Expander:
         ids = range(first_id, first_id + parents.num_rows)
         unreadable: dict[int, Exception] = {}
         columns: dict[str, Any] = {
-            name: self._values(name, parents[name], unreadable) for name in parents.schema.names
+            name: row_values(self._udtf.parameters[name], parents[name], unreadable)
+            for name in parents.schema.names
         }
         if self._udtf.id_parameter:
             columns[self._udtf.id_parameter] = ids
@@ -116,26 +121,6 @@ class Expander:
 
         return attempts(call, self._udtf.policy)
 
-    def _values(self, name: str, column: pa.Array, unreadable: dict[int, Exception]) -> list[Any]:
-        """A column as the parameter's annotation asks. A bad value fails only its own row."""
-        parameter = self._udtf.parameters[name]
-        target = parameter.wanted_type(column.type)
-        if target is None:
-            return list(in_microseconds(column).to_pylist(maps_as_pydicts="lossy"))
-        try:
-            return python_values(parameter.column, column, target)
-        except ContentError as error:
-            if len(column) == 1:
-                unreadable.setdefault(0, error)
-                return [None]
-        middle = len(column) // 2
-        later: dict[int, Exception] = {}
-        values = self._values(name, column[:middle], unreadable)
-        values += self._values(name, column[middle:], later)
-        for index, problem in later.items():
-            unreadable.setdefault(middle + index, problem)
-        return values
-
     def _vectorised(self, parents: pa.RecordBatch, first_id: int) -> pa.RecordBatch:
         ids = pa.arange(first_id, first_id + parents.num_rows)
         arrays = dict(zip(parents.schema.names, parents.columns, strict=True))
@@ -160,8 +145,94 @@ class Expander:
         return pa.record_batch(columns, schema=self._schema)
 
 
-class Expanded:
-    """One run of a `scalar_udtf` over one table."""
+class Inputs:
+    """The columns that parameters take from a table, each read as its annotation asks."""
+
+    def __init__(self, table: Table, bound: Mapping[str, ColumnParameter]) -> None:
+        self._table, self._bound = table, bound
+        self.columns = table.taken = list(dict.fromkeys(each.column for each in bound.values()))
+        # Before another parameter has the same column read as digits.
+        table.schema(list(dict.fromkeys(e.column for e in bound.values() if e.type is None)))
+        for each in bound.values():
+            if each.type is not None and (
+                each.type == pa.string() or pa.types.is_decimal(each.type)
+            ):
+                table.want_digits(each.column)
+        # An annotation says which readings of text there are to choose from.
+        annotated = {
+            name: (parameter.column, parameter.type)
+            for name, parameter in bound.items()
+            if parameter.type is not None and table.holds_text(parameter.column)
+        }
+        spellers = table.plain_spellers(list(annotated.values()))
+        self._annotated = dict(zip(annotated, spellers, strict=True))
+        typed = [each.column for name, each in bound.items() if name not in self._annotated]
+        self._typed = table.schema(list(dict.fromkeys(typed)))
+        refuse_unsettled(*self._typed.types)
+
+    def of(self, raw: pa.RecordBatch) -> pa.RecordBatch:
+        """A column for each parameter, under its key in `bound`."""
+        typed, parents = self._table.typed(raw, self._typed), raw.select([])
+        for name, parameter in self._bound.items():
+            plain = self._annotated.get(name)
+            values = plain(raw[parameter.column]) if plain else typed[parameter.column]
+            parents = parents.append_column(name, values)
+        return parents
+
+
+class RowRun:
+    """One run over one table, of a function that takes its rows in steps."""
+
+    schema: pa.Schema
+
+    def __init__(self, table: Table, skips: Skips, tasks: "TableTasks | None") -> None:
+        self._table, self._skips, self._tasks = table, skips, tasks
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        raise NotImplementedError
+
+    def _computed(
+        self,
+        read: list[str],
+        parents_of: Callable[[pa.RecordBatch], pa.RecordBatch],
+        start: Callable[[], Compute],
+        *,
+        in_row_mode: bool,
+    ) -> Iterator[tuple[pa.RecordBatch, int, Children]]:
+        """Each step's rows as read, the first one's id, and what they gave."""
+        if not self._table.names:
+            return
+        batches = self._table.raw(list(dict.fromkeys(read)) or self._table.names[:1])
+        if in_row_mode:
+            batches = rebatched(batches, ROWS_PER_STEP)
+            batches = self._tasks.steps(batches) if self._tasks else batches
+
+        def steps() -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch, int]]:
+            first_id = 0
+            for raw in batches:
+                yield raw, parents_of(raw), first_id
+                first_id += raw.num_rows
+
+        try:
+            if self._tasks:
+                results = self._tasks.children(steps())
+            else:
+                compute = start()
+                results = ((raw, compute(rows, first)) for raw, rows, first in steps())
+            for raw, children in results:
+                first_id = self._skips.calls
+                self._skips.calls += raw.num_rows
+                for rule, error, row_id in children.skipped:
+                    self._skips.add(rule, error, [row_id])
+                yield raw, first_id, children
+        except Exception as error:
+            if (row := vars(error).pop(FAILED_ROW, None)) is not None:
+                add_note(error, f"in {self._table.place(row)}")
+            raise
+
+
+class Expanded(RowRun):
+    """One run of a `scalar_udtf`."""
 
     def __init__(
         self,
@@ -171,82 +242,60 @@ class Expanded:
         skips: Skips,
         tasks: "TableTasks | None" = None,
     ) -> None:
-        self._tasks = tasks
-        self._udtf, self._arguments, self._table, self._skips = udtf, arguments, table, skips
-        self._bound = {
+        super().__init__(table, skips, tasks)
+        self._udtf, self._arguments = udtf, arguments
+        bound = {
             name: parameter
             for name, parameter in udtf.parameters.items()
             if table.names
             and name not in arguments
             and (not parameter.optional or find(parameter.column, table.names))
         }
-        inputs = [parameter.column for parameter in self._bound.values()]
+        inputs = [parameter.column for parameter in bound.values()]
         table.require(inputs)
-        table.taken = inputs
-        dropped = {SOURCE_ROW_ID, CHILD_INDEX, *udtf.declared.names}
+        self._ids = [_ID, _INDEX] if udtf.row_ids else []
+        dropped = {each.name for each in (*self._ids, *udtf.declared)}
         dropped.update(() if udtf.inherit_input_columns else inputs)
         self._inherited = table.passed_on(dropped)
-        for each in self._bound.values():
-            if each.type is not None and (
-                each.type == pa.string() or pa.types.is_decimal(each.type)
-            ):
-                table.want_digits(each.column)
-        # An annotation says which readings of text there are to choose from.
-        annotated = {
-            name: (parameter.column, parameter.type)
-            for name, parameter in self._bound.items()
-            if parameter.type is not None and table.holds_text(parameter.column)
-        }
-        spellers = table.plain_spellers(list(annotated.values()))
-        self._annotated = dict(zip(annotated, spellers, strict=True))
-        typed = [each.column for name, each in self._bound.items() if name not in self._annotated]
-        self._typed = table.schema(list(dict.fromkeys(typed)))
-        refuse_unsettled(*self._typed.types)
-        self._read = list(dict.fromkeys(inputs + self._inherited.names)) or table.names[:1]
-        self.schema = pa.schema([_ID, _INDEX, *table.as_headed(self._inherited), *udtf.declared])
+        self._inputs = Inputs(table, bound)
+        self.schema = pa.schema([*self._ids, *table.as_headed(self._inherited), *udtf.declared])
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        if not self._read:
-            return
-        for raw, children in self._computed():
-            first_id = self._skips.calls
-            self._skips.calls += raw.num_rows
-            for rule, error, row_id in children.skipped:
-                self._skips.add(rule, error, [row_id])
+        for raw, first_id, children in self._computed(
+            self._inputs.columns + self._inherited.names,
+            self._inputs.of,
+            lambda: self._udtf.by_rows(self._arguments),
+            in_row_mode=not self._udtf.batch,
+        ):
             ids, indices, *declared = children.rows.columns
             inherited = self._table.typed(raw, self._inherited).columns
             if not ids.equals(pa.arange(first_id, first_id + raw.num_rows)):
                 positions = pc.subtract(ids, first_id)
                 inherited = [column.take(positions) for column in inherited]
-            yield pa.record_batch([ids, indices, *inherited, *declared], schema=self.schema)
+            numbers = [ids, indices] if self._ids else []
+            yield pa.record_batch([*numbers, *inherited, *declared], schema=self.schema)
 
-    def _computed(self) -> Iterator[tuple[Any, Children]]:
-        try:
-            if self._tasks:
-                yield from self._tasks.children(self._steps())
-                return
-            expander = Expander(self._udtf, self._arguments)
-            for read, rows, first in self._steps():
-                yield read, expander.compute(rows, first)
-        except Exception as error:
-            if (row := vars(error).pop(FAILED_ROW, None)) is not None:
-                add_note(error, f"in {self._table.place(row)}")
-            raise
 
-    def _steps(self) -> Iterator[tuple[Any, pa.RecordBatch, int]]:
-        """The rows as read, the function's columns, and the first row's id."""
-        batches, first_id = self._table.raw(self._read), 0
-        if not self._udtf.batch:
-            batches = rebatched(batches, ROWS_PER_STEP)
-            batches = self._tasks.steps(batches) if self._tasks else batches
-        for raw in batches:
-            typed, parents = self._table.typed(raw, self._typed), raw.select([])
-            for name, parameter in self._bound.items():
-                plain = self._annotated.get(name)
-                values = plain(raw[parameter.column]) if plain else typed[parameter.column]
-                parents = parents.append_column(name, values)
-            yield raw, parents, first_id
-            first_id += raw.num_rows
+def row_values(
+    parameter: ColumnParameter, column: pa.Array, unreadable: dict[int, Exception]
+) -> list[Any]:
+    """A column as the parameter's annotation asks. A bad value fails only its own row."""
+    target = parameter.wanted_type(column.type)
+    if target is None:
+        return list(in_microseconds(column).to_pylist(maps_as_pydicts="lossy"))
+    try:
+        return python_values(parameter.column, column, target)
+    except ContentError as error:
+        if len(column) == 1:
+            unreadable.setdefault(0, error)
+            return [None]
+    middle = len(column) // 2
+    later: dict[int, Exception] = {}
+    values = row_values(parameter, column[:middle], unreadable)
+    values += row_values(parameter, column[middle:], later)
+    for index, problem in later.items():
+        unreadable.setdefault(middle + index, problem)
+    return values
 
 
 def _places(offsets: pa.Array) -> tuple[pa.Array, pa.Array]:

@@ -19,9 +19,9 @@ from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import CodeByFile, Input, Udf
 from nifi_udf.formats.table import Partition
 from nifi_udf.kinds.tables import partitions
-from nifi_udf.kinds.tables.functions import ScalarUDTF
+from nifi_udf.kinds.tables.functions import UDTF
 from nifi_udf.kinds.tables.hints import Hints
-from nifi_udf.kinds.tables.rows import FAILED_ROW, Expander
+from nifi_udf.kinds.tables.rows import FAILED_ROW, Compute
 from nifi_udf.scripts.loading import Script
 from nifi_udf.storage.scope import Scope, Stores
 
@@ -87,12 +87,12 @@ class TaskRunner:
         describe: Callable[[BaseException], Failure],
     ) -> None:
         self._udtf, self._arguments, self._describe = udtf, arguments, describe
-        self._expanders: dict[str, Expander] = {}  # the latest input's
+        self._expanders: dict[str, Compute] = {}  # the latest input's
 
     def __call__(self, task: Task) -> TaskResult:
         (rows,), (ids,) = unpacked(task.rows), unpacked(task.row_ids)
         try:
-            if isinstance(self._udtf, ScalarUDTF):
+            if not isinstance(self._udtf, UDTF):
                 return self._expand(task.context, rows, ids[0][0].as_py())
             return self._compute(task.context, _Watched(pa.Table.from_batches([rows]), ids[0]))
         except Unavailable:
@@ -111,9 +111,9 @@ class TaskRunner:
 
     def _expand(self, context: TaskContext, parents: pa.RecordBatch, first_id: int) -> TaskResult:
         if context.identifier not in self._expanders:
-            expander = Expander(self._udtf, self._values(context))
+            expander = self._udtf.by_rows(self._values(context))
             self._expanders = {context.identifier: expander}
-        rows, skipped = self._expanders[context.identifier].compute(parents, first_id)
+        rows, skipped = self._expanders[context.identifier](parents, first_id)
         described = tuple((rule, self._describe(error), at) for rule, error, at in skipped)
         return TaskResult(packed(rows.schema, [rows]), skipped=described)
 
