@@ -6,8 +6,8 @@ from typer.testing import CliRunner
 
 from nifi_udf import step_object
 from nifi_udf.cli import app
+from nifi_udf.kinds.steps import templates
 from nifi_udf.kinds.steps.library import Library
-from nifi_udf.packaging.extraction import templates
 
 
 def steps_command(script):
@@ -106,7 +106,7 @@ def test_what_is_not_overridden_is_derived(load):
             @step_function(GUID(2))
             def nothing(self) -> None: ...
     ''')
-    document = templates(script)
+    document = templates.document(script)
     step, nothing = document["steps"]
     assert [step[key] for key in ("displayName", "description", "type", "category")] == [
         "Pick way",
@@ -212,4 +212,4 @@ def test_a_name_in_camel_case_is_shown_as_words(load):
             @step_function(GUID(1))
             def readFromPath(): ...
     """)
-    assert templates(script)["steps"][0]["displayName"] == "Read from path"
+    assert templates.document(script)["steps"][0]["displayName"] == "Read from path"

@@ -11,9 +11,9 @@ import typer
 from nifi_udf.cli.terminal import say, warn
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.host import bundle
-from nifi_udf.kinds.steps.templates import objections
+from nifi_udf.kinds.steps import templates
 from nifi_udf.packaging import generation
-from nifi_udf.packaging.extraction import extract, templates
+from nifi_udf.packaging.extraction import extract
 from nifi_udf.packaging.nar import Nar, processor_files
 from nifiapi_shim import checking
 
@@ -76,11 +76,11 @@ def check(
 
 def steps(script: ScriptArgument) -> None:
     """Print the templates of a script's steps, as JSON in Metalus's layout."""
-    document = extract(script, templates)
+    document = extract(script, templates.document)
     if not document["steps"]:
         warn(f"{script.name} has no @step_function in a @step_object class")
     for template in document["steps"]:
-        for objection in objections(template):
+        for objection in templates.objections(template):
             warn(f"{template['engineMeta']['spark']}: {objection}, or designers' tools reject it")
     print(json.dumps(document, indent=2))
 

@@ -4,7 +4,6 @@ import keyword
 import pkgutil
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from nifi_udf.calling.survey import surveying
@@ -18,7 +17,7 @@ from nifi_udf.kinds.steps.docstrings import Descriptions
 from nifi_udf.kinds.steps.library import BRANCH, FORK, Library, Step
 from nifi_udf.kinds.steps.parameters import Parameter
 from nifi_udf.kinds.steps.single import require_results
-from nifi_udf.kinds.steps.templates import Templates
+from nifi_udf.kinds.steps.templates import template
 from nifi_udf.scripts.catalog import Catalog, Function
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import FUNCTION
@@ -105,7 +104,7 @@ def _udfs(script: Script) -> Iterable[Function]:
 
 def _of_step(script: Script, step: Step) -> Blueprint:
     require_results(step)
-    template = Templates(Path(script.source)).template(step)
+    texts = template(step, script.name)
     parameters = (each for each in step.parameters if not each.override.content)
     unused = [] if step.type == FORK else [FILTERED, PACKAGED]
     if step.type == BRANCH and SUCCESS not in step.results:
@@ -114,8 +113,8 @@ def _of_step(script: Script, step: Step) -> Blueprint:
         name=camel_case(step.function.name),
         processor="StepGroup",
         function=step.qualified_name,
-        description=template["description"] or template["displayName"],
-        tags=[template["category"], template["displayName"], step.type, "step", "python"],
+        description=texts["description"] or texts["displayName"],
+        tags=[texts["category"], texts["displayName"], step.type, "step", "python"],
         descriptors=list(_descriptors(parameters, Descriptions(step.function.call))),
         relationships=[name for name in step.results if name != SUCCESS],
         unused_relationships=unused,

@@ -7,8 +7,6 @@ from typing import TypeVar
 
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
-from nifi_udf.kinds.steps.library import Library
-from nifi_udf.kinds.steps.templates import Json, Templates
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.metadata import declared_requirements
 from nifi_udf.workers.placement import Placement
@@ -20,10 +18,6 @@ def extract(source: Path, read: Callable[[Script], T], requirements: Sequence[st
     """What `read` makes of the loaded script. Both it and its result must pickle."""
     placement = Placement(Settings({}), [*declared_requirements(source), *requirements])
     return placement.try_out(functools.partial(_load_and_read, source, read))
-
-
-def templates(script: Script) -> Json:
-    return Templates(Path(script.source)).document(Library(script).steps)
 
 
 def _load_and_read(source: Path, read: Callable[[Script], T]) -> T:

@@ -37,13 +37,8 @@ class StepParameter:
 
 
 @dataclass(frozen=True)
-class StepObjectSpec(Spec):
-    processor: ClassVar[str] = "StepGroup"
-
-
-@dataclass(frozen=True)
 class StepSpec(Spec):
-    """What the decorators on one function have said, in any order."""
+    """What the decorators on one function have said, in any order. A class has an empty one."""
 
     processor: ClassVar[str] = "StepGroup"
 
@@ -70,7 +65,7 @@ def step_object(cls: C | None = None) -> C:
             "@step_object goes on a class, with no parentheses; mark its functions with "
             "@step_function(...)"
         )
-    return StepObjectSpec().attach(cls)
+    return StepSpec().attach(cls)
 
 
 def step_function(

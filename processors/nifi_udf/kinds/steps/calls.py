@@ -13,16 +13,12 @@ from nifi_udf.kinds.steps.context import PipelineContext, PipelineStepResponse
 from nifi_udf.kinds.steps.definition import ParamDefinition
 from nifi_udf.kinds.steps.engine import Call
 from nifi_udf.kinds.steps.library import Library, Step
-from nifi_udf.kinds.steps.mapping import Mapper, Resolver, Structure
+from nifi_udf.kinds.steps.mapping import Mapper, Resolver
 from nifi_udf.kinds.steps.parameters import EMPTY, Parameter, as_text
 from nifi_udf.kinds.steps.responses import response_of
 from nifi_udf.kinds.steps.single import read_content
 from nifi_udf.kinds.steps.state import State
 
-_INJECTIONS: dict[type, Resolver] = {
-    PipelineContext: lambda state: state.context,
-    FlowFile: lambda state: state.context.flowfile,
-}
 _CASTS = {"integer": int, "int": int, "long": int, "float": float, "double": float, "boolean": bool}
 
 
@@ -38,10 +34,9 @@ def bind(
     problems = [
         f"{step.function.name} has no parameter {name!r}; it takes ({', '.join(names)})"
         for name in params
-        if name not in names and name not in step.injected
+        if name not in names and step.injected.get(name) not in (PipelineContext, FlowFile)
     ]
-    arguments = {name: _INJECTIONS[wanted] for name, wanted in step.injected.items()}
-    arguments |= {name: binder.resource(name) for name in step.resources}
+    arguments = step.injections(binder, lambda state: state.context)
     for parameter in step.parameters:
         try:
             arguments[parameter.name] = _argument(parameter, params.get(parameter.name), mapper)
@@ -77,33 +72,24 @@ def _argument(parameter: Parameter, given: ParamDefinition | None, mapper: Mappe
         raise ScriptError(f"the required parameter {parameter.name!r} is not mapped")
 
     is_script = parameter.is_script or declared == "script"
+    is_literal = is_script or mapper.is_literal(value)
     resolve = Constant(value) if is_script else mapper.compile(value)
-    if default is not None and not isinstance(resolve, Constant | Structure):
-        resolve = _or_else(resolve, mapper.compile(default))
-    if declared == "string" and not (isinstance(resolve, Constant) and isinstance(value, str)):
-        resolve = _as_string(resolve)
+    fallback = Constant(None) if is_literal else mapper.compile(default)
     if parameter.annotation in (EMPTY, Any) and declared in _CASTS:
         parameter = replace(parameter, annotation=_CASTS[declared])
-    convert = parameter.convert
-    if isinstance(resolve, Constant):
-        converted = convert(resolve.value)
-        if isinstance(converted, str | int | float | None):  # others are made anew for each call
-            return Constant(converted)
-    elif isinstance(resolve, Structure) and resolve.is_constant:
-        convert(resolve(State(PipelineContext(), {}, 0, None)))  # so that the canvas shows a misfit
-    return lambda state: convert(resolve(state))
 
+    def argument(state: State) -> Any:
+        if (found := resolve(state)) is None:
+            found = fallback(state)
+        if declared == "string" and not isinstance(found, Exception | None):
+            found = as_text(found)
+        return parameter.convert(found)
 
-def _or_else(resolve: Resolver, default: Resolver) -> Resolver:
-    return lambda state: default(state) if (value := resolve(state)) is None else value
-
-
-def _as_string(resolve: Resolver) -> Resolver:
-    def as_string(state: State) -> Any:
-        value = resolve(state)
-        return value if isinstance(value, Exception | None) else as_text(value)
-
-    return as_string
+    if not is_literal:
+        return argument
+    converted = argument(State(PipelineContext(), {}, 0, None))  # so the canvas shows a misfit
+    # Any other is made anew for each call, which may change it.
+    return Constant(converted) if isinstance(converted, str | int | float | None) else argument
 
 
 def _content(parameter: Parameter) -> Resolver:

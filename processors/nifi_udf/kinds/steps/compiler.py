@@ -115,13 +115,11 @@ class Compiler:
         if kind == STEP_GROUP and not step:
             return self._group(definition.id, params, mapper)
         if kind == FORK:
-            threads = _threads(params, mapper)
-            if step:
-                params.pop("forkByValues", None)
-                return Fork(definition.id, call(), threads=threads, files=self._files)
-            values = _option(params, "forkByValues", mapper)
-            _require_no_more(params)
-            return Fork(definition.id, _responding(values), threads=threads, files=self._files)
+            threads, values = _threads(params, mapper), _option(params, "forkByValues", mapper)
+            if not step:
+                _require_no_more(params)
+            items = call() if step else _responding(values)
+            return Fork(definition.id, items, threads=threads, files=self._files)
         if kind == JOIN:
             return Join(definition.id, call() if step else _hand_on)
         if kind == BRANCH:
@@ -163,19 +161,21 @@ class Compiler:
             inherited = state.context.globals if inherits(state) else {}
             return {**inherited, **(mappings(state) or {})}
 
-        group = Group(step_id, _responding(child_globals), pipelines=self._pipelines)
+        call = _responding(child_globals)
         named, inline = (_written(params.pop(name, None)) for name in ("pipelineId", "pipeline"))
         children = self._definitions
         if named is None and not isinstance(inline, str):
             is_wrapped = isinstance(inline, dict) and "object" in inline
             children = [pipeline_definition(inline["object"] if is_wrapped else inline)]
-            group.pipelines = {"": self._pipeline(children[0])}
+            only = {"": self._pipeline(children[0])}
+            group = Group(step_id, call, pipelines=only, child=Constant(""))
         else:
-            group.child = mapper.compile(inline if named is None else named)
-            if isinstance(group.child, Constant):
-                children = [each for each in children if each.id == str(group.child.value)]
+            child = mapper.compile(inline if named is None else named)
+            group = Group(step_id, call, pipelines=self._pipelines, child=child)
+            if isinstance(child, Constant):
+                children = [each for each in children if each.id == str(child.value)]
                 if not children:
-                    raise ScriptError(f"the pipeline {group.child.value!r} is unknown")
+                    raise ScriptError(f"the pipeline {child.value!r} is unknown")
         for name, each in list(params.items()):
             if each.type.lower() == "result" and (written := _written(params.pop(name))):
                 group.result = self._mapper(*children).compile(written)

@@ -3,11 +3,10 @@
 import contextvars
 from collections.abc import Callable, Container, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from nifi_udf.calling.attempts import Skipped, attempts, in_savepoint
-from nifi_udf.calling.parameters import Constant
 from nifi_udf.core.errors import Failure, LimitError, PropertyError, Rejected, UdfError, Unavailable
 from nifi_udf.core.policy import ErrorPolicy, Fail, Retry
 from nifi_udf.kinds.steps.context import PipelineStepResponse
@@ -20,7 +19,6 @@ MAX_DEPTH = 32
 FAILURES_SHOWN = 10
 
 FATAL = (LimitError, Unavailable, Rejected, Skipped)  # neither retried nor handled
-ONE, INLINE = Constant(1), Constant("")
 
 Call = Callable[[State], PipelineStepResponse]
 
@@ -59,27 +57,27 @@ class Node:
 
     def run(self, state: State) -> "Node | None":
         """Do the step, and say which is next."""
-        response = self.respond(state) if self.shortcut else self.call(state)
+        response = self.found(state) or self.call(state)
         state.record(self.id, response)
         if response.primary_return is not None:
             state.content = response.primary_return
         return self.next
 
-    def respond(self, state: State) -> PipelineStepResponse:
-        if self.shortcut and not is_empty(value := self.shortcut(state)):
-            return PipelineStepResponse(value)
-        return self.call(state)
+    def found(self, state: State) -> PipelineStepResponse | None:
+        """What `executeIfEmpty` gives in place of the call, if anything."""
+        value = self.shortcut and self.shortcut(state)
+        return None if is_empty(value) else PipelineStepResponse(value)
 
     def successors(self) -> list["Node | None"]:
         return [self.next, self.on_error]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Branch(Node):
-    routes: dict[str, Node | None] = field(default_factory=dict)
+    routes: dict[str, Node | None]
 
     def run(self, state: State) -> Node | None:
-        response = self.respond(state)
+        response = self.found(state) or self.call(state)
         taken = branch_taken(response.primary_return, self.routes)
         state.record(self.id, response)
         return self.routes[taken]
@@ -92,15 +90,15 @@ class Join(Node):
     pass
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Fork(Node):
-    threads: Resolver = ONE
-    files: Container[str] = ()
+    threads: Resolver
+    files: Container[str]
     join: Join | None = None
     members: tuple[str, ...] = ()  # the steps up to the join
 
     def run(self, state: State) -> Node | None:
-        response = self.respond(state)
+        response = self.found(state) or self.call(state)
         items = listed(fork_items(response.primary_return))
         state.record(self.id, PipelineStepResponse(items, response.named_returns))
         threads = min(self.threads(state), len(items))
@@ -158,19 +156,17 @@ class Pipeline:
     result: Resolver | None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Group(Node):
     """Its `call` gives the child's globals."""
 
-    pipelines: Mapping[str, Pipeline] = field(default_factory=dict)
-    child: Resolver = INLINE
+    pipelines: Mapping[str, Pipeline]
+    child: Resolver  # gives a key of `pipelines`
     result: Resolver | None = None
 
     def run(self, state: State) -> Node | None:
-        if self.shortcut and not is_empty(value := self.shortcut(state)):
-            state.record(self.id, PipelineStepResponse(value))
-            state.content = value
-            return self.next
+        if self.found(state):
+            return super().run(state)
         name = str(self.child(state))
         if name not in self.pipelines:
             raise PropertyError(f"The step {self.id!r} was given no known pipeline's id")

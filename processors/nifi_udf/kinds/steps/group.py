@@ -44,8 +44,7 @@ def build(script: Script, settings: Settings) -> Udf:
         raise ScriptError("Set exactly one of Pipeline, Pipeline File and Function")
     if settings[FUNCTION]:
         return single.build(script, settings)
-    library = Library(script)
-    library.require_steps()
+    library = Library(script, required=True)
     definitions = parse_pipelines(settings[PIPELINE] or _read(settings[PIPELINE_FILE], script))
     binder, max_steps = Binder(script, settings), settings[MAX_STEPS]
     pipeline = Compiler(library, definitions, binder, script.files).compile()

@@ -3,19 +3,20 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Container, Iterator
+from dataclasses import replace
 from typing import Any
 
-from nifi_udf.calling.parameters import annotation_of
+from nifi_udf.calling.parameters import Argument, Binder, annotation_of
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.udf import declared_relationships
-from nifi_udf.kinds.steps.annotations import StepObjectSpec, StepParameter, StepSpec
+from nifi_udf.kinds.steps.annotations import StepParameter, StepSpec
 from nifi_udf.kinds.steps.context import PipelineContext
 from nifi_udf.kinds.steps.parameters import Hint, Parameter, as_text
 from nifi_udf.scripts.catalog import Function, resources_of
 from nifi_udf.scripts.loading import Script
+from nifi_udf.scripts.resources import Resources
 
 PIPELINE, BRANCH, FORK, JOIN, STEP_GROUP = "pipeline", "branch", "fork", "join", "step-group"
 TYPES = PIPELINE, BRANCH, FORK, JOIN, STEP_GROUP
@@ -24,49 +25,78 @@ _GUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _CONTEXT_NAMES = ("pipelineContext", "pipeline_context")
 
 
-@dataclass(frozen=True)
 class Step:
-    owner: type
-    function: Function
-    spec: StepSpec
-    takes_self: bool
-    parameters: tuple[Parameter, ...]  # less those that are injected
-    injected: Mapping[str, type]  # PipelineContext or FlowFile, by parameter
-    resources: tuple[str, ...]  # the parameters that they fill
-    returns: Any
-    results: tuple[str, ...]  # a branch's
+    """A marked function, as its signature and its decorators describe it."""
 
-    @property
-    def type(self) -> str:
-        return self.spec.type.lower()
+    def __init__(
+        self, owner: type, function: Function, spec: StepSpec, resources: Container[str]
+    ) -> None:
+        self.owner, self.function, self.spec = owner, function, spec
+        self.type = str(spec.type).lower()
+        self.qualified_name = f"{owner.__name__}.{function.name}"
+        self.parameters: list[Parameter] = []  # those that a property or a mapping fills
+        self.injected: dict[str, type] = {}  # the others: PipelineContext, FlowFile or Resources
+        self.results: tuple[str, ...] = ()  # a branch's
+        signature = inspect.signature(function.call)
+        self.takes_self = list(signature.parameters)[:1] == ["self"]
+        self.returns = _return_type(function, signature)
+        self.problems = list(_check_overrides(spec, signature))
+        for each in list(signature.parameters.values())[self.takes_self :]:
+            try:
+                self._add(each, resources)
+            except ScriptError as error:
+                self.problems.append(str(error))
+        if self.type == JOIN and not any(each.override.content for each in self.parameters):
+            for first in self.parameters[:1]:
+                self.parameters[0] = replace(first, override=replace(first.override, content=True))
+        if self.type == BRANCH:
+            try:
+                values = spec.branch_results or Hint.of(self.returns).choices
+                declared_relationships(names := tuple(dict.fromkeys(map(as_text, values))))
+                self.results = names
+            except ValueError as error:
+                self.problems.append(str(error))
 
-    @property
-    def qualified_name(self) -> str:
-        return f"{self.owner.__name__}.{self.function.name}"
+    def injections(self, binder: Binder, context: Argument) -> dict[str, Argument]:
+        """The arguments for `injected`, for any unit that has a `flowfile`."""
+        ways = {PipelineContext: context, FlowFile: lambda unit: unit.flowfile}
+        return {name: ways.get(it) or binder.resource(name) for name, it in self.injected.items()}
+
+    def _add(self, declared: inspect.Parameter, resources: Container[str]) -> None:
+        name = declared.name
+        if name in _CONTEXT_NAMES:
+            self.injected[name] = PipelineContext
+        elif declared.kind is declared.POSITIONAL_ONLY:
+            raise ScriptError(f"{name!r} is positional-only, but arguments are given by name")
+        elif name in resources:
+            self.injected[name] = Resources
+        elif declared.kind not in (declared.VAR_POSITIONAL, declared.VAR_KEYWORD):
+            _check_default(parameter := Parameter.of(self.function, declared, self.spec.parameters))
+            if parameter.hint.type in (PipelineContext, FlowFile):
+                self.injected[name] = parameter.hint.type
+            else:
+                self.parameters.append(parameter)
 
 
 class Library:
-    def __init__(self, script: Script) -> None:
-        self.steps: list[Step] = []
+    def __init__(self, script: Script, *, required: bool = False) -> None:
+        """Raises ScriptError if a step is faulty, or if steps are `required` and there are none."""
         self._script = script
         self._instance = functools.cache(lambda owner: owner())
+        self.steps = list(_marked(script))
         problems: list[str] = []
-        resources = resources_of(script)
         holders: dict[str, Function] = {}
-        for owner, function, spec in _marked(script):
-            found = list(_check(spec))
-            first = holders.setdefault(str(spec.id).lower(), function)
-            if first is not function:
+        for step in self.steps:
+            spec, function, found = step.spec, step.function, list(_check(step.spec))
+            if (first := holders.setdefault(str(spec.id).lower(), function)) is not function:
                 found.append(f"the id {spec.id} is also that of {first.name} ({first.location})")
-            self.steps.append(_step(owner, function, spec, resources, found))
+            found += step.problems
             problems += [f"{function.location}: {function.name}: {each}" for each in found]
         if problems:
             raise ScriptError("\n".join(problems))
-
-    def require_steps(self) -> None:
-        if not self.steps:
+        if required and not self.steps:
             raise ScriptError(
-                f"{self._script.name} has no steps; mark a class with @step_object, and its "
+                f"{script.name} has no steps; mark a class with @step_object, and its "
                 "functions with @step_function"
             )
 
@@ -91,14 +121,15 @@ class Library:
         return step.function.call
 
 
-def _marked(script: Script) -> Iterator[tuple[type, Function, StepSpec]]:
+def _marked(script: Script) -> Iterator[Step]:
+    resources = resources_of(script)
     values = (value for module in script.modules for value in vars(module).values())
     for owner in dict.fromkeys(value for value in values if inspect.isclass(value)):
-        if isinstance(vars(owner).get("__udf__"), StepObjectSpec):
+        if isinstance(vars(owner).get("__udf__"), StepSpec):
             for name in vars(owner):
                 function = Function(name, getattr(owner, name, None))  # type: ignore[arg-type]
                 if isinstance(spec := function.spec, StepSpec) and spec.marked:
-                    yield owner, function, spec
+                    yield Step(owner, function, spec, resources)
 
 
 def _check(spec: StepSpec) -> Iterator[str]:
@@ -113,56 +144,13 @@ def _check(spec: StepSpec) -> Iterator[str]:
         yield f"branch_results is for the type branch, not {spec.type}"
 
 
-def _step(
-    owner: type, function: Function, spec: StepSpec, resources: Container[str], problems: list[str]
-) -> Step:
-    signature = inspect.signature(function.call)
-    declared = list(signature.parameters.values())
-    takes_self = bool(declared) and declared[0].name == "self"
-    listed = {}
+def _check_overrides(spec: StepSpec, signature: inspect.Signature) -> Iterator[str]:
     for name, override in spec.parameters.items():
         if name not in signature.parameters:
             offered = ", ".join(signature.parameters) or "none"
-            problems.append(f"step_parameters names {name!r}, but the parameters are: {offered}")
+            yield f"step_parameters names {name!r}, but the parameters are: {offered}"
         elif not isinstance(override, StepParameter):
-            problems.append(f"step_parameters must give {name!r} a StepParameter")
-        else:
-            listed[name] = override
-
-    parameters, injected = [], {}
-    for each in declared[takes_self:]:
-        if each.name in _CONTEXT_NAMES:
-            injected[each.name] = PipelineContext
-        elif each.kind is each.POSITIONAL_ONLY:
-            problems.append(f"{each.name!r} is positional-only, but arguments are given by name")
-        elif each.name not in resources and each.kind not in (
-            each.VAR_POSITIONAL,
-            each.VAR_KEYWORD,
-        ):
-            try:
-                parameter = Parameter.of(function, each, listed)
-                _check_default(parameter)
-            except ScriptError as error:
-                problems.append(str(error))
-                continue
-            if parameter.hint.type in (PipelineContext, FlowFile):
-                injected[each.name] = parameter.hint.type
-            else:
-                parameters.append(parameter)
-
-    kind = str(spec.type).lower()
-    if kind == JOIN and parameters and not any(each.override.content for each in parameters):
-        parameters[0] = replace(
-            parameters[0], override=replace(parameters[0].override, content=True)
-        )
-    returns = _return_type(function, signature)
-    results: tuple[str, ...] = ()
-    if kind == BRANCH:
-        results = _branch_names(spec.branch_results or Hint.of(returns).choices, problems)
-    taken = tuple(name for name in signature.parameters if name in resources)
-    return Step(
-        owner, function, spec, takes_self, tuple(parameters), injected, taken, returns, results
-    )
+            yield f"step_parameters must give {name!r} a StepParameter"
 
 
 def _check_default(parameter: Parameter) -> None:
@@ -187,13 +175,3 @@ def _return_type(function: Function, signature: inspect.Signature) -> Any:
         return annotation_of(function, holder)
     except ScriptError:
         return written  # a name that only a type checker sees still serves the template
-
-
-def _branch_names(values: Iterable[Any], problems: list[str]) -> tuple[str, ...]:
-    try:
-        names = tuple(dict.fromkeys(map(as_text, values)))
-        declared_relationships(names)
-    except ValueError as error:
-        problems.append(str(error))
-        return ()
-    return names

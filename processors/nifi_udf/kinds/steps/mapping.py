@@ -1,8 +1,9 @@
 """Metalus's mappings, compiled once. Only the pipeline's own text is parsed, never a value."""
 
+import functools
 import operator
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,24 +39,6 @@ _RESPONSE_FIELDS = {"primaryReturn": "primary_return", "namedReturns": "named_re
 _PART = {"@": ["primary_return"], "#": ["named_returns"], "$": []}
 
 
-@dataclass(frozen=True, slots=True)
-class Structure:
-    """A dict or a list. Each call makes a new one, which a step may change."""
-
-    build: Resolver
-    parts: Iterable[Resolver]
-
-    def __call__(self, state: State) -> Any:
-        return self.build(state)
-
-    @property
-    def is_constant(self) -> bool:
-        return all(
-            each.is_constant if isinstance(each, Structure) else isinstance(each, Constant)
-            for each in self.parts
-        )
-
-
 @dataclass(frozen=True)
 class Mapper:
     """Compiles the mappings of one pipeline, and refuses a name that can never resolve."""
@@ -66,18 +49,23 @@ class Mapper:
     credentials: Collection[str]
 
     def compile(self, value: Any) -> Resolver:
+        """A dict or a list is made anew at each call, as a step may change it."""
         if isinstance(value, str):
             return self._alternatives(value)
         if isinstance(value, dict):
             if value.keys() == {"className", "object"}:  # the parameter's annotation is the class
                 return self.compile(value["object"])
             fields = {name: self.compile(each) for name, each in value.items()}
-            return Structure(
-                lambda state: {name: each(state) for name, each in fields.items()}, fields.values()
-            )
+            return lambda state: {name: each(state) for name, each in fields.items()}
         if isinstance(value, list):
-            return _list([self.compile(each) for each in value])
+            return functools.partial(_list, [self.compile(each) for each in value])
         return Constant(value)
+
+    def is_literal(self, value: Any) -> bool:
+        """Whether it holds no mapping, at any depth."""
+        if isinstance(value, dict | list):
+            return all(map(self.is_literal, value.values() if isinstance(value, dict) else value))
+        return isinstance(self.compile(value), Constant)
 
     def _alternatives(self, text: str) -> Resolver:
         parts = _ALTERNATIVE.split(text)
@@ -143,7 +131,7 @@ class Mapper:
         if head in self.step_ids:
             return lambda state: _descend(state.context.results.get(head), rest)
         if prefix == "$" and head in _INPUT:
-            return lambda state: _descend(_INPUT[head](state.context.flowfile), rest)
+            return lambda state: _descend(_INPUT[head](state.flowfile), rest)
         raise refuse(f"names no step; there are {', '.join(self.step_ids)}")
 
 
@@ -161,12 +149,9 @@ def _scalar_text(value: Any) -> str | None:
     return None if isinstance(plain, dict | list) else as_text(plain)
 
 
-def _list(items: Sequence[Resolver]) -> Resolver:
-    def resolve(state: State) -> list[Any]:
-        keep = str(state.context.globals.get("dropNoneFromLists")).lower() == "false"
-        return [value for each in items if (value := each(state)) is not None or keep]
-
-    return Structure(resolve, items)
+def _list(items: Sequence[Resolver], state: State) -> list[Any]:
+    keep = str(state.context.globals.get("dropNoneFromLists")).lower() == "false"
+    return [value for each in items if (value := each(state)) is not None or keep]
 
 
 def _descend(value: Any, path: Path) -> Any:

@@ -70,8 +70,8 @@ class Parameter:
         if annotation is EMPTY and isinstance(declared.default, int | float):
             annotation = type(declared.default)
         hint = Hint.of(annotation)
-        inline = (each for each in hint.metadata if isinstance(each, StepParameter))
-        override = next(inline, listed.get(declared.name, StepParameter()))
+        marks = *hint.metadata, listed.get(declared.name), StepParameter()
+        override = next(each for each in marks if isinstance(each, StepParameter))
         return cls(declared.name, annotation, hint, declared.default, override)
 
     @property
@@ -100,15 +100,11 @@ class Parameter:
             return None
 
     @cached_property
-    def schema(self) -> dict[str, Any]:
-        """The type's JSON Schema, or {} if it has none."""
+    def is_secret(self) -> bool:
         from nifi_udf.kinds.steps.schemas import draft_7  # pydantic is slow to import
 
-        return {} if self.annotation is EMPTY else draft_7(self.annotation)
-
-    @property
-    def is_secret(self) -> bool:
-        return b'"writeOnly":true' in to_json(self.schema)  # how pydantic marks one, at any depth
+        schema = {} if self.annotation is EMPTY else draft_7(self.annotation)
+        return b'"writeOnly":true' in to_json(schema)  # how pydantic marks one, at any depth
 
     @property
     def default_text(self) -> str | None:

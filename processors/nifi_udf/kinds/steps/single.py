@@ -33,13 +33,12 @@ from nifi_udf.scripts.properties import FUNCTION
 
 
 def build(script: Script, settings: Settings) -> Udf:
-    library = Library(script)
-    library.require_steps()
+    library = Library(script, required=True)
     step = library.find(settings[FUNCTION])
     require_results(step)
     binder = Binder(script, settings)
     function = Function(step.function.name, library.callable(step))
-    call = binder.bind(function, kwargs=_arguments(step, settings, binder))
+    call = binder.bind(function, kwargs=_arguments(step, binder))
 
     def plain(item: Input) -> Output:
         response = response_of(call(item))
@@ -88,25 +87,19 @@ def new_context(item: Input, binder: Binder) -> PipelineContext:
     return PipelineContext(item.flowfile, {**item.flowfile.attributes, **binder.config(item)})
 
 
-def _arguments(step: Step, settings: Settings, binder: Binder) -> dict[str, Argument]:
+def _arguments(step: Step, binder: Binder) -> dict[str, Argument]:
     """Those that the Binder can't find by itself."""
-    injections: dict[type, Argument] = {
-        PipelineContext: lambda item: new_context(item, binder),
-        FlowFile: lambda item: item.flowfile,
-    }
-    arguments = {name: injections[wanted] for name, wanted in step.injected.items()}
+    arguments = step.injections(binder, lambda item: new_context(item, binder))
     if PipelineContext in step.injected.values():
         note_takes_any()
     declared = inspect.signature(step.function.call).parameters
     for parameter in step.parameters:
         name, override = parameter.name, parameter.override
         if override.content:
-            arguments[name] = (
-                _results(parameter, settings) if step.type == JOIN else _content(parameter)
-            )
+            arguments[name] = _content(parameter, step, binder.settings)
             continue
         note_parameter(step.function, declared[name], {name: override})
-        if parameter.is_script and name in settings.per_input:
+        if parameter.is_script and name in binder.settings.per_input:
             raise ScriptError(f"{name!r} is a script, so it can't hold Expression Language")
         if name not in binder.configured and (
             override.default_value is not None or not parameter.required
@@ -122,12 +115,10 @@ def read_content(parameter: Parameter) -> Callable[[FlowFile], Any]:
     return read if parameter.unchecked_type else lambda flowfile: parameter.convert(read(flowfile))
 
 
-def _content(parameter: Parameter) -> Argument:
-    read = read_content(parameter)
-    return lambda item: read(item.flowfile)
-
-
-def _results(parameter: Parameter, settings: Settings) -> Argument:
+def _content(parameter: Parameter, step: Step, settings: Settings) -> Argument:
+    if step.type != JOIN:
+        read = read_content(parameter)
+        return lambda item: read(item.flowfile)
     wanted = Hint.of(parameter.hint.item).type
     read = _by_mime_type if wanted in (EMPTY, Any) else content_reader(wanted)
     return lambda item: _joined(Members(item.flowfile, settings), read)
@@ -149,9 +140,8 @@ def _joined(members: Members, read: Callable[[FlowFile], Any]) -> list[Any]:
 
 
 def _by_mime_type(member: FlowFile) -> Any:
-    return (
-        member.json() if member.attributes.get("mime.type") == "application/json" else member.text
-    )
+    is_json = member.attributes.get("mime.type") == "application/json"
+    return member.json() if is_json else member.text
 
 
 def _retyped(primary: Any, attributes: dict[str, Any]) -> Output:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.kinds.steps.context import PipelineContext, PipelineStepResponse
 from nifi_udf.kinds.steps.responses import GLOBALS, attribute_name
 
@@ -20,6 +21,10 @@ class State:
     depth: int = 0
     attributes: dict[str, Any] = field(default_factory=dict)
     new_globals: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def flowfile(self) -> FlowFile:
+        return self.context.flowfile
 
     def record(self, step_id: str, response: PipelineStepResponse) -> None:
         if response.named_returns:

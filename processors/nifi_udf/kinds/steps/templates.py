@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from nifi_udf.kinds.steps.docstrings import Descriptions
-from nifi_udf.kinds.steps.library import Step
+from nifi_udf.kinds.steps.library import Library, Step
 from nifi_udf.kinds.steps.parameters import EMPTY, Hint, Parameter
 from nifi_udf.kinds.steps.schemas import draft_7
 from nifi_udf.scripts.imports import PRIVATE_PREFIX
+from nifi_udf.scripts.loading import Script
 
 Json = dict[str, Any]
 
@@ -24,85 +25,73 @@ _PARAMETER_TYPES = (
 )
 
 
-class Templates:
-    def __init__(self, source: Path) -> None:
-        self._source = source
+def document(script: Script) -> Json:
+    """The templates of a loaded script's steps."""
+    steps, source = Library(script).steps, Path(script.source)
+    parameters = (each for step in steps for each in step.parameters)
+    models = {_class_name(each): model for each in parameters if (model := _model(each.hint))}
+    found = {
+        "pkgs": list(dict.fromkeys(step.owner.__module__ for step in steps)),
+        "steps": [template(step, source.name) for step in steps],
+        "pkgObjs": [
+            {"id": name, "schema": json.dumps(schema)}
+            for name, model in models.items()
+            if (schema := draft_7(model))
+        ],
+    }
+    # Without the private package that the script was loaded into.
+    public = json.dumps(source.name)[1:-1] if source.is_dir() else ""
+    private = rf"{PRIVATE_PREFIX}\d+" + ("" if public else r"\.")
+    return dict(json.loads(re.sub(private, lambda _: public, json.dumps(found))))
 
-    def document(self, steps: Sequence[Step]) -> Json:
-        templates = [self.template(step) for step in steps]
-        models = {
-            self._class_name(parameter): model
-            for step in steps
-            for parameter in step.parameters
-            if (model := _model(parameter.hint))
-        }
-        return {
-            "pkgs": list(dict.fromkeys(each["engineMeta"]["pkg"] for each in templates)),
-            "steps": templates,
-            "pkgObjs": [
-                {"id": name, "schema": json.dumps(schema)}
-                for name, model in models.items()
-                if (schema := draft_7(model))
-            ],
-        }
 
-    def template(self, step: Step) -> Json:
-        spec, descriptions = step.spec, Descriptions(step.function.call)
-        return {
-            "id": str(spec.id),
-            "displayName": spec.display_name or _in_words(step.function.name),
-            "description": spec.description or descriptions.of_function,
-            "type": spec.type,
-            "category": spec.category or step.owner.__name__,
-            "params": [
-                *(self._parameter(each, descriptions.of(each)) for each in step.parameters),
-                *({"type": "result", "name": name, "required": False} for name in step.results),
-            ],
-            "engineMeta": _without_unset(
-                spark=step.qualified_name,
-                pkg=self._public(step.owner.__module__),
-                results=self._results(step),
-            ),
-            "tags": list(dict.fromkeys([*map(str, spec.tags), self._source.name])),
-        }
+def template(step: Step, script_name: str) -> Json:
+    spec, descriptions = step.spec, Descriptions(step.function.call)
+    secondary = {name: _name(each) for name, each in (spec.secondary_types or {}).items()}
+    primary = _name(spec.primary_type or step.returns)
+    results = _without_unset(primaryType=primary, secondaryTypes=secondary or None)
+    return {
+        "id": str(spec.id),
+        "displayName": spec.display_name or _in_words(step.function.name),
+        "description": spec.description or descriptions.of_function,
+        "type": spec.type,
+        "category": spec.category or step.owner.__name__,
+        "params": [
+            *(_parameter(each, descriptions.of(each)) for each in step.parameters),
+            *({"type": "result", "name": name, "required": False} for name in step.results),
+        ],
+        "engineMeta": _without_unset(
+            spark=step.qualified_name, pkg=step.owner.__module__, results=results or None
+        ),
+        "tags": list(dict.fromkeys([*map(str, spec.tags), script_name])),
+    }
 
-    def _parameter(self, parameter: Parameter, description: str) -> Json:
-        override = parameter.override
-        return _without_unset(
-            type=override.type_override or _template_type(parameter.hint),
-            name=parameter.name,
-            required=parameter.required and not override.content,
-            defaultValue=parameter.default_text,
-            language=override.language,
-            className=self._class_name(parameter),
-            parameterType=self._name(override.parameter_type or parameter.annotation),
-            description=description or None,
-        )
 
-    def _class_name(self, parameter: Parameter) -> str | None:
-        return self._name(parameter.override.class_name or _model(parameter.hint))
+def _parameter(parameter: Parameter, description: str) -> Json:
+    override = parameter.override
+    return _without_unset(
+        type=override.type_override or _template_type(parameter.hint),
+        name=parameter.name,
+        required=parameter.required and not override.content,
+        defaultValue=parameter.default_text,
+        language=override.language,
+        className=_class_name(parameter),
+        parameterType=_name(override.parameter_type or parameter.annotation),
+        description=description or None,
+    )
 
-    def _results(self, step: Step) -> Json | None:
-        secondary = {
-            name: self._name(each) for name, each in (step.spec.secondary_types or {}).items()
-        }
-        primary = self._name(step.spec.primary_type or step.returns)
-        return _without_unset(primaryType=primary, secondaryTypes=secondary or None) or None
 
-    def _name(self, annotation: Any) -> str | None:
-        bare = Hint.of(annotation).type
-        if bare in (EMPTY, None, types.NoneType):
-            return None
-        if isinstance(bare, str):
-            return bare
-        name = inspect.formatannotation(bare)
-        return self._public(re.sub(r"\bnifi_udf(\.[a-z_]+)+\.", "nifi_udf.", name))
+def _class_name(parameter: Parameter) -> str | None:
+    return _name(parameter.override.class_name or _model(parameter.hint))
 
-    def _public(self, name: str) -> str:
-        """Without the private package that the script was loaded into."""
-        if self._source.is_dir():
-            return re.sub(rf"{PRIVATE_PREFIX}\d+", lambda _: self._source.name, name)
-        return re.sub(rf"{PRIVATE_PREFIX}\d+\.", "", name)
+
+def _name(annotation: Any) -> str | None:
+    bare = Hint.of(annotation).type
+    if bare in (EMPTY, None, types.NoneType):
+        return None
+    if isinstance(bare, str):
+        return bare
+    return re.sub(r"\bnifi_udf(\.[a-z_]+)+\.", "nifi_udf.", inspect.formatannotation(bare))
 
 
 def objections(template: Json) -> Iterator[str]:
