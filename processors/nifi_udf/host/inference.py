@@ -6,7 +6,7 @@ import re
 from nifi_udf.core.settings import Settings
 from nifi_udf.host.properties import placement_of
 from nifi_udf.kinds.map import MapSpec
-from nifi_udf.kinds.messages.process import MessageSpec
+from nifi_udf.kinds.messages import process
 from nifi_udf.kinds.messages.shape import is_message_script
 from nifi_udf.kinds.steps.annotations import StepSpec
 from nifi_udf.scripts import dialects
@@ -23,7 +23,7 @@ def _processor_of(settings: Settings) -> str:
     script = Script(script_source(settings))
     try:
         if is_message_script(script.parse(), settings[FUNCTION]):
-            return MessageSpec.processor
+            return process.SPEC.processor
         script.load()
         catalog = Catalog(script)
         processors = {each.spec.processor for each in catalog.functions if each.spec}

@@ -4,13 +4,15 @@ import posixpath
 import re
 from typing import Any
 
-from nifi_udf.calling.parameters import Argument, Binder
+from nifi_udf.calling.parameters import Argument, Binder, Subject
 from nifi_udf.core.files import absolute
 from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.udf import Input
 from nifi_udf.kinds.jobs.default_folder import default_folder
 from nifi_udf.kinds.jobs.job import JOB_ID, JOB_OUTPUT, HookInput, Job
 from nifi_udf.kinds.jobs.proof import proven_job
+from nifi_udf.kinds.kind import BoundFunction, choose_and_bind
+from nifi_udf.scripts.catalog import Spec
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import CONFIG
 
@@ -70,6 +72,14 @@ def job_binder(script: Script, settings: Settings) -> Binder:
         "STEP_FOLDER": lambda item: posixpath.join(output_folder(item), step),
     }
     return Binder(script, settings, variables, inherited_config=config)
+
+
+def bind_hook(
+    script: Script, settings: Settings, processor: str, subject: Subject | None = None
+) -> BoundFunction:
+    """Choose and bind the function of one of a job's processors."""
+    spec = Spec.without_decorator(processor)
+    return choose_and_bind(script, job_binder(script, settings), spec, subject)[0]
 
 
 def _job_of(settings: Settings, item: Input) -> Job | None:

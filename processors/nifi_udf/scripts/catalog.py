@@ -22,6 +22,12 @@ class Spec:
     processor: ClassVar[str]
     needs_result: ClassVar[bool] = False  # whether an input with no result is dropped
 
+    @staticmethod
+    def without_decorator(processor: str) -> "Spec":
+        """The spec of a kind whose functions are never marked."""
+        spec: Spec = type("UnmarkedSpec", (Spec,), {"processor": processor})()
+        return spec
+
     def attach(self, function: F) -> F:
         if not callable(function):
             raise TypeError(f"Expected a function, not {function!r}; pass options by keyword")

@@ -1,7 +1,6 @@
 """CheckpointUDF: a function judges each record."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from nifi_udf.calling.parameters import content_argument
 from nifi_udf.calling.properties import MAX_OUTPUTS
@@ -11,24 +10,16 @@ from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.status import CHECKPOINT_NAME, REASONS
 from nifi_udf.core.udf import Input, Udf
-from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
-from nifi_udf.kinds.variables import FOLDERS, job_binder
-from nifi_udf.scripts.catalog import Spec
+from nifi_udf.kinds.kind import Kind, udf_of
+from nifi_udf.kinds.variables import FOLDERS, bind_hook
 from nifi_udf.scripts.loading import Script
 
 HELD = "held"
 MAX_REASONS = 20
 
 
-@dataclass(frozen=True)
-class CheckpointSpec(Spec):
-    processor: ClassVar[str] = "CheckpointUDF"
-
-
 def build(script: Script, settings: Settings) -> Udf:
-    hook, _ = choose_and_bind(
-        script, job_binder(script, settings), CheckpointSpec(), content_argument
-    )
+    hook = bind_hook(script, settings, "CheckpointUDF", content_argument)
 
     def judge(item: Input) -> Output:
         if not (reasons := _reasons(hook.call(item))):

@@ -4,8 +4,6 @@ import json
 import posixpath
 import threading
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import ClassVar
 
 from nifi_udf.calling.properties import MAX_OUTPUTS
 from nifi_udf.calling.results import discard
@@ -30,16 +28,15 @@ from nifi_udf.kinds.jobs.job import (
     is_trigger,
 )
 from nifi_udf.kinds.jobs.proof import proven_job, save_proof
-from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
+from nifi_udf.kinds.kind import Kind, udf_of
 from nifi_udf.kinds.merged import LIMITS, TRIGGER, Members
 from nifi_udf.kinds.variables import (
     FOLDERS,
     OUTPUT_FOLDER,
+    bind_hook,
     configured,
-    job_binder,
     own_output_folder,
 )
-from nifi_udf.scripts.catalog import Spec
 from nifi_udf.scripts.loading import Script
 
 _OF_THE_RUN = (*JOB_ATTRIBUTES, JOB_RUN, JOB_COUNT, JOB_RESUME)
@@ -48,13 +45,8 @@ _NOT_KEPT_WHEN_HELD = ("uuid", "job.", "fragment.", "segment.", "merge.", "batch
 _Member = tuple[FlowFile, str]  # with its status
 
 
-@dataclass(frozen=True)
-class PostFlowSpec(Spec):
-    processor: ClassVar[str] = "PostFlowUDF"
-
-
 def build(script: Script, settings: Settings) -> Udf:
-    hook, _ = choose_and_bind(script, job_binder(script, settings), PostFlowSpec())
+    hook = bind_hook(script, settings, "PostFlowUDF")
     updating = threading.Lock()
 
     def finish(item: Input) -> Output:

@@ -2,8 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import ClassVar
 
 from nifi_udf.calling.properties import MAX_OUTPUTS
 from nifi_udf.calling.results import discard
@@ -27,28 +25,16 @@ from nifi_udf.kinds.jobs.job import (
     is_resumed,
 )
 from nifi_udf.kinds.jobs.proof import save_proof
-from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
-from nifi_udf.kinds.variables import (
-    FOLDERS,
-    INPUT_FOLDER,
-    configured,
-    job_binder,
-    own_output_folder,
-)
-from nifi_udf.scripts.catalog import Spec
+from nifi_udf.kinds.kind import Kind, udf_of
+from nifi_udf.kinds.variables import FOLDERS, INPUT_FOLDER, bind_hook, configured, own_output_folder
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import CONFIG
 
 MAX_CONFIG = 64_000  # every FlowFile of the job carries it
 
 
-@dataclass(frozen=True)
-class PreFlowSpec(Spec):
-    processor: ClassVar[str] = "PreFlowUDF"
-
-
 def build(script: Script, settings: Settings) -> Udf:
-    hook, _ = choose_and_bind(script, job_binder(script, settings), PreFlowSpec())
+    hook = bind_hook(script, settings, "PreFlowUDF")
     note_takes_any()  # for the job's config
 
     def on_trigger(item: Input) -> Output:

@@ -1,5 +1,6 @@
 """The Consumer and the Producer of a script that has its own loop."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -41,7 +42,7 @@ port: ContextVar[Port | None] = ContextVar("port", default=None)
 
 
 class _Client:
-    def __init__(self, variable: str, topic: str | None) -> None:
+    def __init__(self, variable: str, topic: str | None, convert: Callable[[Any], Any]) -> None:
         own = brick_variable(variable)
         if topic and topic != own:
             raise UdfError(
@@ -49,6 +50,7 @@ class _Client:
                 f"to give it that name, add the dynamic property {variable}"
             )
         self._port = port.get() or Port()
+        self._convert = convert
         self._closed = False
 
     def close(self) -> None:
@@ -64,10 +66,6 @@ class _Client:
 class Consumer(_Client):
     """The processor's inputs, until it stops. Ack each before asking for the next."""
 
-    def __init__(self, topic: str | None, deserializer: Deserializer) -> None:
-        super().__init__("TOPIC_IN", topic)
-        self._deserialize = deserializer
-
     @classmethod
     def connect(
         cls,
@@ -77,13 +75,13 @@ class Consumer(_Client):
         name: str | None = None,
         deserializer: Deserializer = JsonDeserializer,
     ) -> "Consumer":
-        return cls(topic, deserializer)
+        return cls("TOPIC_IN", topic, deserializer)
 
     def __iter__(self) -> "Consumer":
         return self
 
     def __next__(self) -> Message:
-        if self._closed or (message := self._port.receive(self._deserialize)) is None:
+        if self._closed or (message := self._port.receive(self._convert)) is None:
             raise StopIteration
         return message
 
@@ -94,10 +92,6 @@ class Consumer(_Client):
 class Producer(_Client):
     """Sends to `success`. In a loop, that commits with the ack of the message in hand."""
 
-    def __init__(self, topic: str | None, serializer: Serializer) -> None:
-        super().__init__("TOPIC_OUT", topic)
-        self._serialize = serializer
-
     @classmethod
     def connect(
         cls,
@@ -106,7 +100,7 @@ class Producer(_Client):
         name: str | None = None,
         serializer: Serializer = JsonSerializer,
     ) -> "Producer":
-        return cls(topic, serializer)
+        return cls("TOPIC_OUT", topic, serializer)
 
     def produce(self, message: Message) -> None:
-        self._port.produce(message, self._serialize)
+        self._port.produce(message, self._convert)

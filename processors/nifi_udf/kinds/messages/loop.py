@@ -16,15 +16,8 @@ from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.masking import masked
 from nifi_udf.core.output import Output
 from nifi_udf.kinds.messages.clients import Port, Stopped, port
-from nifi_udf.kinds.messages.message import (
-    Deserializer,
-    Message,
-    Serializer,
-    as_message,
-    as_output,
-    received,
-)
-from nifi_udf.kinds.messages.topics import Topic, record_of
+from nifi_udf.kinds.messages.message import Deserializer, Message, Serializer, received
+from nifi_udf.kinds.messages.topics import Production
 from nifi_udf.scripts.loading import Script
 from nifi_udf.storage.scope import Scope, Stores, current, current_scope
 from nifi_udf.workers.trial import load_seconds
@@ -38,10 +31,9 @@ class NotAcknowledged(UdfError):
 
 @dataclass(slots=True)
 class _Turn:
-    flowfile: FlowFile
+    production: Production
     scope: Scope
     outputs: list[Output] = field(default_factory=list)
-    records: list[bytes] = field(default_factory=list)
     is_acked: bool = False
     error: BaseException | None = None
 
@@ -50,14 +42,13 @@ class Loop:
     def __init__(self, script: Script, stores: Stores) -> None:
         self._script = script
         self._stores = stores
-        self._topic = Topic.of(stores)
         self._lock = threading.Lock()
         self._run: _Run | None = None
 
     def start(self) -> "_Run | None":
         """Run the script up to where it asks for a message. Gives None if that takes long."""
-        run = self._run = self._run or _Run(self._script, self._stores, bool(self._topic))
-        if not run.is_ready(load_seconds()):
+        run = self._run = self._run or _Run(self._script, self._stores)
+        if not run.paused.wait(load_seconds()):
             return None
         if run.has_ended:
             self._run = None
@@ -66,7 +57,7 @@ class Loop:
 
     def hand(self, flowfile: FlowFile) -> list[Output]:
         """What the script produced for this input, if it acked it."""
-        turn = _Turn(flowfile, current_scope())
+        turn = _Turn(Production(flowfile), current_scope())
         with self._lock:
             try:
                 run = self.start()
@@ -81,8 +72,7 @@ class Loop:
             raise (has_ended and run.error) or turn.error or _not_acknowledged(has_ended)
         if has_ended:
             turn.scope.warning = f"The loop ended, and starts again: {self._cause(run)}"
-        if self._topic:
-            self._topic.retain(turn.records)
+        turn.production.retain()
         return turn.outputs
 
     def stop(self) -> None:
@@ -97,16 +87,14 @@ class Loop:
 class _Run(Port):
     """The script, from its first line to its end."""
 
-    def __init__(self, script: Script, stores: Stores, retains: bool) -> None:
+    def __init__(self, script: Script, stores: Stores) -> None:
+        self.paused = threading.Event()  # while it waits for a message, and once it has ended
         self.has_ended = False
         self.error: BaseException | None = None
         self._max_outputs = stores.settings[MAX_OUTPUTS]
-        self._retains = retains
         self._between_turns = Scope(stores)
         self._turns: queue.SimpleQueue[_Turn | None] = queue.SimpleQueue()
-        self._pauses: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._turn: _Turn | None = None
-        self._is_ready = False
         self._asked_after_stop = 0
         self._thread = threading.Thread(
             target=contextvars.Context().run, args=[self._main, script], daemon=True
@@ -115,18 +103,10 @@ class _Run(Port):
 
     # The host's side.
 
-    def is_ready(self, timeout: float) -> bool:
-        if not self._is_ready:
-            try:
-                self._pauses.get(timeout=timeout)
-            except queue.Empty:
-                return False
-            self._is_ready = True
-        return True
-
     def play(self, turn: _Turn) -> None:
+        self.paused.clear()
         self._turns.put(turn)
-        self._pauses.get()
+        self.paused.wait()
 
     def stop(self) -> None:
         self._turns.put(None)
@@ -138,13 +118,13 @@ class _Run(Port):
         while not self._asked_after_stop:
             self._turn = None
             current.set(self._between_turns)
-            self._pauses.put(None)
+            self.paused.set()
             if (turn := self._turns.get()) is None:
                 break
             current.set(turn.scope)
             self._turn = turn
             try:
-                return received(turn.flowfile, deserialize)
+                return received(turn.production.source, deserialize)
             except Exception as error:
                 turn.error = error
         self._asked_after_stop += 1
@@ -154,7 +134,7 @@ class _Run(Port):
 
     def ack(self, message: Message) -> None:
         identity = getattr(message, "ack_id", message)
-        if not (self._turn and identity == self._turn.flowfile.attributes["uuid"]):
+        if not (self._turn and identity == self._turn.production.source.attributes["uuid"]):
             raise UdfError("Only the message in hand can be acked; ack each before the next")
         self._turn.is_acked = True
 
@@ -164,14 +144,10 @@ class _Run(Port):
         try:
             if len(turn.outputs) >= self._max_outputs:
                 raise LimitError.of_outputs(self._max_outputs)
-            message = as_message(result)
-            output = as_output(message, serialize, turn.flowfile)
-            if self._retains:
-                turn.records.append(record_of(message, output.content))
+            turn.outputs.append(turn.production.output_of(result, serialize))
         except Exception as error:
             turn.error, turn.is_acked = error, False  # the cause, should the script swallow it
             raise
-        turn.outputs.append(output)
 
     def _main(self, script: Script) -> None:
         port.set(self)
@@ -182,7 +158,7 @@ class _Run(Port):
             self.error = None if isinstance(error, SystemExit) and not error.code else error
         finally:
             self.has_ended = True
-            self._pauses.put(None)
+            self.paused.set()
 
 
 def _not_acknowledged(has_ended: bool) -> NotAcknowledged:

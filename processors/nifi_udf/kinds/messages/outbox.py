@@ -7,7 +7,7 @@ import json
 import time
 import uuid
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nifi_udf.core.settings import Settings
 from nifi_udf.storage.database import Database
@@ -42,15 +42,13 @@ class Outbox:
 
     def put(self, attributes: Mapping[str, str | None], content: bytes, due: float) -> None:
         """NiFi can't take it before the time `due`."""
-        with self._database as db:
-            row = due, json.dumps({k: v for k, v in attributes.items() if v is not None}), content
-            db.execute("INSERT INTO messages VALUES (NULL,?,?,?)", row)
+        text = json.dumps({k: v for k, v in attributes.items() if v is not None})
+        self._execute("INSERT INTO messages VALUES (NULL,?,?,?)", due, text, content)
 
     def release(self, due: float) -> None:
         """Let NiFi take at once those that were put with this `due`."""
         if time.time() < due:
-            with self._database as db:
-                db.execute("UPDATE messages SET due = 0 WHERE due = ?", (due,))
+            self._execute("UPDATE messages SET due = 0 WHERE due = ?", due)
 
     def withdraw(self, due: float) -> bool:
         """Drop those that were put with this `due`. Gives False if it is too late for that."""
@@ -63,8 +61,7 @@ class Outbox:
     def status(self) -> tuple[str, bool, bool]:
         """The present run, whether it is stopping, and whether there is room."""
         query = "SELECT run, stopping, (SELECT max(position) FROM messages) - taken FROM control"
-        with self._database as db:
-            run, stopping, at_most = db.execute(query).fetchone()
+        run, stopping, at_most = self._execute(query)
         # Withdrawn messages leave gaps, so the difference can only prove that there is room.
         return run, bool(stopping), stopping or (at_most or 0) < ROOM or self.waiting() < ROOM
 
@@ -73,11 +70,10 @@ class Outbox:
     def begin(self) -> tuple[str, str]:
         """Gives this file's lasting identity, and the new run's. What was taken but never
         confirmed is offered again."""
-        with self._database as db:
-            db.execute("INSERT OR IGNORE INTO control VALUES (1,?,'',0,0)", (str(uuid.uuid4()),))
-            db.execute("UPDATE control SET run = ?, stopping = 0, taken = 0", (str(uuid.uuid4()),))
-            identity, run = db.execute("SELECT identity, run FROM control").fetchone()
-        return identity, run
+        self._execute("INSERT OR IGNORE INTO control VALUES (1,?,'',0,0)", str(uuid.uuid4()))
+        run = str(uuid.uuid4())
+        self._execute("UPDATE control SET run = ?, stopping = 0, taken = 0", run)
+        return self._execute("SELECT identity FROM control")[0], run
 
     def take(self) -> Outgoing | None:
         with self._database as db:
@@ -91,28 +87,27 @@ class Outbox:
 
     def confirm(self, position: int) -> None:
         """NiFi has committed all up to here."""
-        with self._database as db:
-            db.execute("DELETE FROM messages WHERE position <= ?", (position,))
+        self._execute("DELETE FROM messages WHERE position <= ?", position)
 
     def rewind(self) -> None:
         """Offer again all that isn't confirmed."""
-        with self._database as db:
-            db.execute("UPDATE control SET taken = 0")
+        self._execute("UPDATE control SET taken = 0")
 
     def waiting(self) -> int:
-        with self._database as db:
-            return int(db.execute(f"SELECT count(*) {_WAITING}").fetchone()[0])
+        return int(self._execute(f"SELECT count(*) {_WAITING}")[0])
 
     def announce_stop(self) -> None:
-        with self._database as db:
-            db.execute("UPDATE control SET stopping = 1")
+        self._execute("UPDATE control SET stopping = 1")
 
     def end(self) -> None:
         """Close the poll at its next message."""
-        with self._database as db:
-            db.execute("UPDATE control SET run = '' WHERE run != ''")
+        self._execute("UPDATE control SET run = '' WHERE run != ''")
 
     def resume(self, run: str) -> None:
         """Let the run have further polls after `end`."""
+        self._execute("UPDATE control SET run = ? WHERE run = ''", run)
+
+    def _execute(self, statement: str, *values: object) -> Any:
+        """Run one statement by itself, and give its first row."""
         with self._database as db:
-            db.execute("UPDATE control SET run = ? WHERE run = ''", (run,))
+            return db.execute(statement, values).fetchone()

@@ -24,7 +24,7 @@ from nifi_udf.kinds.messages.properties import (
     POLL_INTERVAL,
     POLL_ON,
 )
-from nifi_udf.kinds.messages.topics import Topic, record_of
+from nifi_udf.kinds.messages.topics import Production
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import FUNCTION
 from nifi_udf.storage.scope import current_scope
@@ -43,8 +43,7 @@ class _Poll(Port):
         self._tick = tick
         self._scope = current_scope()
         self._transaction = self._scope.transaction
-        self._topic = Topic.of(self._scope.stores)
-        self._records: list[bytes] = []
+        self._production = Production(tick)
         self._due = 0.0
         self._after_stop = 0
         self._is_held = True
@@ -64,8 +63,7 @@ class _Poll(Port):
                 self._hold.start()
             self._outbox.put(attributes, output.content, self._due)
             self._transaction.mark()
-            if self._topic:
-                self._records.append(record_of(message, output.content))
+            self._production.keep(message, output.content)
         self._await_room()
 
     @contextlib.contextmanager
@@ -96,19 +94,14 @@ class _Poll(Port):
             if self._is_held:
                 self._is_held = False
                 self._transaction.forget_to_mark()
-                self._retain()
+                self._production.retain()
 
     def _commit(self) -> None:
         """The messages are in the outbox, so the writes that led to them can stand."""
         with self._lock:
-            self._retain()
+            self._production.retain()
             self._transaction.forget()
             self._is_held = False
-
-    def _retain(self) -> None:
-        if self._topic:
-            self._topic.retain(self._records)
-            self._records.clear()
 
     def _await_room(self) -> None:
         while True:

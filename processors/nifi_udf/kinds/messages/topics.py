@@ -1,13 +1,22 @@
 """Retained messages, and the Reader of them. A record is a line of JSON, then the content."""
 
+import contextlib
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from nifi_udf.core.attributes import as_attributes
-from nifi_udf.core.errors import ScriptError
-from nifi_udf.kinds.messages.message import Deserializer, JsonDeserializer, Message
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.output import Output
+from nifi_udf.kinds.messages.message import (
+    Deserializer,
+    JsonDeserializer,
+    Message,
+    Serializer,
+    as_message,
+    as_output,
+)
 from nifi_udf.kinds.messages.properties import (
     RETAIN_AGE,
     RETAIN_COUNT,
@@ -15,29 +24,38 @@ from nifi_udf.kinds.messages.properties import (
     brick_variable,
 )
 from nifi_udf.storage.backend import Backend
-from nifi_udf.storage.properties import NOT_SHARED, lacks_store, plain_name
-from nifi_udf.storage.scope import Stores, current_scope
+from nifi_udf.storage.properties import plain_name
+from nifi_udf.storage.scope import current_scope
 
 POLL_SECONDS = 0.05
 EVERYTHING = (1 << 31) - 1
 
 
-class Topic:
-    """Where a processor retains what it produces."""
+class Production:
+    """Turns one call's messages into outputs, and keeps them for Retain Topic, if that is set."""
 
-    def __init__(self, stores: Stores) -> None:
-        if lacks_store(settings := stores.settings):  # now, and not after each call has run
-            raise ScriptError(f"Retain Topic needs a store. {NOT_SHARED}")
-        self._log = stores.topic(settings[RETAIN_TOPIC])
-        self._bounds = settings[RETAIN_COUNT], settings[RETAIN_AGE] or 0.0
+    def __init__(self, source: FlowFile) -> None:
+        self.source = source
+        self._stores = current_scope().stores
+        self.retains = bool(self._stores.settings.values.get(RETAIN_TOPIC.name, "").strip())
+        self._records: list[bytes] = []
 
-    @classmethod
-    def of(cls, stores: Stores) -> "Topic | None":
-        return cls(stores) if stores.settings[RETAIN_TOPIC] else None
+    def output_of(self, result: Any, serialize: Serializer) -> Output:
+        output = as_output(message := as_message(result), serialize, self.source)
+        self.keep(message, output.content)
+        return output
 
-    def retain(self, records: Sequence[bytes]) -> None:
-        if records:
-            self._log.append(records, *self._bounds)
+    def keep(self, message: Message, content: bytes) -> None:
+        if self.retains:
+            self._records.append(record_of(message, content))
+
+    def retain(self) -> None:
+        """Add what has been kept to the topic, once the call has succeeded."""
+        if self._records:
+            settings = self._stores.settings
+            log = self._stores.topic(settings[RETAIN_TOPIC])
+            log.append(self._records, settings[RETAIN_COUNT], settings[RETAIN_AGE] or 0.0)
+            self._records.clear()
 
 
 def record_of(message: Message, content: bytes) -> bytes:
@@ -46,7 +64,7 @@ def record_of(message: Message, content: bytes) -> bytes:
     return json.dumps(header).encode() + b"\n" + content
 
 
-class Reader:
+class Reader(contextlib.AbstractContextManager["Reader"]):
     """Reads a retained topic, and takes nothing from it. Iterating gives the latest batch."""
 
     def __init__(self, log: Backend, timeout: float, deserializer: Deserializer) -> None:
@@ -90,9 +108,6 @@ class Reader:
 
     def close(self) -> None:
         self._batch = []
-
-    def __enter__(self) -> "Reader":
-        return self
 
     def __exit__(self, *error: Any) -> None:
         self.close()

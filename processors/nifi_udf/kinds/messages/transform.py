@@ -10,10 +10,10 @@ from nifi_udf.core.udf import Input, Udf
 from nifi_udf.kinds.kind import Kind, require_result, udf_of
 from nifi_udf.kinds.messages import shape
 from nifi_udf.kinds.messages.loop import Loop
-from nifi_udf.kinds.messages.message import RawDeserializer, as_message, as_output, received
+from nifi_udf.kinds.messages.message import RawDeserializer, received
 from nifi_udf.kinds.messages.process import bind_process, predefine, whole_script
 from nifi_udf.kinds.messages.properties import MESSAGE_PROPERTIES, PAYLOAD_FORMAT
-from nifi_udf.kinds.messages.topics import Topic, record_of
+from nifi_udf.kinds.messages.topics import Production
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import FUNCTION
 from nifi_udf.storage.scope import current_scope
@@ -25,46 +25,32 @@ def _transform(script: Script, settings: Settings) -> Udf:
     deserialize, serialize = settings[PAYLOAD_FORMAT]
     process = bind_process(script, settings, lambda item: received(item.flowfile, deserialize))
     require_result(script, process.function)
-    topic = Topic.of(current_scope().stores)
 
     def call(item: Input) -> Any:
-        records: list[bytes] = []
-
-        def output_of(result: Any) -> Output:
-            message = as_message(result)
-            output = as_output(message, serialize, item.flowfile)
-            if topic:
-                records.append(record_of(message, output.content))
-            return output
-
-        def retain() -> None:
-            if topic:
-                topic.retain(records)
-
-        return converted(process.call(item), output_of, retain)
+        made = Production(item.flowfile)
+        return converted(process.call(item), lambda it: made.output_of(it, serialize), made.retain)
 
     return udf_of(script, process.function, call)
 
 
 def _action(script: Script, settings: Settings) -> Udf:
-    topic = Topic.of(current_scope().stores)
-
-    def pass_on(item: Input) -> Output:
-        if topic:
-            message = received(item.flowfile, RawDeserializer)
-            topic.retain([record_of(message, message.payload)])
-        return Output()
-
     if _is_loop(script, settings):
-        return _with_loop(script, unanswered=pass_on)
+        return _with_loop(script, unanswered=_pass_on)
     deserialize = settings[PAYLOAD_FORMAT][0]
     process = bind_process(script, settings, lambda item: received(item.flowfile, deserialize))
 
     def call(item: Input) -> Output:
         discard(process.call(item))
-        return pass_on(item)
+        return _pass_on(item)
 
     return udf_of(script, process.function, call)
+
+
+def _pass_on(item: Input) -> Output:
+    if (production := Production(item.flowfile)).retains:
+        production.keep(received(item.flowfile, RawDeserializer), item.flowfile.content)
+        production.retain()
+    return Output()
 
 
 def _is_loop(script: Script, settings: Settings) -> bool:
