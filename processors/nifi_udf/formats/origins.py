@@ -42,10 +42,11 @@ class Origins:
 
     @classmethod
     def of(cls, table: Table, schema: pa.Schema) -> "Origins":
-        """The same one for all outputs of an input."""
-        if table.origins is None:
-            table.origins = cls(table, pa.schema([f for f in schema if table.was_read(f.name)]))
-        origins: Origins = table.origins
+        """The same one for all of an input's outputs that have these columns."""
+        if schema not in table.origins:
+            read = pa.schema([field for field in schema if table.was_read(field.name)])
+            table.origins[schema] = cls(table, read)
+        origins: Origins = table.origins[schema]
         return origins
 
     def find(self, result: pa.RecordBatch) -> Found:

@@ -37,7 +37,7 @@ class Table:
         self.original: pa.DataType | None = None  # as ORIGINAL, which has this type
         self.takes_digits = False  # whether that format also takes a new column of DIGITS
         self._conventions, self._members = conventions, members
-        self.origins: Any = None  # what its writers keep, from one output to the next
+        self.origins: dict[pa.Schema, Any] = {}  # what writers keep from output to output
         self._own = {name: name for name in stored.schema.names}  # by the function's spelling
         self._stored_types = dict(zip(self._own, map(plain_type, stored.schema.types), strict=True))
         self._types = dict(stored.types)
@@ -100,9 +100,9 @@ class Table:
         batches = (self._handed(batch, schema) for batch in self.raw(names))
         return batches if self.stored.untyped else ahead(batches)  # CSV has threads of its own
 
-    def load(self, names: Sequence[str]) -> pa.Table:
-        """The columns in memory, in one pass."""
-        batches = list(self.raw(names))
+    def load(self, names: Sequence[str], raw: Iterable[pa.RecordBatch] | None = None) -> pa.Table:
+        """The columns in memory, in one pass, unless the caller has made it and gives `raw`."""
+        batches = list(self.raw(names) if raw is None else raw)
         schema = self._schema(names, lambda _: batches)
         return pa.Table.from_batches([self._handed(b, schema, whole=True) for b in batches], schema)
 
