@@ -36,29 +36,30 @@ public final class Mover {
     private static final byte FIELD = (byte) 0xFF;
     private static final byte RECORD = (byte) 0xFE;
     private static final byte ABSENT = (byte) 0xFD;
+    private static final long LARGE = 1 << 20; // content above this crosses only when Python asks
     private static final String FAILURE = "failure";
     private static final Relationship ORIGINAL =
             new Relationship.Builder().name("original").autoTerminateDefault(true).build();
 
-    private final Set<FileChannel> openOutputs = ConcurrentHashMap.newKeySet();
+    private final Set<FileChannel> openFiles = ConcurrentHashMap.newKeySet();
 
     /** Fails on a NiFi whose classes are not as expected, so making one is the probe. */
     public Mover() throws ReflectiveOperationException {
         Internals.probeInput();
     }
 
-    /** Writes the proxy's FlowFile, and those that wait behind it, to the inputs file. */
+    /**
+     * Writes the proxy's FlowFile, and those that wait behind it, to the inputs file.
+     * `countLarge` says whether large content counts towards `maxBytes`.
+     */
     public Batch take(Object input, ProcessContext context, String evaluatedNames, int maxCount,
-            long maxBytes, String inputsPath, String outputsPath) throws Exception {
+            long maxBytes, boolean countLarge, String inputsPath, String outputsPath) throws Exception {
         Batch batch = new Batch(Internals.session(input), context);
-        batch.fill(Internals.flowFile(input), maxCount, maxBytes);
-        // DELETE_ON_CLOSE unlinks at once, so not even a kill leaves content behind.
-        batch.outputs = FileChannel.open(
-                Path.of(outputsPath), StandardOpenOption.READ, StandardOpenOption.DELETE_ON_CLOSE);
-        openOutputs.add(batch.outputs);
-        try (FileChannel inputs = FileChannel.open(
-                Path.of(inputsPath), StandardOpenOption.WRITE, StandardOpenOption.DELETE_ON_CLOSE)) {
-            batch.export(inputs, evaluatedNames);
+        try {
+            batch.fill(Internals.flowFile(input), maxCount, maxBytes, countLarge);
+            batch.outputs = batch.open(outputsPath, StandardOpenOption.READ);
+            batch.contents = batch.open(inputsPath, StandardOpenOption.WRITE);
+            batch.export(evaluatedNames);
         } catch (Throwable error) {
             batch.close();
             throw error;
@@ -66,12 +67,12 @@ public final class Mover {
         return batch;
     }
 
-    /** Closes the open outputs files when Python ends, so that they free the disk at once. */
+    /** Closes the open files when Python ends, so that they free the disk at once. */
     public void closeFilesWhenEnded(long pid) {
         ProcessHandle.of(pid).orElseThrow().onExit().thenRun(() -> {
-            for (FileChannel outputs : openOutputs) {
+            for (FileChannel file : openFiles) {
                 try {
-                    outputs.close();
+                    file.close();
                 } catch (IOException alreadyLost) {
                     // nothing more to free
                 }
@@ -79,8 +80,8 @@ public final class Mover {
         });
     }
 
-    private static long sizeWithAttributes(FlowFile flowFile) {
-        long size = flowFile.getSize();
+    private static long sizeWithAttributes(FlowFile flowFile, boolean countLarge) {
+        long size = countLarge || flowFile.getSize() <= LARGE ? flowFile.getSize() : 0;
         for (Map.Entry<String, String> attribute : flowFile.getAttributes().entrySet()) {
             size += attribute.getKey().length() + attribute.getValue().length();
         }
@@ -105,8 +106,12 @@ public final class Mover {
         private final ProcessContext context;
         private final List<FlowFile> inputs = new ArrayList<>();
         private final List<List<Emission>> plans = new ArrayList<>();
+        private final List<FileChannel> files = new ArrayList<>();
         private ProcessSession session;
         private byte[] buffer = new byte[1 << 17];
+        private long bufferedFrom; // the stretch of the outputs file that the buffer holds
+        private long bufferedTo;
+        private FileChannel contents;
         private FileChannel outputs;
         private FlowFile guard;
 
@@ -115,14 +120,22 @@ public final class Mover {
             this.context = context;
         }
 
+        private FileChannel open(String path, StandardOpenOption mode) throws IOException {
+            // DELETE_ON_CLOSE unlinks at once, so not even a kill leaves content behind.
+            FileChannel file = FileChannel.open(Path.of(path), mode, StandardOpenOption.DELETE_ON_CLOSE);
+            files.add(file);
+            openFiles.add(file);
+            return file;
+        }
+
         /** Takes one FlowFile at a time, as only then does NiFi serve its connections in turn. */
-        private void fill(FlowFile head, int maxCount, long maxBytes) {
+        private void fill(FlowFile head, int maxCount, long maxBytes, boolean countLarge) {
             inputs.add(head);
-            long bytes = sizeWithAttributes(head);
+            long bytes = sizeWithAttributes(head, countLarge);
             synchronized (context) { // or concurrent tasks would queue up at each FlowFile
                 for (FlowFile next; inputs.size() < maxCount && bytes < maxBytes && (next = session.get()) != null; ) {
                     inputs.add(next);
-                    bytes += sizeWithAttributes(next);
+                    bytes += sizeWithAttributes(next, countLarge);
                 }
             }
             // If Python dies, the proxy sends its FlowFile to failure. Another that is still
@@ -130,16 +143,12 @@ public final class Mover {
             guard = inputs.size() == 1 ? session.create() : null;
         }
 
-        private void export(FileChannel file, String evaluatedNames) throws IOException {
+        private void export(String evaluatedNames) throws IOException {
             DataOutputStream out = new DataOutputStream(
-                    new BufferedOutputStream(Channels.newOutputStream(file), buffer.length));
+                    new BufferedOutputStream(Channels.newOutputStream(contents), buffer.length));
             long contentSize = 0;
             for (FlowFile input : inputs) {
-                try (InputStream in = session.read(input)) {
-                    for (int read; (read = in.read(buffer)) > 0; contentSize += read) {
-                        out.write(buffer, 0, read);
-                    }
-                }
+                contentSize += input.getSize() <= LARGE ? exportContent(input, out) : 0;
             }
             List<PropertyValue> expressions = evaluatedNames.lines().map(context::getProperty).toList();
             for (FlowFile input : inputs) {
@@ -164,6 +173,23 @@ public final class Mover {
             out.flush();
         }
 
+        /** Appends a large content to the inputs file, and gives its offset. */
+        public synchronized long exportLarge(int index) throws IOException {
+            long offset = contents.position();
+            exportContent(inputs.get(index), Channels.newOutputStream(contents));
+            return offset;
+        }
+
+        private long exportContent(FlowFile input, OutputStream out) throws IOException {
+            long size = 0;
+            try (InputStream in = session.read(input)) {
+                for (int read; (read = in.read(buffer)) > 0; size += read) {
+                    out.write(buffer, 0, read);
+                }
+            }
+            return size;
+        }
+
         private void writeField(OutputStream out, String text) throws IOException {
             out.write(text.getBytes(UTF_8));
             out.write(FIELD);
@@ -176,7 +202,9 @@ public final class Mover {
         }
 
         /** Reads the manifest at the offset, and gives what transform() must return. */
-        public Object result(long manifestOffset, String counters, String penalized) throws Exception {
+        public synchronized Object result(long manifestOffset, String counters, String penalized)
+                throws Exception {
+            contents.close();
             penalized.lines().forEach(index -> session.penalize(inputs.get(Integer.parseInt(index))));
             counters.lines().map(line -> line.split("=")).forEach(
                     counter -> session.adjustCounter(counter[0], Long.parseLong(counter[1]), false));
@@ -292,25 +320,32 @@ public final class Mover {
         }
 
         private void copy(Emission emission, OutputStream out) throws IOException {
-            for (long done = 0; done < emission.size; ) {
-                int wanted = (int) Math.min(buffer.length, emission.size - done);
-                int read = outputs.read(ByteBuffer.wrap(buffer, 0, wanted), emission.offset + done);
-                if (read < 0) {
-                    throw new EOFException("The outputs file is shorter than its manifest says");
+            for (long at = emission.offset, end = at + emission.size; at < end; ) {
+                if (at < bufferedFrom || at >= bufferedTo) {
+                    // Outputs mostly lie in order, so one read serves many small ones.
+                    int read = outputs.read(ByteBuffer.wrap(buffer), at);
+                    if (read < 0) {
+                        throw new EOFException("The outputs file is shorter than its manifest says");
+                    }
+                    bufferedFrom = at;
+                    bufferedTo = at + read;
                 }
-                out.write(buffer, 0, read);
-                done += read;
+                int count = (int) (Math.min(end, bufferedTo) - at);
+                out.write(buffer, (int) (at - bufferedFrom), count);
+                at += count;
             }
         }
 
         /** Frees all that the batch holds: py4j keeps the batch until Python's collector has run. */
-        public void close() throws IOException {
+        public synchronized void close() throws IOException {
             inputs.clear();
             plans.clear();
             session = null;
             buffer = null;
-            openOutputs.remove(outputs);
-            outputs.close();
+            for (FileChannel file : files) {
+                openFiles.remove(file);
+                file.close();
+            }
         }
     }
 }

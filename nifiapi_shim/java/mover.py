@@ -1,5 +1,6 @@
 """The twin of java/nifiudf/Mover.java, method for method."""
 
+import contextlib
 import itertools
 import os
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from nifiapi_shim.java.session import Session
 
 FIELD, RECORD, ABSENT = b"\xff", b"\xfe", b"\xfd"
 CHUNK = 1 << 17
+LARGE = 1 << 20
 
 
 class Mover(JavaObject):
@@ -29,21 +31,26 @@ class Mover(JavaObject):
         evaluated_names: str,
         max_count: int,
         max_bytes: int,
+        count_large: bool,
         inputs_path: str,
         outputs_path: str,
     ) -> "Batch":
         session, head = flowfile._session, flowfile._flowfile
-        inputs, size = [head], _size_with_attributes(head)
+        inputs, size = [head], _size_with_attributes(head, count_large)
         while len(inputs) < max_count and size < max_bytes and (record := session.get()):
             inputs.append(record)
-            size += _size_with_attributes(record)
-        with _open_and_unlink(inputs_path, "r+b") as file:
-            _export(session, inputs, context, evaluated_names.splitlines(), file)
-        return Batch(session, inputs, _open_and_unlink(outputs_path, "rb"))
+            size += _size_with_attributes(record, count_large)
+        with contextlib.ExitStack() as on_failure:
+            contents = on_failure.enter_context(_open_and_unlink(inputs_path, "r+b"))
+            _export(session, inputs, context, evaluated_names.splitlines(), contents)
+            batch = Batch(session, inputs, contents, _open_and_unlink(outputs_path, "rb"))
+            on_failure.pop_all()
+        return batch
 
 
-def _size_with_attributes(record: Record) -> int:
-    return record.size + sum(map(len, itertools.chain(*record.attributes.items())))
+def _size_with_attributes(record: Record, count_large: bool) -> int:
+    size = record.size if count_large or record.size <= LARGE else 0
+    return size + sum(map(len, itertools.chain(*record.attributes.items())))
 
 
 def _open_and_unlink(path: str, mode: str) -> IO[bytes]:
@@ -60,9 +67,8 @@ def _export(
     file: IO[bytes],
 ) -> None:
     for record in inputs:
-        with session.read(record) as stream:
-            while chunk := stream.read(min(CHUNK, record.size)):
-                file.write(chunk)
+        if record.size <= LARGE:
+            _export_content(session, record, file)
     content_size = file.tell()
     expressions = [context.getProperty(name) for name in names]
     for record in inputs:
@@ -76,6 +82,13 @@ def _export(
         fields += map(str.encode, itertools.chain(*record.attributes.items()))
         file.write(FIELD.join([*fields, RECORD]))
     file.write(content_size.to_bytes(8, "big"))
+    file.flush()
+
+
+def _export_content(session: Session, record: Record, file: IO[bytes]) -> None:
+    with session.read(record) as stream:
+        while chunk := stream.read(min(CHUNK, record.size)):
+            file.write(chunk)
 
 
 @dataclass
@@ -91,17 +104,27 @@ class _Emission:
 class Batch(JavaObject):
     """Also the FlowFileTransformResult that `result` gives."""
 
-    def __init__(self, session: Session, inputs: list[Record], outputs: IO[bytes]) -> None:
+    def __init__(
+        self, session: Session, inputs: list[Record], contents: IO[bytes], outputs: IO[bytes]
+    ) -> None:
+        self._contents = contents
         self._session = session
         self._inputs = inputs
         self._outputs = outputs
         self._plans: list[list[_Emission]] = [[] for _ in inputs]
+
+    def exportLarge(self, index: int) -> int:
+        offset = self._contents.tell()
+        _export_content(self._session, self._inputs[index], self._contents)
+        self._contents.flush()
+        return offset
 
     def removeAttributes(self, indexes: str, names: str) -> None:
         for index in indexes.splitlines():
             self._session.remove_attributes(self._inputs[int(index)], names.splitlines())
 
     def result(self, manifest_offset: int, counters: str, penalized: str) -> "Batch":
+        self._contents.close()
         for position in penalized.splitlines():
             self._session.penalize(self._inputs[int(position)])
         for name, amount in (line.split("=") for line in counters.splitlines()):
@@ -147,6 +170,7 @@ class Batch(JavaObject):
                     self._send(emission)
 
     def close(self) -> None:
+        self._contents.close()
         self._outputs.close()
 
     def _derive(self, plan: list[_Emission]) -> None:

@@ -61,6 +61,8 @@ class InProcess(Executor):
                 except BaseException as error:
                     outcome = self._failed(error)
                 batch.record(index, scope.completed(outcome))
+                if item.fills_batch:
+                    batch.deadline = 0
 
         token = event_loop.set(self._loop)
         try:
@@ -144,7 +146,7 @@ class _Batch:
         self.started = started
         self._inputs = enumerate(inputs)
         self.outcomes: dict[int, Outcome] = {}
-        self._deadline = time.monotonic() + BATCH_SECONDS
+        self.deadline = time.monotonic() + BATCH_SECONDS
         self._outputs = 0
 
     def __iter__(self) -> "_Batch":
@@ -157,7 +159,7 @@ class _Batch:
 
     @property
     def is_full(self) -> bool:
-        return self._outputs > BATCH_OUTPUTS or time.monotonic() > self._deadline
+        return self._outputs > BATCH_OUTPUTS or time.monotonic() > self.deadline
 
     def end_early(self) -> bool:
         """If it is full, and only failures lie beyond a gap in the outcomes, drop those."""

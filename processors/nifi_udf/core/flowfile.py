@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
 
 from nifi_udf.core import json
 from nifi_udf.core.errors import ContentError
-from nifi_udf.core.spool import Span, chunks
+from nifi_udf.core.spool import Deferred, Span, chunks
 from nifi_udf.core.text import UTF_8, as_utf_8, decode, decode_chunks, split_lines
 
 _ANNOTATE = "to get its content instead, annotate the parameter as bytes, str, dict or list"
@@ -37,7 +37,7 @@ class FlowFile:
 
     def __init__(
         self,
-        content: bytes | str | Span = b"",
+        content: bytes | str | Span | Deferred = b"",
         attributes: Mapping[str, str] | None = None,
         character_set: str = UTF_8,
     ) -> None:
@@ -50,9 +50,9 @@ class FlowFile:
     @property
     def content(self) -> bytes:
         """All of the content, in memory."""
-        if isinstance(self._content, Span):
-            self._content = self._content.read()
-        return self._content
+        stored = self.stored
+        self._content = content = stored.read() if isinstance(stored, Span) else stored
+        return content
 
     @property
     def text(self) -> str:
@@ -62,7 +62,8 @@ class FlowFile:
     @property
     def size(self) -> int:
         """The content's length in bytes."""
-        return self._content.size if isinstance(self._content, Span) else len(self._content)
+        content = self._content
+        return content.size if isinstance(content, (Span, Deferred)) else len(content)
 
     @property
     def filename(self) -> str:
@@ -71,6 +72,8 @@ class FlowFile:
     @property
     def stored(self) -> bytes | Span:
         """The content as it is kept, for handing on without reading it."""
+        if isinstance(self._content, Deferred):
+            self._content = self._content.fetch()
         return self._content
 
     def json(self) -> Any:
@@ -96,9 +99,8 @@ class FlowFile:
 
     def open(self) -> BinaryIO:
         """A new seekable, read-only stream of the content."""
-        if isinstance(self._content, Span):
-            return self._content.open()
-        return io.BufferedReader(io.BytesIO(self._content))
+        stored = self.stored
+        return stored.open() if isinstance(stored, Span) else io.BufferedReader(io.BytesIO(stored))
 
     # NiFi's InputFlowFile, for code that comes from a hand-written processor.
 

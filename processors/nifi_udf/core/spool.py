@@ -6,7 +6,7 @@ import itertools
 import os
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, BinaryIO, NamedTuple
 
 from nifi_udf.core.errors import Unavailable
@@ -29,6 +29,13 @@ class Span(NamedTuple):
 
     def open(self) -> BinaryIO:
         return io.BufferedReader(_SpanReader(self), buffer_size=1 << 16)
+
+
+class Deferred(NamedTuple):
+    """Content that isn't copied to a file until something reads it."""
+
+    size: int
+    fetch: Callable[[], Span]
 
 
 class _SpanReader(io.RawIOBase):

@@ -25,6 +25,7 @@ class Input:
     flowfile: FlowFile
     evaluated: Mapping[str, str]
     problem: Exception | None = None  # fails the input before the function sees it
+    fills_batch: bool = False  # with its content, the batch has read all that it may
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,16 @@ import math
 import os
 import tempfile
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from nifi_udf.core.errors import ERROR_ATTRIBUTES
+from nifi_udf.core.errors import ERROR_ATTRIBUTES, UdfError, Unavailable
 from nifi_udf.core.settings import Settings
-from nifi_udf.core.spool import Spool
-from nifi_udf.core.udf import FAILURE, Outcome
-from nifi_udf.host.handover import read_inputs, write_manifest
+from nifi_udf.core.spool import Span, Spool
+from nifi_udf.core.udf import FAILURE, Input, Outcome
+from nifi_udf.host.handover import LARGE, read_inputs, write_manifest
+from nifi_udf.host.java import cause_of
 from nifi_udf.host.properties import BATCH_SIZE
 from nifi_udf.host.routing import Router
 from nifi_udf.host.transport import Exchange, Run
@@ -34,21 +35,33 @@ class Direct:
         self._evaluated = settings.per_input
         self._most = settings[BATCH_SIZE]
         self._least = self._count = min(concurrent_calls, self._most)
+        # Calls that start together would all read their content before a batch could end.
+        self._reads_large: bool | None = True if concurrent_calls > 1 else None
 
     def exchange(self, context: Any, flowfile: Any, run: Run) -> Exchange:
-        # After a fault the next batch is small, so that one input can't hold the others back.
-        count, self._count = self._count, self._least
+        try:
+            return self._exchange(context, flowfile, run)
+        except BaseException:
+            self._count = self._least  # so that one input can't hold the others back
+            raise
+
+    def _exchange(self, context: Any, flowfile: Any, run: Run) -> Exchange:
+        count = self._count
         with _private_file() as (inputs, inputs_path), _private_file() as (spool, outputs_path):
             names = "\n".join(self._evaluated)
+            bounds = count, BATCH_BYTES, self._reads_large is not False
             batch = self._mover.take(
-                flowfile, context.java_context, names, count, BATCH_BYTES, inputs_path, outputs_path
+                flowfile, context.java_context, names, *bounds, inputs_path, outputs_path
             )
             try:
                 started = time.monotonic()
-                items = read_inputs(inputs.file, self._evaluated)
-                outcomes = run(items, spool)
+                large = _LargeContents(batch, inputs.file)
+                with large.serving(read_inputs(inputs.file, self._evaluated, large.fetch)) as items:
+                    outcomes = run(items, spool)
                 seconds = time.monotonic() - started
                 self._count = self._next_count(count, outcomes.values(), seconds)
+                if large.is_present:
+                    self._reads_large = self._reads_large or large.size > 0
                 failed = [
                     i for i, each in outcomes.items() if each.emissions[0].relationship == FAILURE
                 ]
@@ -72,6 +85,42 @@ class Direct:
         load = max(seconds / TARGET_SECONDS, outputs / self._most)
         count = min(round(len(outcomes) / load), count * GROWTH, self._most)
         return max(self._least, count - count % self._least)  # so that no worker idles
+
+
+class _LargeContents:
+    """Has the Mover export a batch's large contents, each when it is first read."""
+
+    def __init__(self, batch: Any, file: IO[bytes]) -> None:
+        self.is_present = False
+        self.size = 0  # of those fetched
+        self._batch = batch
+        self._file = file
+        self._inputs: Sequence[Input] = ()
+        self._fault: Unavailable | None = None
+
+    @contextlib.contextmanager
+    def serving(self, inputs: Sequence[Input]) -> Iterator[Sequence[Input]]:
+        self._inputs = inputs
+        self.is_present = max(item.flowfile.size for item in inputs) > LARGE
+        try:
+            yield inputs
+        finally:
+            self._inputs = ()
+        if self._fault:  # which the function may have swallowed
+            raise self._fault
+
+    def fetch(self, index: int) -> Span:
+        if not self._inputs:
+            raise UdfError("A FlowFile's content can be read only during its function's call")
+        item = self._inputs[index]
+        try:
+            offset = self._batch.exportLarge(index)
+        except Exception as error:
+            self._fault = Unavailable(f"Can't read an input's content: {cause_of(error)}")
+            raise self._fault from None
+        self.size += item.flowfile.size
+        item.fills_batch = self.size >= BATCH_BYTES
+        return Span(self._file, offset, item.flowfile.size)
 
 
 @contextlib.contextmanager

@@ -6,40 +6,49 @@ bytes that UTF-8 never uses, so nothing needs escaping.
     inputs:   size, the evaluated properties, attribute names and values
     outputs:  the input's index, relationship, offset, size, attribute names and values
 
-The inputs file ends with its manifest's offset, in eight bytes. An input with no record among
-the outputs goes back to its queue. The files live for one batch, so they carry no version.
+The inputs file ends with its manifest's offset, in eight bytes. It leaves out large contents, which
+the Mover appends when asked. An input with no record among the outputs goes back to its queue. The
+files live for one batch, so they carry no version.
 """
 
+import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import IO
 
 from nifi_udf.core.errors import PropertyError
 from nifi_udf.core.flowfile import Attributes, FlowFile
-from nifi_udf.core.spool import Span, Spool
+from nifi_udf.core.spool import Deferred, Span, Spool
 from nifi_udf.core.udf import Input, Outcome
 
 # The bytes FF, FE and FD, as surrogateescape spells them.
 FIELD, RECORD = "\udcff", "\udcfe"
 ABSENT = "\udcfd"  # an attribute to remove, or the start of an expression's error
+LARGE = 1 << 20  # as in Mover.java
 
 
-def read_inputs(file: IO[bytes], evaluated_names: Sequence[str]) -> list[Input]:
+def read_inputs(
+    file: IO[bytes], evaluated_names: Sequence[str], fetch: Callable[[int], Span]
+) -> list[Input]:
+    """`fetch` gives the large content of the input at an index."""
     end = os.fstat(file.fileno()).st_size - 8
     start = int.from_bytes(Span(file, end, 8).read(), "big")
     manifest = Span(file, start, end - start).read().decode(errors="surrogateescape")
-    inputs, offset = [], 0
+    inputs: list[Input] = []
+    offset = 0
     for record in manifest.split(FIELD + RECORD)[:-1]:
         fields = iter(record.split(FIELD))
-        size = int(next(fields))
+        if (size := int(next(fields))) > LARGE:
+            content: Span | Deferred = Deferred(size, functools.partial(fetch, len(inputs)))
+        else:
+            content = Span(file, offset, size)
+            offset += size
         evaluated = dict(zip(evaluated_names, fields, strict=False)) if evaluated_names else {}
-        attributes = Attributes(zip(fields, fields, strict=True))
-        item = Input(FlowFile(Span(file, offset, size), attributes), evaluated)
+        item = Input(FlowFile(content, Attributes(zip(fields, fields))), evaluated)  # noqa: B905 (slow)
         for name, value in evaluated.items():
             if value.startswith(ABSENT):
                 item.problem = PropertyError.in_expression(name, value[1:])
         inputs.append(item)
-        offset += size
     return inputs
 
 

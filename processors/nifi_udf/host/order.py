@@ -50,6 +50,7 @@ class InOrder:
             outcomes |= {rest[at]: outcome for at, outcome in done.items()}
             if len(done) < len(rest):
                 is_full = sum(len(each.emissions) for each in outcomes.values()) > BATCH_OUTPUTS
+                is_full = is_full or any(item.fills_batch for item in inputs)
                 if is_full or is_terminated() or not is_swapped():
                     break
         indexes = itertools.takewhile(outcomes.__contains__, itertools.count())
