@@ -18,7 +18,13 @@ from nifi_udf.host.bundle import LIBRARY
 from nifi_udf.kinds.tables.source import Source
 from nifi_udf.scripts import dialects
 
-OWN_MODULES = ("nifi_udf", "nifiapi_shim", "nifiapi_shim.chaining", "nifiapi_shim.merging")
+OWN_MODULES = (
+    "nifi_udf",
+    "nifi_udf.testing",
+    "nifiapi_shim",
+    "nifiapi_shim.chaining",
+    "nifiapi_shim.merging",
+)
 # A function is handed these, and never imports them.
 DIALECT_PACKAGES = (
     "geneva",

@@ -9,6 +9,8 @@ import pytest
 from typer.testing import CliRunner
 
 from nifi_udf.cli import app
+from nifiapi_shim import FlowFile
+from nifiapi_shim.flowfile_stream import pack
 
 EXAMPLE = Path(__file__).parents[2] / "examples/orders"
 
@@ -123,3 +125,38 @@ def test_one_archive_is_the_group_to_reduce(write, tmp_path):
     assert [each.read_text() for each in (tmp_path / "out/success").glob("numbers.zip")] == [
         "[1,2]"
     ]
+
+
+def test_a_package_gives_a_map_its_flowfiles(run, write, tmp_path):
+    script = write("udf.py", "def f(flowfile): return f'{flowfile.size} {flowfile.attributes[K]}'")
+    script.write_text("K = 'team'\n" + script.read_text())
+    members = [
+        FlowFile(b"one", {"filename": "a", "team": "red"}),
+        FlowFile(bytes(20_000_000), {"filename": "b", "team": "blue"}),
+    ]
+    (package := tmp_path / "any-name").write_bytes(pack(members))
+    assert run(script, package).exit_code == 0
+    assert written(tmp_path / "out") == {"success/a": "3 red", "success/b": "20000000 blue"}
+    package.write_bytes(pack(members)[:-1])
+    done = run(script, package)
+    assert (done.exit_code, "any-name: The archive is corrupt" in done.stderr) == (2, True)
+
+
+def test_packages_that_nifi_lacks_are_named(run, write):
+    write("helper.py", "def later(): import yaml, never_installed")
+    script = """
+        import json, typing, helper, iniconfig, pydantic, pydantic_core, annotated_types
+        import nifi_udf, workflow
+        if typing.TYPE_CHECKING:
+            import polars
+        try:
+            import pluggy
+        except ImportError:
+            pass
+        def f(text: str): return text
+    """
+    done = run(script := write("udf.py", script), script, "--processor", "MapUDF")
+    assert done.exit_code == 0
+    assert "imports from: PyYAML iniconfig never_installed. Add that to Requirements" in done.stderr
+    declared = run(script, script, "--processor", "MapUDF", "-p", "Requirements=iniconfig")
+    assert "imports from: PyYAML never_installed." in declared.stderr

@@ -13,7 +13,7 @@ LISTED = 10
 PREVIEW_BYTES = 200
 
 
-def print_summary(written: Written, out: Path) -> None:
+def print_summary(written: Written, out: Path | None) -> None:
     table = Table(box=None, pad_edge=False)
     table.add_column("relationship")
     table.add_column("FlowFiles", justify="right")
@@ -21,7 +21,8 @@ def print_summary(written: Written, out: Path) -> None:
     for relationship, files in written.items():
         size = decimal(sum(flowfile.size for _, flowfile in files))
         table.add_row(relationship, f"{len(files):,}", size)
-    say(f"Written to {out}")
+    if out:
+        say(f"Written to {out}")
     console().print(table)
 
 

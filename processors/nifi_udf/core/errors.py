@@ -1,7 +1,7 @@
 """Our exceptions, and the description of any exception that travels with a failed input."""
 
 import traceback
-from collections.abc import Collection, Container
+from collections.abc import Callable, Collection, Container
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
@@ -11,6 +11,9 @@ from nifi_udf.core.masking import masked
 
 MAX_MESSAGE = 2_000  # attributes live in NiFi's heap
 MAX_TRACEBACK = 10_000
+
+# Each gets a script's exceptions, and its files. While there is one, no function runs in a worker.
+debuggers: list[Callable[[BaseException, Container[str]], None]] = []
 
 
 class UdfError(Exception):
@@ -80,6 +83,8 @@ class Failure:
             return replace(error.failure, message=error.failure.message + _notes(error))
         if isinstance(error, Rejected):
             return cls(type(error).__name__, str(error), fallback, given=error.attributes)
+        for debugger in debuggers:
+            debugger(error, files)
         frames = traceback.extract_tb(error.__traceback__)
         own = [index for index, frame in enumerate(frames) if frame.filename in files]
         if not own:

@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from nifi_udf.calling.batch import InProcess
 from nifi_udf.calling.executor import Executor
-from nifi_udf.core.errors import ScriptError
+from nifi_udf.core.errors import ScriptError, debuggers
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.state import jobs_folder
 from nifi_udf.core.udf import Load
@@ -43,7 +44,7 @@ class Placement:
             local_folder(settings).mkdir(mode=0o700, parents=True, exist_ok=True)
             writable += (local_folder(settings), jobs_folder(create=True))
         self.sandbox = Sandbox(self.environment.folder if self.environment else None, writable)
-        self.in_worker = bool(
+        self.in_worker = not debuggers and bool(
             requirements
             or settings[properties.ISOLATION] != properties.IN_PROCESS
             or any(settings.values.get(each.name, "").strip() for each in properties.NEED_A_WORKER)
@@ -58,12 +59,14 @@ class Placement:
 
     @contextlib.contextmanager
     def start(self, load: Load) -> Iterator[Executor]:
+        if self.environment:
+            self.environment.build()
         if not self.in_worker:
+            if self.environment:  # only under a debugger
+                sys.path.insert(0, str(self.environment.folder))
             with load({}) as udf, contextlib.closing(InProcess(udf, self._settings)) as executor:
                 yield executor
             return
-        if self.environment:
-            self.environment.build()
         with contextlib.ExitStack() as stack:
             if self._settings[properties.ISOLATION] == properties.RAY:
                 address = self._settings[properties.RAY_ADDRESS]

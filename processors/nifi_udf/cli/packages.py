@@ -1,0 +1,93 @@
+"""Finds the packages that a script imports here, but that NiFi won't have."""
+
+import ast
+import contextlib
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from importlib import metadata
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from nifi_udf.core.settings import Settings
+from nifi_udf.host import bundle
+from nifi_udf.host.properties import placement_of
+from nifi_udf.scripts.imports import own_files
+from nifi_udf.scripts.metadata import implied_requirements
+from nifi_udf.scripts.properties import CODE, script_source
+
+_ALWAYS_THERE = {"nifi_udf", "nifiapi", "py4j", *sys.stdlib_module_names}
+
+
+def missing_packages(processor_file: Path, values: Mapping[str, str]) -> list[str]:
+    """Their names on PyPI, where this environment knows them, and else the modules' names."""
+    declared = [*bundle.details_of(processor_file).get("dependencies", ())]
+    if (listed := processor_file.with_name("requirements.txt")).is_file():
+        declared += [line.partition(" #")[0] for line in listed.read_text().splitlines()]
+    folders = [bundle.LIBRARY / "compat"]
+    source: str | Path = processor_file
+    if any(each.name in values for each in CODE):
+        source = script_source(settings := Settings(values))
+        declared += implied_requirements(source).values()
+        if environment := placement_of(settings).environment:
+            environment.build()
+            folders.append(environment.folder)
+    texts: list[str | bytes] = (
+        [source] if isinstance(source, str) else [*own_files(source).values()]
+    )
+    own = _own_modules(source) if isinstance(source, Path) else set()
+    modules = {name for text in texts for name in _imports(text)} - _ALWAYS_THERE - own
+    modules = {each for each in modules if not PathFinder.find_spec(each, [*map(str, folders)])}
+    there = _with_dependencies(declared) if modules else set()
+    modules = {each for each in modules if canonicalize_name(each) not in there}
+    packages = metadata.packages_distributions() if modules else {}  # which is slow
+    found = (packages.get(each, [each]) for each in modules)
+    return sorted({each[0] for each in found if there.isdisjoint(map(canonicalize_name, each))})
+
+
+def _own_modules(source: Path) -> set[str]:
+    root = source if source.is_dir() else source.parent
+    names = {each.stem for each in root.glob("*.py")}
+    return names | {
+        each.parent.name for each in (*root.glob("*/__init__.py"), *root.glob("__init__.py"))
+    }
+
+
+def _imports(text: str | bytes) -> set[str]:
+    with contextlib.suppress(SyntaxError, ValueError):  # its import will say so
+        return {name.partition(".")[0] for name in _required(ast.parse(text))}
+    return set()
+
+
+def _required(node: ast.AST) -> Iterator[str]:
+    """The imports, but for those that the script can do without or that NiFi never runs."""
+    children: Iterable[ast.AST] = ast.iter_child_nodes(node)
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+        yield node.module
+    elif isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"):
+        children = node.orelse
+    elif isinstance(node, ast.Try):
+        caught = " ".join(ast.unparse(each.type) for each in node.handlers if each.type)
+        if "ImportError" in caught or "ModuleNotFoundError" in caught:
+            children = [*node.handlers, *node.finalbody]
+    for child in children:
+        yield from _required(child)
+
+
+def _with_dependencies(requirements: Iterable[str]) -> set[str]:
+    """The names of the packages, and of all that pip installs with them."""
+    seen: set[tuple[str, str]] = set()  # with an extra
+    waiting = [(text, "") for text in requirements]
+    for text, extra in waiting:
+        with contextlib.suppress(InvalidRequirement, metadata.PackageNotFoundError):
+            each = Requirement(text)
+            if each.marker and not each.marker.evaluate({"extra": extra}):
+                continue
+            new = {(canonicalize_name(each.name), e) for e in ("", *each.extras)} - seen
+            seen |= new
+            waiting += [(more, e) for _, e in new for more in metadata.requires(each.name) or ()]
+    return {name for name, _ in seen}

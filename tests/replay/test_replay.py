@@ -1,0 +1,114 @@
+"""Replays of a folder in format 1, which is written out here so that a change to it shows."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from nifi_udf.testing import replay, replay_test
+
+BROKEN = """
+import json
+def share(text: str, parts: int, region: str):
+    total = json.loads(text)["total"]
+    return {"share": total / parts, "region": region}
+"""
+MENDED = BROKEN.replace('["total"]', '.get("total", 0)')
+
+
+@pytest.fixture
+def pulled(write):
+    def make(script=BROKEN, content='{"sum": 4}', **changes):
+        attributes = {"filename": "a.json", "uuid": "u", "parts": "2", "udf.error.type": "KeyError"}
+        manifest = {
+            "format": 1,
+            "url": "https://nifi.example/nifi/#/process-groups/g/Processor/p",
+            "processor": "MapUDF",
+            "version": "0.2.0",
+            "relationship": "failure",
+            "properties": {"parts": "${parts}", "region": "#{region}"},
+            "secrets": [],
+            "parameters": {"region": "eu"},
+            "services": {},
+            "flowfiles": [{"file": "001-a.json", "attributes": attributes}],
+        }
+        write("pulled/flowfiles/001-a.json", content)
+        if script:
+            write("pulled/script.py", script)
+        return write("pulled/pulled.json", json.dumps(manifest | changes)).parent
+
+    return make
+
+
+def test_a_failure_comes_again_until_the_script_is_mended(pulled, command, tmp_path):
+    done = command("replay", pulled())
+    assert (done.exit_code, "script.py:3: KeyError: 'total'" in done.stderr) == (1, True)
+    assert command("replay", pulled(MENDED), "--out", tmp_path / "out").exit_code == 0
+    assert json.loads((tmp_path / "out/success/a.json").read_text()) == {"share": 0, "region": "eu"}
+
+
+def test_one_line_is_a_test(pulled, write):
+    test = replay_test(pulled())
+    with pytest.raises(AssertionError, match="KeyError"):
+        test()
+    write("mended.py", MENDED)
+    file = write(
+        "test_it.py",
+        "from nifi_udf.testing import replay_test\ntest_it = replay_test('pulled', 'mended.py')",
+    )
+    done = subprocess.run([sys.executable, "-m", "pytest", file], capture_output=True, text=True)
+    assert "= 1 passed in" in done.stdout
+
+
+def test_the_debugger_stops_in_the_script_although_the_server_has_a_worker(pulled):
+    folder = pulled(
+        content="not JSON", properties={"parts": "37", "region": "", "Timeout": "1 sec"}
+    )
+    program = Path(sys.executable).with_name("nifi-udf")
+    done = subprocess.run(
+        [program, "replay", folder, "--pdb"],
+        input="p parts * 3\nq\n",
+        text=True,
+        capture_output=True,
+    )
+    assert "script.py(3)share()" in done.stdout, done.stderr
+    assert (done.returncode, "(Pdb) 111" in done.stdout) == (1, True)
+
+
+def test_a_replay_stays_away_from_the_servers_store(pulled, command, tmp_path):
+    script = "def f(text: str):\n    assert store.insert_if_absent('k')\n    return text"
+    (servers := tmp_path / "servers").mkdir()
+    folder = pulled(script, properties={"Store URL": f"sqlite://{servers}", "Store Name": "n"})
+    first, second = command("replay", folder), command("replay", folder)
+    assert (first.exit_code, second.exit_code, list(servers.iterdir())) == (0, 0, [])
+    assert "server's data: Store URL" in first.stdout
+
+
+def test_a_secret_is_made_up_unless_it_is_given(pulled, command):
+    script = "def f(text: str, token): return {'is_real': token == 'the real one'}"
+    folder = pulled(script, properties={}, secrets=["token"])
+    assert "'token' is sensitive" in command("replay", folder).stderr
+    assert replay(folder, None, {"token": "the real one"})["success"][0].json()["is_real"]
+
+
+def test_parameters_in_an_inline_script_are_filled_in(pulled):
+    folder = pulled("def f(text: str): return '#{region}'", properties={})
+    assert replay(folder)["success"][0].text == "eu"
+
+
+@pytest.mark.parametrize(
+    ("changes", "hint"),
+    [
+        ({"format": 2, "flowfiles": None}, "has format 2, and this nifi-udf reads format 1"),
+        ({"flowfiles": [{"file": "../script.py", "attributes": {}}]}, "is damaged"),
+        ({"flowfiles": []}, "nothing to replay"),
+        ({"processor": "Named"}, "name its file"),
+        ({"services": {"crm": {"type": "DBCPService"}}}, "'crm' is a DBCPService"),
+        ({"script": "", "properties": {"Script File": "/no/udf.py"}}, "name your copy"),
+    ],
+)
+def test_what_cannot_be_replayed_is_refused(pulled, command, changes, hint):
+    done = command("replay", pulled(**changes))
+    assert (done.exit_code, hint in done.stderr) == (2, True), done.stderr
