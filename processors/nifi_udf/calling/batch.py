@@ -37,6 +37,7 @@ class InProcess(Executor):
         self._udf = udf
         self._max_outputs = settings[MAX_OUTPUTS]
         self._character_set = settings[CHARACTER_SET]
+        self._has_peers = shares_batches
         self._overlaps = shares_batches or self.concurrent_calls > 1
         self._attempts = under_policy(self._attempt, udf.policy)
         self._loop = EventLoop()
@@ -69,17 +70,18 @@ class InProcess(Executor):
             if self._udf.resources.openers and not self._udf.splits_inputs:
                 with Scope(self.stores):  # here, so that no call's Timeout counts it
                     self._udf.resources.open()
-            if self._udf.list_call:
-                return self._call_with_lists(batch, inputs, is_terminated)
-            if self._udf.prepare and len(inputs) > 1:
-                with batch.running(list(range(len(inputs)))):
-                    inputs = self._udf.prepare(inputs)
-                batch = _Batch(inputs, spool, batch.started)
-            if (threads := min(self.concurrent_calls, len(inputs))) == 1:
-                work()
-                return batch.outcomes
-            run_in_turns(work, threads)
-            return dict(sorted(batch.outcomes.items()))
+            with contextlib.nullcontext() if self._has_peers else self.stores.sharing_commits():
+                if self._udf.list_call:
+                    return self._call_with_lists(batch, inputs, is_terminated)
+                if self._udf.prepare and len(inputs) > 1:
+                    with batch.running(list(range(len(inputs)))):
+                        inputs = self._udf.prepare(inputs)
+                    batch = _Batch(inputs, spool, batch.started)
+                if (threads := min(self.concurrent_calls, len(inputs))) == 1:
+                    work()
+                    return batch.outcomes
+                run_in_turns(work, threads)
+                return dict(sorted(batch.outcomes.items()))
         finally:
             event_loop.reset(token)
 

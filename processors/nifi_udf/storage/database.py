@@ -1,14 +1,17 @@
 """A SQLite file that threads and processes share."""
 
+import contextlib
 import sqlite3
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from nifi_udf.core.errors import Unavailable
 from nifi_udf.storage.backend import CLOSED, FORMAT, other_format
 
 BUSY_SECONDS = 30
+SHARE_SECONDS = 0.05  # the longest that a shared commit keeps other processes from writing
 
 
 class Database:
@@ -20,6 +23,10 @@ class Database:
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
         self._is_retired = False
+        self._sharers = 0
+        self._may_wait = False  # whether the present `with` block may leave its commit for later
+        self._timer: threading.Timer | None = None  # set while a commit waits
+        self._loss: BaseException | None = None  # the latest error that undid waiting writes
 
     def __enter__(self) -> sqlite3.Connection:
         self._lock.acquire()
@@ -32,18 +39,48 @@ class Database:
         return self._connection
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        assert self._connection
         try:
-            self._connection.__exit__(type(error) if error else None, error, None)
-        except sqlite3.Error as failed_commit:
-            error = failed_commit
+            may_wait, self._may_wait = self._may_wait, False
+            if not may_wait or isinstance(error, sqlite3.Error):
+                error = self._end(error)
         finally:
             self._lock.release()
         self._blame(error)
 
+    def begin(self, *, may_wait: bool = False) -> None:
+        """Start to write, in a `with` block. One that `may_wait` can raise only before it writes."""
+        assert self._connection
+        if not self._connection.in_transaction:
+            self._connection.execute("BEGIN IMMEDIATE")
+        if may_wait and self._sharers:
+            self._may_wait = True
+            if not self._timer:
+                self._timer = threading.Timer(SHARE_SECONDS, self._commit_waiting)
+                self._timer.start()
+
+    def keep_waiting(self) -> None:
+        """Let a `with` block that only reads leave a waiting commit alone."""
+        self._may_wait = True
+
+    @contextlib.contextmanager
+    def sharing_commits(self) -> Iterator[None]:
+        """Let writes wait for a common commit. At the end all are committed, or this raises."""
+        with self._lock:
+            self._sharers += 1
+            earlier_loss = self._loss
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._sharers -= 1
+            self._commit_waiting()
+        if self._loss is not earlier_loss:
+            raise Unavailable(f"The store {self._path} can't be used: {self._loss}")
+
     def close(self) -> None:
         with self._lock:
             if self._connection:
+                self._end(None)
                 self._connection.close()
             self._connection = None
 
@@ -51,6 +88,23 @@ class Database:
         """Close, and don't open again on the next use."""
         self._is_retired = True
         self.close()
+
+    def _commit_waiting(self) -> None:
+        with self._lock:
+            if self._timer:
+                self._end(None)
+
+    def _end(self, error: BaseException | None) -> BaseException | None:
+        """Commit, or roll back after an error. Gives that error, or the commit's."""
+        assert self._connection
+        try:
+            self._connection.__exit__(type(error) if error else None, error, None)
+        except sqlite3.Error as failed_commit:
+            error = failed_commit
+        if self._timer:
+            self._timer.cancel()
+            self._timer, self._loss = None, error or self._loss
+        return error
 
     def _blame(self, error: BaseException | None) -> None:
         if isinstance(error, sqlite3.Error | OSError):

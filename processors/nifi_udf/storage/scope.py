@@ -1,5 +1,6 @@
 """A processor's open stores, and the scope in which `store` means them."""
 
+import contextlib
 import hashlib
 import threading
 import time
@@ -39,6 +40,12 @@ class Stores:
             if name not in self._topics:
                 self._topics[name] = self._open(f"topic-{name}")
             return self._topics[name]
+
+    def sharing_commits(self) -> contextlib.AbstractContextManager[None]:
+        """Let a batch's writes share commits, unless other processors would wait for them."""
+        if isinstance(self.keys, SqliteBackend) and not self.settings[STORE_NAME]:
+            return self.keys.sharing_commits()
+        return contextlib.nullcontext()
 
     def close(self) -> None:
         self.running.discard(self)

@@ -26,18 +26,20 @@ SELECT (SELECT entry FROM entries WHERE key = ?),
 class SqliteBackend:
     def __init__(self, path: Path | None) -> None:
         self._database = Database(path, _SCHEMA)
+        self.sharing_commits = self._database.sharing_commits
         self._path = path
         self._swept = 0.0
 
     def read(self, key: str, delivery: bytes) -> tuple[bytes | None, bytes | None]:
         with self._database as db:
+            self._database.keep_waiting()
             entry, undo = db.execute(_READ, (key, key, delivery)).fetchone()
         return entry, undo
 
     def update(self, key: str, delivery: bytes, edit: Edit) -> None:
         now = self._sweep()
         with self._database as db:
-            db.execute("BEGIN IMMEDIATE")
+            self._database.begin(may_wait=bool(delivery))  # other writes are final
             entry, undo = db.execute(_READ, (key, key, delivery)).fetchone()
             if not (write := edit(entry, undo)):
                 return
@@ -61,18 +63,18 @@ class SqliteBackend:
     def link(self, links: Sequence[bytes], delivery: bytes) -> None:
         row = delivery.hex(), time.time() + UNDO_SECONDS, b""
         with self._database as db:
-            db.execute("BEGIN IMMEDIATE")
+            self._database.begin()
             db.executemany("REPLACE INTO notes VALUES (?,?,?,?)", [(each, *row) for each in links])
 
     def forget(self, deliveries: Sequence[bytes]) -> None:
         with self._database as db:
-            db.execute("BEGIN IMMEDIATE")
+            self._database.begin()
             db.executemany("DELETE FROM notes WHERE delivery = ?", zip(deliveries))
 
     def append(self, records: Sequence[bytes], most: int, seconds: float) -> None:
         expires = self._sweep() + seconds
         with self._database as db:
-            db.execute("BEGIN IMMEDIATE")
+            self._database.begin()
             db.executemany("INSERT INTO log VALUES (NULL,?,?)", [(expires, r) for r in records])
             db.execute(
                 "DELETE FROM log WHERE position <= (SELECT max(position) FROM log) - ?", (most,)
