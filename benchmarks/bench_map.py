@@ -1,4 +1,4 @@
-"""MapUDF against a hand-written Python processor and Java's ReplaceText."""
+"""MapUDF against Java written for the same work, ReplaceText, and hand-written Python."""
 
 import hashlib
 import tempfile
@@ -13,6 +13,7 @@ from benchmarks.harness import (
     python_processes,
     require,
 )
+from benchmarks.java_peer import upload_upper
 from nifiapi_shim import FlowFile
 from nifiapi_shim.live import Group, Server
 
@@ -41,11 +42,13 @@ LITERAL_REPLACE = {
 
 
 def measure(server: Server) -> Iterator[Figure]:
+    upload_upper(server)
     with server.api.root.add_group("map") as group:
         udf = Track(group, group.add_processor("MapUDF", {"Script": UPPER}))
         hand = Track(group, group.add_processor("HandWrittenUpper"))
-        yield from small(group, udf, hand)
-        yield from large(udf, hand)
+        java = Track(group, group.add_processor("Upper"))
+        yield from small(group, udf, java, hand)
+        yield from large(udf, java, hand)
         yield from huge(server, group)
 
 
@@ -71,8 +74,10 @@ def is_stamped(output: FlowFile) -> bool:
     return output.attributes.items() >= stamp.items()
 
 
-def small(group: Group, udf: Track, hand: Track) -> Iterator[Figure]:
-    java = Track(group, group.add_processor("ReplaceText", LITERAL_REPLACE, runDurationMillis=25))
+def small(group: Group, udf: Track, java: Track, hand: Track) -> Iterator[Figure]:
+    replace = Track(
+        group, group.add_processor("ReplaceText", LITERAL_REPLACE, runDurationMillis=25)
+    )
     portable = Track(
         group, group.add_processor("MapUDF", {"Script": UPPER, "Transport": "Portable"})
     )
@@ -80,26 +85,31 @@ def small(group: Group, udf: Track, hand: Track) -> Iterator[Figure]:
     seconds = median_seconds(
         {
             "MapUDF": timed(udf, many),
-            "ReplaceText": timed(java, many, stamps=False),
+            "Java": timed(java, many),
+            "ReplaceText": timed(replace, many, stamps=False),
             "hand-written": timed(hand, few),
             "MapUDF, Portable": timed(portable, few),
         }
     )
     for name, each in seconds.items():
         yield Figure(f"1 KB: {name}", 1 / each, "FlowFiles/s")
-    for peer, target in (("hand-written", 15), ("ReplaceText", 0.5)):
+    for peer, target in (("Java", 0.9), ("hand-written", 15), ("ReplaceText", 0.5)):
         yield Figure(f"1 KB: MapUDF / {peer}", seconds[peer] / seconds["MapUDF"], at_least=target)
 
 
-def large(udf: Track, hand: Track) -> Iterator[Figure]:
+def large(udf: Track, java: Track, hand: Track) -> Iterator[Figure]:
     inputs = [FlowFile((b"order %d " % n * (8 * MIB)), {}) for n in range(8)]
     seconds = median_seconds(
-        {"MapUDF": timed(udf, inputs), "hand-written": timed(hand, inputs[:1])}
+        {
+            "MapUDF": timed(udf, inputs),
+            "Java": timed(java, inputs),
+            "hand-written": timed(hand, inputs[:1]),
+        }
     )
     for name, each in seconds.items():
         yield Figure(f"64 MiB: {name}", 64 / each, "MiB/s")
-    ratio = seconds["hand-written"] / seconds["MapUDF"]
-    yield Figure("64 MiB: MapUDF / hand-written", ratio, at_least=12)
+    for peer, target in (("Java", 0.8), ("hand-written", 12)):
+        yield Figure(f"64 MiB: MapUDF / {peer}", seconds[peer] / seconds["MapUDF"], at_least=target)
 
 
 def huge(server: Server, group: Group) -> Iterator[Figure]:

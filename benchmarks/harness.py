@@ -15,7 +15,7 @@ import psutil
 
 from nifiapi_shim import FlowFile
 from nifiapi_shim.live import Group, Server, wait_for
-from nifiapi_shim.live.components import Processor
+from nifiapi_shim.live.components import Connection, Processor
 from nifiapi_shim.live.log import LogTail
 
 ROUNDS = 3
@@ -46,15 +46,26 @@ class Figure:
 
 
 class Track:
-    """A queue, processors in a row, and a queue. Only those processors run while it is timed."""
+    """A queue, processors in a row, and a queue. Only those processors run while it is timed.
 
-    def __init__(self, group: Group, *processors: Processor, relationship: str = "success") -> None:
+    `before` prepares the inputs, and `after` the outputs, off the clock.
+    """
+
+    def __init__(
+        self,
+        group: Group,
+        *processors: Processor,
+        relationship: str = "success",
+        before: Processor | None = None,
+        after: Processor | None = None,
+    ) -> None:
+        self._before, self._after = before, after
         self._group = group
         self._processors = processors
         (self._journals,) = group.rest.log_path.parents[1].glob("repositories/flowfile*/journals")
         self._entrance = group.add_input_port(f"in {uuid4()}", remote=True)
         self._exit = group.add_output_port(f"out {uuid4()}", remote=True)
-        stops = [self._entrance, *processors, self._exit]
+        stops = [self._entrance, *filter(None, [before, *processors, after]), self._exit]
         self._queues = []
         for source, destination in itertools.pairwise(stops):
             routes = []
@@ -80,6 +91,7 @@ class Track:
         api.send(self._entrance, inputs)
         self._queues[0].wait_for_count(len(inputs))
         self._entrance.stop()
+        _drain(self._before, self._queues[0])
         time.sleep(idle_seconds)
         untouched = self._journal_size()
         for processor in reversed(self._processors):
@@ -87,6 +99,11 @@ class Track:
         seconds = self._seconds_until_through(untouched, poll_seconds)
         for processor in self._processors:
             processor.stop()
+        return seconds, self.collect()
+
+    def collect(self) -> list[FlowFile]:
+        api = self._group.rest
+        _drain(self._after, self._queues[-2])
         outputs: list[FlowFile] = []
         self._exit.start()
         wait_for(
@@ -94,7 +111,7 @@ class Track:
             "outputs",
         )
         self._exit.stop()
-        return seconds, outputs
+        return outputs
 
     def _start(self, processor: Processor) -> None:
         """Return once its start-up is over, which only the log tells."""
@@ -108,12 +125,13 @@ class Track:
     def _seconds_until_through(self, untouched: int, poll_seconds: float) -> float:
         """A question takes 6 ms of CPU from what is timed, so NiFi is asked only after commits."""
         started, asked, earlier, latest = time.perf_counter(), 0.0, -1, -1
+        timed = self._queues[bool(self._before) :][: len(self._processors)]
         while (elapsed := time.perf_counter() - started) < TIMEOUT:
             size = self._journal_size()
             # Twice for each commit, and then now and again, as the queues lag the journal.
             is_due = size != untouched and (size != earlier or elapsed > asked + QUIET_SECONDS)
             asked = elapsed if is_due else asked
-            if is_due and not any(queue.queued for queue in self._queues[:-1]):
+            if is_due and not any(queue.queued for queue in timed):
                 return time.perf_counter() - started
             earlier, latest = latest, size
             time.sleep(max(poll_seconds, elapsed / 100) if is_due else poll_seconds / 4)
@@ -123,6 +141,13 @@ class Track:
         with contextlib.suppress(FileNotFoundError):  # a checkpoint has replaced it
             return sum(journal.stat().st_size for journal in os.scandir(self._journals))
         return -1
+
+
+def _drain(processor: Processor | None, queue: Connection) -> None:
+    if processor:
+        processor.start()
+        queue.wait_for_count(0)
+        processor.stop()
 
 
 def median_seconds(
