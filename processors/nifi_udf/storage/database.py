@@ -48,7 +48,7 @@ class Database:
         self._blame(error)
 
     def begin(self, *, may_wait: bool = False) -> None:
-        """Start to write, in a `with` block. One that `may_wait` can raise only before it writes."""
+        """Start to write, in a `with` block. One that `may_wait` must raise before it writes."""
         assert self._connection
         if not self._connection.in_transaction:
             self._connection.execute("BEGIN IMMEDIATE")
