@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from nifiapi_shim import FlowFile
-from nifiapi_shim.live import wait_for
+from nifiapi_shim.live import FIFO, wait_for
 from nifiapi_shim.live.cluster import Cluster
 from nifiapi_shim.live.errors import NiFiError
 from tests.canvas.dialog import rows_of
@@ -80,7 +80,8 @@ def test_a_node_restarts_under_load(cluster, flow, ending):
 
 
 @pytest.fixture
-def group(cluster, shared_flow):
+def group(cluster):
+    cluster.complete()
     with cluster.nodes[0].api.root.add_group("own") as group:
         yield group
 
@@ -172,7 +173,7 @@ def test_one_node_polls_and_the_other_takes_over_in_mid_poll(
     properties = {"Script": POLL, "folder": str(tmp_path), "Store URL": redis_server.url}
     source = group.add_processor("MessageSource", properties)
     port = group.add_output_port("messages", remote=True)
-    messages = group.connect(source, port)
+    messages = group.connect(source, port, prioritizers=[FIFO])
     port.start()
     source.start()
     wait_for((tmp_path / "held").exists, "the fourth poll", PATIENCE)
