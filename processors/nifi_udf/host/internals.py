@@ -69,32 +69,26 @@ class Internals:
         Within a Run Duration, NiFi buffers several triggers' content. If a full disk fails a later
         one, it drops the buffer, and still commits the earlier ones' FlowFiles, with no content.
         """
-        self._attempt(
-            lambda: self._load("Internals").endRunDuration(context.java_context), _RUN_DURATION
-        )
+        self._call("endRunDuration", context.java_context, loss=_RUN_DURATION)
         return _RUN_DURATION not in self._lost
 
     def probe_session(self, context: Any) -> None:
-        self._attempt(lambda: self._load("Internals").probeSession(context.java_context), _SESSION)
+        self._call("probeSession", context.java_context, loss=_SESSION)
 
     def penalize(self, flowfile: Any) -> None:
-        self._attempt(lambda: self._load("Internals").penalize(flowfile), _SESSION)
+        self._call("penalize", flowfile, loss=_SESSION)
 
     def after_commit(self, flowfile: Any, result: Any, then: Callable[[], None]) -> Any:
         """Make `transform`'s result call `then`, if and when NiFi has committed its session."""
         if _RUN_DURATION in self._lost:  # NiFi then reports a commit before it has made it
             return result
-        calling = self._attempt(
-            lambda: self._load("Internals").afterCommit(flowfile, result, _Runnable(then)), _SESSION
-        )
+        calling = self._call("afterCommit", flowfile, result, _Runnable(then), loss=_SESSION)
         return result if calling is None else calling
 
     def allow_new_dynamic_properties(self, context: Any) -> None:
         """Clear the cache of dynamic properties that NiFi fills at a start and never empties."""
-        self._attempt(
-            lambda: self._load("Internals").clearDynamicDescriptors(context.java_context),
-            "this processor will refuse new dynamic properties. To add one, copy and paste it",
-        )
+        loss = "this processor will refuse new dynamic properties. To add one, copy and paste it"
+        self._call("clearDynamicDescriptors", context.java_context, loss=loss)
 
     def terminate_if_unconnected(self, context: Any, name: str) -> None:
         """Record a relationship as auto-terminated, as Apply in the processor's dialog does.
@@ -115,29 +109,18 @@ class Internals:
 
     def count_waiting(self, context: Any) -> int:
         """The number of FlowFiles in the incoming queues that no task has taken."""
-        return (
-            self._attempt(
-                lambda: int(self._load("Internals").countWaiting(context.java_context)),
-                "max_skip_fraction counts only the inputs taken so far, and not those that wait",
-            )
-            or 0
-        )
+        loss = "max_skip_fraction counts only the inputs taken so far, and not those that wait"
+        return int(self._call("countWaiting", context.java_context, loss=loss) or 0)
 
     def runs_on_swapped_queue(self, context: Any) -> bool:
-        return bool(
-            self._attempt(
-                lambda: self._load("Internals").runsOnSwappedQueue(context.java_context),
-                "a slow batch can change the order of a queue that NiFi has swapped out",
-            )
-        )
+        loss = "a slow batch can change the order of a queue that NiFi has swapped out"
+        return bool(self._call("runsOnSwappedQueue", context.java_context, loss=loss))
 
     def slow_schedule(self, context: Any) -> str:
         """The processor's Run Schedule, if that leaves a pause between triggers."""
-        period = self._attempt(
-            lambda: str(self._load("Internals").runSchedule(context.java_context)),
-            "no warning comes when the Run Schedule holds messages back. Set it to 0 sec",
-        )
-        return "" if not period or re.fullmatch(r"0+ ?[a-zA-Z]+", period) else period
+        loss = "no warning comes when the Run Schedule holds messages back. Set it to 0 sec"
+        period = self._call("runSchedule", context.java_context, loss=loss)
+        return "" if not period or re.fullmatch(r"0+ ?[a-zA-Z]+", period) else str(period)
 
     def node(self) -> "Node | None":
         """The way to the processor's properties. None is reported by `probe_node`."""
@@ -151,11 +134,8 @@ class Internals:
 
     def is_primary(self) -> bool:
         """Whether this node is its cluster's primary one now. True if that can't be told."""
-        answer = self._attempt(
-            lambda: self._load("Internals").isPrimary(self._logger),
-            "every node polls. Set Execution to Primary node",
-        )
-        return answer is None or bool(answer)
+        loss = "every node polls. Set Execution to Primary node"
+        return self._call("isPrimary", self._logger, loss=loss) is not False
 
     def _node(self) -> "Node | None":
         internals = self._load("Internals")
@@ -167,6 +147,10 @@ class Internals:
             lambda: SourceLog(self._jvm, identifier),
             "a message that NiFi fails to write, as to a full content repository, is lost",
         )
+
+    def _call(self, method: str, *arguments: object, loss: str) -> Any:
+        """Call a method of Internals.java. If NiFi lacks what it needs, this gives None."""
+        return self._attempt(lambda: getattr(self._load("Internals"), method)(*arguments), loss)
 
     def _attempt(self, use: Callable[[], T], loss: str) -> T | None:
         if loss in self._lost:
