@@ -18,6 +18,7 @@ WINDOW_SECONDS = 10
 MOST_WARNINGS = 250  # in a window, and as many errors
 MOST_OTHERS = 2_000
 MAX_MESSAGE = 100_000
+_TAKEN = "nifi_udf_taken"  # on a record that a processor's log has got
 
 
 class ProcessorLog(logging.Handler):
@@ -65,9 +66,10 @@ def attached(identifier: str, send: Send) -> Iterator[None]:
     """While the block runs, records that are made in the processor's calls go to `send` alone."""
     root = logging.getLogger()
     with _lock:
-        for handler in root.handlers:
-            handler.addFilter(_is_no_processors)
-        root.addHandler(_DISPATCHER)
+        others = [each for each in root.handlers if each is not _DISPATCHER]
+        for handler in others:
+            handler.addFilter(_is_left)
+        root.handlers = [_DISPATCHER, *others]  # first, to mark the records that it takes
         log = _by_processor[identifier] = ProcessorLog(send)
     try:
         yield
@@ -97,15 +99,17 @@ def _current_log() -> ProcessorLog | None:
     return _by_processor.get(scope.stores.settings.identifier) if scope else None
 
 
-def _is_no_processors(record: logging.LogRecord) -> bool:
-    # py4j logs while it carries a record to Java.
-    return not _current_log() or record.name.startswith("py4j")
+def _is_left(record: logging.LogRecord) -> bool:
+    return not hasattr(record, _TAKEN)
 
 
 class _Dispatcher(logging.Handler):
     def handle(self, record: logging.LogRecord) -> bool:
-        log = _current_log()
-        return bool(log and not _is_no_processors(record) and log.handle(record))
+        # py4j logs while it carries a record to Java.
+        if record.name.startswith("py4j") or not (log := _current_log()):
+            return False
+        setattr(record, _TAKEN, True)
+        return log.handle(record)
 
 
 _DISPATCHER = _Dispatcher()
