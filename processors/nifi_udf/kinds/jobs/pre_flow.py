@@ -79,13 +79,13 @@ def _check_resume_flag(attributes: Mapping[str, str], job: Job, folder: JobFolde
 
 
 def _prepared_input_folder(settings: Settings, item: Input, job: Job) -> str:
-    """Input Folder, or else a new folder inside the job's, for the hook to fill."""
-    if not (path := configured(INPUT_FOLDER, settings, item)):
-        inbox = Location(path := f"{job.output_folder}/input")
-        inbox.fs.makedirs(inbox.path, exist_ok=True)
-    elif f"{job.output_folder}/".startswith(f"{path.rstrip('/')}/"):
+    """Make the job's folder. Gives Input Folder, or else a new one in it for the hook to fill."""
+    path = configured(INPUT_FOLDER, settings, item)
+    if path and f"{job.output_folder}/".startswith(f"{path.rstrip('/')}/"):
         raise PropertyError("Output Folder lies in Input Folder, so a job would read results")
-    return path
+    new = Location(job.output_folder if path else f"{job.output_folder}/input")
+    new.fs.makedirs(new.path, exist_ok=True)
+    return path or f"{job.output_folder}/input"
 
 
 def _public_config(settings: Settings, item: Input) -> str:
