@@ -11,9 +11,6 @@ from types import ModuleType
 from typing import Any
 
 import nifi_udf
-from nifi_udf.compat.instabase.clients.conversion import ConversionClient
-from nifi_udf.compat.instabase.clients.ibfile import IBFile
-from nifi_udf.compat.instabase.clients.tokens import TokenFrameworkRegistry
 from nifi_udf.host.bundle import LIBRARY
 from nifi_udf.kinds.tables.source import Source
 from nifi_udf.scripts import dialects
@@ -33,12 +30,15 @@ DIALECT_PACKAGES = (
     "instabase/provenance",
     "instabase/udf_utils",
 )
-HANDED = {
+HANDED: dict[str, type] = {
     "source": Source,
-    "CLIENTS.ibfile": IBFile,
-    "CLIENTS.conversion_client": ConversionClient,
-    "TOKEN_FRAMEWORK_REGISTRY": TokenFrameworkRegistry,
 }
+if (LIBRARY / "compat/instabase").is_dir():  # the rest must work without it
+    from nifi_udf.compat.instabase.clients import conversion, ibfile, tokens
+
+    HANDED["CLIENTS.ibfile"] = ibfile.IBFile
+    HANDED["CLIENTS.conversion_client"] = conversion.ConversionClient
+    HANDED["TOKEN_FRAMEWORK_REGISTRY"] = tokens.TokenFrameworkRegistry
 # Only the library calls these classes, and only it uses these members.
 _MADE_BY_US = {"Consumer", "Producer", "Reader", "Result", "InvalidProcessor"}
 _FOR_ANNOTATIONS = {"UDTF", "ScalarUDTF", "ExceptionMatcher"}

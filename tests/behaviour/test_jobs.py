@@ -9,12 +9,10 @@ from nifiapi_shim.merging import merge
 from tests.support import error_of
 
 REPORT = """
-def report(**kwargs):
-    context = kwargs["_FN_CONTEXT_KEY"]
-    names = "JOB_ID INPUT_FOLDER CONFIG ROOT_OUTPUT_FOLDER".split()
-    *found, root = (context.get_by_col_name(name)[0] for name in names)
-    with context.get_ibfile().open(root + "/calls", "a") as file:
-        print(*found, file=file)
+def report(job_id, input_folder, config, root_output_folder):
+    with open(root_output_folder + "/calls", "a") as file:
+        print(job_id, input_folder, config, file=file)
+    return "reported"
 """
 HELD = {"checkpoint.reasons": '["why"]'}
 

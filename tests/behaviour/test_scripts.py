@@ -58,8 +58,6 @@ TWO = "def first(text): ...\n\ndef second(text, limit: int): ..."
         (TWO, {"Function": "third"}, "no function 'third'; it offers: first (udf.py:1), second"),
         (TWO, {"Function": "second"}, "udf.py:3: second: no value for 'limit'"),
         (TWO, {"Function": "second", "limit": "many"}, "'limit' is not a valid int"),
-        (TWO, {"Function": "first(INPUT)"}, "INPUT is unknown; there are CONFIG, JOB_ID"),
-        (TWO, {"Function": "first(1, 2)"}, "too many positional arguments; it takes (text)"),
         (TWO, {"Function": "first", "Config": "[]"}, "Config must be a JSON object"),
         (
             TWO,

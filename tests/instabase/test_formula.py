@@ -36,7 +36,8 @@ def test_values(formula, value):
     ("formula", "hint"),
     [
         ("echo(1", "can't be read at line 1"),
-        ("echo(job_id)", "job_id is unknown"),
+        ("echo(job_id)", "job_id is unknown; there are CONFIG, JOB_ID"),
+        ("echo(1, 2, 3)", r"too many positional arguments; it takes \(value, times\)"),
         ("__import__('os')", "no function '__import__'"),
         ("echo(JOB_ID.__class__)", "is unknown"),
         ("echo(times=1, 2)", "keywords must come last"),

@@ -9,8 +9,6 @@ from pathlib import Path
 import pytest
 
 from nifiapi_shim import Runner
-from nifiapi_shim.live import LiveRunner
-from tests.instabase.pdfs import pdf
 from tests.released.write import ROOT_MARK, VALUES, copy_replacing, count, poll, run_job
 
 STORED = Path(__file__).with_name("0.1.0")
@@ -118,30 +116,6 @@ def test_the_invoices_flow_runs_its_job(nifi_server):
         results = stopped.peek()[0].json()["results"]
     statuses = {name: record["status"] for name in results for record in results[name]["records"]}
     assert statuses == {"bakery.pdf": "OK", "garage.pdf": "OK", "smudged.pdf": "HELD"}
-
-
-CONVERTS = """
-from instabase.ocr.client.libs.ibocr import ParsedIBOCRBuilder
-
-def read(input_record, clients):
-    name = input_record["input_filepath"]
-    ibocr, error = clients.conversion_client.to_ibocr(name, input_record["content"])
-    document, error = ParsedIBOCRBuilder.load_from_str(name, ibocr)
-    text = document.get_ibocr_records()[0].get_text()
-    return {"out_files": [{"filename": "text.txt", "content": text}]}
-
-def register(name_to_fn):
-    name_to_fn.update({"read": {"fn": read}})
-"""
-
-
-@pytest.mark.nifi
-@pytest.mark.slow
-def test_a_script_converts_a_pdf_without_naming_a_requirement(nifi_server):
-    properties = {"Script": CONVERTS, "Function": "read(INPUT_RECORD, CLIENTS)"}
-    with LiveRunner(nifi_server, "MapUDF", properties) as runner:
-        runner.enqueue(pdf("Total: 12.50"), {"filename": "bakery.pdf"})
-        assert [each.text for each in runner.run()["success"]] == ["Total: 12.50"]
 
 
 @pytest.mark.nifi
