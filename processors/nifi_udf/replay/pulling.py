@@ -171,10 +171,11 @@ def _listing(client: Client, queue: str) -> Json:
     path = f"{requests}/{client.call('POST', requests)[key]['id']}"
     try:
         wait_for(lambda: client.get(path)[key]["finished"], "NiFi to list the queue", TIMEOUT)
+        listing: Json = client.get(path)[key]
     except NiFiError as error:
         raise ScriptError(f"{error}; try again") from None
     finally:
-        listing: Json = client.call("DELETE", path)[key]
+        client.call("DELETE", path)
     if reason := listing.get("failureReason"):
         raise ScriptError(f"NiFi can't list the queue: {reason}")
     return listing
