@@ -91,6 +91,14 @@ def test_a_merged_cell_belongs_to_each_of_its_rows_and_a_title_to_none():
     assert found == {"shop": ["north", "north"], "qty": [4, 6]}
 
 
+@pytest.mark.parametrize("title", [["Stock"], [None, "Stock"], [None, None, "Stock"]])
+@pytest.mark.parametrize("gap", [[], [[]]])
+@pytest.mark.parametrize("left", [[None], [None] * 3])
+def test_a_table_may_start_in_any_column_below_a_title(title, gap, left):
+    rows = [left + row for row in (["item", "qty"], ["bolt", 4], ["nut", 7])]
+    assert read(workbook([title, *gap, *rows])) == {"item": ["bolt", "nut"], "qty": [4, 7]}
+
+
 def test_decimal_separator_is_for_text_cells_alone(run):
     script = """
         @scalar_udtf(output_schema=pa.schema({"sum": "double"}))

@@ -156,7 +156,11 @@ def test_too_sparse_a_table_is_refused_only_if_its_columns_are_read(run, row):
         ('"19.90" "5.5"', [19.9, 5.5]),
         ('"1.10" "1.2" "100"', [1.1, 1.2, 100.0]),
         ('"007" "8"', ["007", "8"]),
-        ('1.10 "x" [1.50]', ["1.10", "x", "[1.50]"]),
+        ('7 "007"', ["7", "007"]),
+        ('true "x" [1.50]', ["true", "x", "[1.50]"]),
+        ('{"n":9} null {"n":"100"} {"n":"NA"}', [{"n": 9}, None, {"n": 100}, {"n": None}]),
+        ('[9.5,"100"] null []', [[9.5, 100.0], None, []]),
+        ("[12345678901234567.89,9]", [[Decimal("12345678901234567.89"), Decimal(9)]]),
         ("1.250 900", [1.25, 900.0]),
         ("0.10000000000000001", [0.1]),
         ("12345678901234567.89", [Decimal("12345678901234567.89")]),
@@ -166,6 +170,24 @@ def test_too_sparse_a_table_is_refused_only_if_its_columns_are_read(run, row):
 def test_the_values_that_a_function_sees(texts, values):
     found = read("\n".join(f'{{"a": {each}}}' for each in texts.split()))["a"].to_pylist()
     assert [(each, type(each)) for each in found] == [(each, type(each)) for each in values]
+
+
+@pytest.mark.parametrize("other", ['"x"', "true", "[1]", '{"b": 1}'])
+@pytest.mark.parametrize("around", ["%s", "[%s]", '{"n": %s}'])
+def test_numbers_beside_other_values_are_in_doubt_until_they_are_declared_text(other, around):
+    content = "\n".join(f'{{"a": {around % each}}}' for each in ("9.10", other, other))
+    with pytest.raises(ContentError, match=r"'a' has .* 2, beside numbers.*Input Schema"):
+        str(read(content)["a"].to_pylist())
+    assert read(content, a=pa.string())["a"][0].as_py() == (around % "9.10").replace(" ", "")
+
+
+def test_numbers_in_a_map_may_be_quoted():
+    content = "".join(f'{{"a": {{"k{n}": {n}}}}}' for n in range(1001)) + '{"a": {"k": "7"}}{}'
+    assert read(content)["a"].to_pylist()[-3:] == [[("k1000", 1000)], [("k", 7)], None]
+
+
+def test_a_ctrl_z_may_end_the_file():
+    assert read('{"a": 1}\r\n\x1a').to_pylist() == [{"a": 1}]
 
 
 def test_a_number_that_is_wanted_as_text_keeps_its_spelling(run):

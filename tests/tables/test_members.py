@@ -6,6 +6,8 @@ import zipfile
 import pytest
 
 from nifi_udf import ContentError
+from tests.tables.test_excel import workbook
+from tests.tables.test_files import parquet
 
 SCRIPT = """
     from datetime import date
@@ -73,10 +75,39 @@ def test_a_doubt_of_the_whole_table_names_the_file(run):
     ("name", "message"),
     [
         ("b.csv", r"different columns: 'a\.csv' has 'v', and 'b\.csv' has 'other'"),
-        ("b.json", r"mixes CSV \('a\.csv'\) and JSON \('b\.json'\)"),
-        ("readme.txt", r"'readme\.txt'.*leave this member out"),
+        ("b.json", r"different columns: 'a\.csv' has 'v', and 'b\.json' has 'other'"),
+        ("north.txt", r"'north\.txt'.*leave this member out"),
     ],
 )
 def test_a_file_that_doesn_t_belong_is_named(run, name, message):
     with pytest.raises(ContentError, match=message):
-        seen(run, "v", [("a.csv", "v\n1\n"), (name, "other\n1\n")])
+        seen(
+            run,
+            "v",
+            [("a.csv", "v\n1\n"), (name, '{"other": 1}' if "json" in name else "other\n1\n")],
+        )
+
+
+@pytest.mark.parametrize("name", ["README", "docs/readme.txt", "LICENSE.pdf", "a.md", "a.csv.md5"])
+def test_a_readme_is_no_table(run, name):
+    assert seen(run, "v", [(name, "About, these\n"), ("readme.csv", "v\n1\n")]) == ["1"]
+
+
+@pytest.mark.parametrize("parameter", ["v", "v: float"])
+@pytest.mark.parametrize("text", ["w;v\nx;9,90\n", "V,W\n9.90,x\n"])
+def test_files_of_several_formats_are_one_table(run, parameter, text):
+    files = [
+        ("a.csv", text),
+        ("b.xlsx", workbook([["w", "v"], ["x", 1.125]])),
+        ("c.jsonl", '{"w": "x", "v": 2.250}'),
+        ("d.parquet", parquet({"w": ["x"], "v": [3.375]})),
+    ]
+    assert seen(run, parameter, files) == ["9.9", "1.125", "2.25", "3.375"]
+    assert run(SCRIPT % parameter, zipped(files), "in.zip")[0].filename == "in.csv"
+
+
+def test_another_format_s_numbers_don_t_settle_a_doubt(run):
+    files = [("a.csv", "w;v\nx;1.250\n"), ("b.parquet", parquet({"w": ["x"], "v": [0.5]}))]
+    with pytest.raises(ContentError, match=r"'1\.250' in line 2 of 'a\.csv'.*Decimal Separator"):
+        seen(run, "v", files)
+    assert seen(run, "v", files, {"Decimal Separator": ","}) == ["1250.0", "0.5"]

@@ -58,7 +58,7 @@ def test_only_the_function_s_columns_are_blamed(message):
     ("text", "advice"),
     [
         ("25.03.2024 14:30", "has the time of day 14:30:00; annotate it as datetime"),
-        ("4. März 2024", "must be English"),
+        ("4 marca 2024", "name is unknown"),
         ("45355", "count of days"),
         ("2024|03|04", "set Date Format"),
     ],

@@ -15,6 +15,7 @@ from nifi_udf.formats.arrays.spellings import Conventions
 from nifi_udf.formats.arrays.text import in_microseconds
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.table import Table
+from tests.tables.test_excel import workbook
 
 CHRISTMAS, SPRING = date(2023, 12, 25), date(2024, 4, 3)
 
@@ -79,6 +80,23 @@ SPELLINGS = [
         "|2024-03-05T15:00:00+01:00[Europe/Paris]|Tue Mar 05 2024 09:00:00 GMT-0500",
         [datetime(2024, 3, 5, 14, tzinfo=timezone.utc)] * 5,
     ),
+    (
+        "2024-03-05 14:00 UTC|2024-03-05 15:00:00 CET|5/3/2024 9:00 AM EST|5.3.2024 15:00 Uhr MEZ"
+        "|Tue Mar 5 06:00:00 PST 2024|2024-03-05 14:00:00 +0000 UTC|2024-03-05 19:30 GMT+5:30"
+        "|2024-03-05 23:00 Asia/Tokyo|Tue Mar 05 2024 09:00:00 GMT-0500 (Eastern Standard Time)",
+        [datetime(2024, 3, 5, 14, tzinfo=timezone.utc)] * 9,
+    ),
+    (
+        "2024-10-27 02:30 CEST|2024-10-27 02:30 CET",
+        [datetime(2024, 10, 27, hour, 30, tzinfo=timezone.utc) for hour in (0, 1)],
+    ),
+    ("Jan 2024|January, 2024|JAN-2024|enero de 2024|janv. 2024", [date(2024, 1, 1)] * 5),
+    (
+        "Montag, 25. Dezember 2023|25 décembre 2023|25 de diciembre de 2023|25-dic-23"
+        "|25 декабря 2023 \u0433.|25DEC2023|2023-Dec-25|25th of December 2023",
+        [CHRISTMAS] * 8,
+    ),
+    ("4. März 2024|1er août 2024", [date(2024, 3, 4), date(2024, 8, 1)]),
     ("9999-12-31T23:59:59.9999999", [datetime.max]),
     ("9:15 AM|14:40:00.5", [time(9, 15), time(14, 40, 0, 500000)]),
     ("9:30:00|26:30:00", [timedelta(hours=9.5), timedelta(hours=26.5)]),
@@ -89,6 +107,24 @@ SPELLINGS = [
 @pytest.mark.parametrize("times", [1, 70])
 def test_the_one_reading_that_fits_is_used(texts, values, times):
     assert typed(column(texts, times=times).to_pylist()) == typed(values * times)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "January February March April May June July August September October November December",
+        "Jan. Feb. März Apr. Mai Juni Juli Aug. Sept. Okt. Nov. Dez.",
+        "janv. févr. mars avr. mai juin juil. août sept. oct. nov. déc.",
+        "ene feb mar abr may jun jul ago sep oct nov dic",
+        "jan fev março abr maio junho julho ago set out nov dez",
+        "gen feb mar apr mag giu lug ago set ott nov dic",
+        "januari februari mrt april mei juni juli augustus september oktober november december",
+        "января февраля марта апреля мая июня июля августа сентября октября ноября декабря",
+    ],
+)
+def test_the_months_in_several_languages(names):
+    days = column("|".join(f"5 {name} 2024" for name in names.split())).to_pylist()
+    assert days == [date(2024, month, 5) for month in range(1, 13)]
 
 
 def test_nanoseconds_are_kept_until_python_gets_them():
@@ -112,6 +148,8 @@ def test_nanoseconds_are_kept_until_python_gets_them():
         *["+15555550100|+15555550101", "612 345 678", "020 7946 0958", "192.168.100.200"],
         *["EU|NA|AS", "NA", "8|S|M", "true|false|maybe", "2023-02-29", "5²"],
         *["CAD100|CAD200", "40-11-18|60-01-02", "EUR|USD"],
+        *["100CR|200CR", "CR 12|CR 13", "DES-2001|DES-2002", "1/2024|13/2024", "12SET24"],
+        *["Budget 2024", "Jan|Feb", "2024-03-05 14:00 started", "Jan 24|Ada|Al"],
     ],
 )
 def test_codes_and_words_stay_text(texts):
@@ -133,6 +171,16 @@ def test_codes_and_words_stay_text(texts):
         ("9|about 5|100", "'about 5' in line 3, among numbers.*Input Schema"),
         ("2024-01-01|2024-01-02|2023-02-29", "'2023-02-29' in line 4, among dates"),
         ("none yet|" * 5 + "1|2|3|4|5|6", "'none yet' in line 2, among numbers"),
+        ("9.00 DR|100.00 CR", "'9.00 DR' in line 2, and a credit is.*Input Schema"),
+        ("9.00|1,100.00Cr|5.00", "'1,100.00Cr' in line 3, and a credit is"),
+        ("2024-03-05 14:00 CST", "zone gives no sure offset"),
+        ("2024-01-05 14:00 EST|2024-07-05 14:00 EST", "line 3, whose zone"),
+        ("2024-10-27 02:30 Europe/Paris", "whose zone"),
+        ("9:00 AM ET|10:00 AM ET", "whose zone"),
+        ("Jan-24|Feb-24", "lacks a day or a year; set Date Format"),
+        ("12/2023|01/2024", "may be a month; set Date Format"),
+        ("Q4 2023|Q1 2024", "quarters"),
+        ("4 marca 2024|5 listopada 2024", "month or day is unknown"),
         ("$9|€100", "another unit"),
         ("9 SEK|100 NOK", "another unit"),
         ("24-03-04|24-03-25", "2004-03-24 or 2024-03-04.*Date Format"),
@@ -155,6 +203,8 @@ def test_the_file_or_a_property_settles_it():
         CHRISTMAS,
     ]
     assert column("4/3/24 9:00", date_format="%m/%d/%Y").to_pylist() == [datetime(2024, 4, 3, 9)]
+    assert column("Jan-24", date_format="%b-%y").to_pylist() == [date(2024, 1, 1)]
+    assert column("01/2024", date_format="%m/%Y").to_pylist() == [date(2024, 1, 1)]
     assert column("25122023|03042024", date_format="%d%m%Y").to_pylist() == [CHRISTMAS, SPRING]
 
 
@@ -198,7 +248,19 @@ NUMBERS = [
     "5%",
     "NA",
 ]
-NUMBERS += ["007", "1,2,3", "9" * 19, "1" * 19, "many", "", "05.50", "15,-", "1.250 kr", "$-"]
+NUMBERS += [
+    "007",
+    "1,2,3",
+    "9" * 19,
+    "1" * 19,
+    "many",
+    "",
+    "05.50",
+    "15,-",
+    "1.250 kr",
+    "$-",
+    "7.00 CR",
+]
 DATES = [
     "3/4/2024",
     "13/4/2024 9:00",
@@ -207,6 +269,7 @@ DATES = [
     "2024-04-13 10:00:00",
 ]
 DATES += ["2024-04-13T10:00:00Z", "2024-04-13T10:00:00.1234567", "2024-02-30", "2024-02-29", "NA"]
+DATES += ["Jan 2024", "2024-04-13 10:00 CEST", "2024-04-13 10:00 CST"]
 
 
 @given(data=st.data(), pool=st.sampled_from([NUMBERS, DATES]), separator=st.sampled_from(",;"))
@@ -322,6 +385,26 @@ def test_a_doubt_fails_the_input_and_not_a_row(run, parameter):
 
 def test_what_a_type_would_lose_is_inherited_as_text(run):
     script = f"{SEEN}\n    f = scalar_udtf(lambda id: [('',)], output_schema=SEEN)"
-    content = "id,price,at,lap,qty,part\n1,$9,2024-03-01T23:30:00-05:00,3:45,+4,01.10\n"
+    content = "id,price,at,lap,qty,part,in\n1,$9,2024-03-01T23:30:00-05:00,3:45,+4,01.10,May 2024\n"
     (row,) = run(script, content, properties={"Output Format": "JSON"})[0].json()
     assert list(row.values())[3:8] == ["$9", "2024-03-01T23:30:00-05:00", "3:45", 4, "01.10"]
+    assert row["in"] == "May 2024"
+
+
+@pytest.mark.parametrize("filename", ["in.csv", "in.json", "in.xlsx"])
+def test_quoted_versions_are_text_only_where_that_sorts_as_numbers_would(run, filename):
+    def seen(*texts, properties=None):
+        content = {
+            "in.csv": "\n".join(["v", *(f'"{each}"' for each in texts)]),
+            "in.json": json.dumps([{"v": each} for each in texts]),
+            "in.xlsx": workbook([["v"], *([each] for each in texts)]),
+        }[filename]
+        properties = {"Output Format": "JSON", **(properties or {})}
+        (output,) = run(use("source.to_arrow()['v'].to_pylist()"), content, filename, properties)
+        return output.json()[0]["seen"]
+
+    assert seen("1.10", "1.2") == "['1.10', '1.2']"
+    assert seen("1.10", "1.2", "1.05") == "[1.1, 1.2, 1.05]"
+    assert seen("1.10", "1.2", properties={"Decimal Separator": "."}) == "[1.1, 1.2]"
+    with pytest.raises(ContentError, match=r"'9\.10' in .* a version or an amount"):
+        seen("9.10", "9.5", "10.5")

@@ -70,7 +70,8 @@ def split_lines(pieces: Iterable[str]) -> Iterator[str]:
 
 def is_utf_8(start: bytes, character_set: str) -> bool:
     """Whether content with this start is to be read as UTF-8, and so needs no conversion."""
-    return webencodings.decode(start[:3], _encoding(character_set))[1] is webencodings.UTF8
+    _, encoding = webencodings.decode(_not_utf_32(start)[:3], _encoding(character_set))
+    return encoding is webencodings.UTF8
 
 
 def not_text(error: UnicodeDecodeError, character_set: str = UTF_8) -> ContentError:
@@ -83,7 +84,7 @@ def not_text(error: UnicodeDecodeError, character_set: str = UTF_8) -> ContentEr
 
 
 def _not_utf_32(start: bytes) -> bytes:
-    if start.startswith(codecs.BOM_UTF32_LE):  # which starts as UTF-16's mark does
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         raise ContentError("The content is UTF-32, which Character Set lacks; save it as UTF-8")
     return start
 

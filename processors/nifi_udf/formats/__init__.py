@@ -19,7 +19,12 @@ from nifi_udf.formats.stored import Stored
 
 _WRITE_BYTES = 1 << 20
 _imported = functools.cache(importlib.import_module)
-_MARKER = re.compile(r"_SUCCESS|\..*\.crc")  # what Spark leaves beside a table's parts
+_NO_TABLE = re.compile(  # what Spark and people put beside tables
+    r"_SUCCESS|\..*\.crc|.*\.(md|md5|sha1|sha256|sha512)|(md5|sha\d+)sums(\.txt)?"
+    r"|_?(read.?me([-_ ]\w+)?|liesmich|lisez.?moi|leeme|licen[cs]e|copying|notice|changelog)"
+    r"(\.(txt|rst|rtf|html?|pdf|docx?))?",
+    re.IGNORECASE,
+)
 
 
 class Format(NamedTuple):
@@ -88,6 +93,7 @@ EXCEL = Format(
     (".xlsx", ".xlsm"),
 )
 LANCE = Format("Lance", "lance", (), (".lance",))
+MIXED = Format("Mixed", "mixed", (), ())  # only read, from members of several formats
 FORMATS = {each.name: each for each in (CSV, JSON, JSON_LINES, PARQUET, ARROW, AVRO, EXCEL, LANCE)}
 _SUFFIXES = {".zip", ".tar", ".pkg"}.union(*(each.suffixes for each in FORMATS.values()))
 
@@ -118,13 +124,12 @@ def table_files(
     """The files that make up the input's table, and the format that they share."""
     files = [flowfile]
     if is_merged(flowfile):
-        files = [each for each in members if not _MARKER.fullmatch(each.filename)]
+        files = [each for each in members if not _NO_TABLE.fullmatch(each.filename)]
         if any(each.filename == "[Content_Types].xml" for each in files):  # a workbook is a zip
             return chosen or EXCEL, [flowfile]
         if any(each.attributes.get("path", "").rstrip("/").endswith("_versions") for each in files):
             return chosen or LANCE, files
-    found = {chosen or format_of(each, each is not flowfile): each.filename for each in files}
-    if len({each.module for each in found}) > 1:
-        names = " and ".join(sorted(f"{each.name} ({name!r})" for each, name in found.items()))
-        raise ContentError(f"The merged FlowFile mixes {names}; merge tables of one format")
-    return max(found, default=chosen or CSV), decompressed(files, max_expanded)
+    found = {chosen or format_of(each, each is not flowfile) for each in files}
+    is_mixed = len({each.module for each in found}) > 1
+    shared = MIXED if is_mixed else max(found, default=chosen or CSV)
+    return shared, decompressed(files, max_expanded)

@@ -29,6 +29,7 @@ class Grid(NamedTuple):
     line_of: Callable[[int], int | None] = lambda row: None
     filename: str = ""
     fractions: Mapping[int, Fractions] = {}
+    quoted: Collection[int] = ()
 
 
 def _united_fractions(found: Iterable[tuple[str, Fractions]]) -> dict[str, Fractions]:
@@ -73,10 +74,31 @@ def header_of(
     elif len(rows) > 1 and is_plain_start(*cells[:2]):
         at = 0
     else:
-        at = _title_length(lines, cells)
-        if set(map(folded, expected)).isdisjoint(folded(cell.strip()) for cell in cells[at]):
-            _refuse_doubtful_header(lines[at:], cells[at:])
+        left = min(len(list(itertools.takewhile(_is_blank, each))) for each in cells)
+        table = [each[left:] for each in cells]  # which may start in column B
+        at = 0 if not left and _has_index(table) else _title_length(lines, table)
+        if not has_any(cells[at], expected):
+            _refuse_doubtful_header(lines[at:], table[at:])
     return [cell.strip() for cell in cells[at]], at + 1
+
+
+def has_any(cells: Cells, names: Collection[str]) -> bool:
+    return not set(map(folded, names)).isdisjoint(folded(cell.strip()) for cell in cells)
+
+
+def names_values(rows: Sequence[Cells]) -> bool:
+    """Whether the first row has a word above each column of values, and there is one."""
+    places = _value_columns(rows[1:])
+    return bool(places) and all(at < len(rows[0]) and _kind(rows[0][at]) == _WORD for at in places)
+
+
+def _is_blank(cell: str) -> bool:
+    return not cell.strip()
+
+
+def _has_index(rows: list[Cells]) -> bool:
+    """Whether only the first column lacks a name, as pandas writes it."""
+    return _is_blank(rows[0][0]) and width(rows[0]) + 1 == len(rows[0]) >= max(map(len, rows[:2]))
 
 
 def _title_length(lines: list[int], rows: list[Cells]) -> int:
@@ -85,8 +107,6 @@ def _title_length(lines: list[int], rows: list[Cells]) -> int:
     That is a row of names, wider than all above it, as are most rows below. Values lie under it,
     or a blank line above.
     """
-    if rows[0][:1] and not rows[0][0].strip() and width(rows[0]) == len(rows[0]) - 1:
-        return 0  # as pandas writes its index
     for at in range(1, len(rows)):
         above, below = max(map(width, rows[:at])), rows[at + 1 :]
         if width(rows[at]) <= above:
@@ -125,17 +145,14 @@ def _refuse_doubtful_header(lines: list[int], rows: list[Cells]) -> None:
         is_names = rows[at] != rows[0] and not _DIGIT.search("".join(rows[at]))
         if not is_names or (at > 1 and lines[at] == lines[at - 1] + 1):
             continue
-        places = _value_columns(rows[at + 1 :])
-        if places and all(
-            place < len(rows[at]) and _kind(rows[at][place]) == _WORD for place in places
-        ):
+        if names_values(rows[at:]):
             raise ContentError(
                 f"Line {lines[0]} may be a title, or line {lines[at]} a second header: "
                 f"{listed(rows[at][:8])}. Set Header Line to the one with the columns' names"
             )
 
 
-def _value_columns(rows: list[Cells]) -> dict[int, str]:
+def _value_columns(rows: Sequence[Cells]) -> dict[int, str]:
     """The places of the columns that hold no words, and what they mostly hold."""
     found = {}
     for place, cells in enumerate(itertools.zip_longest(*rows[:10], fillvalue="")):
@@ -191,6 +208,7 @@ def united(grids: Sequence[Grid]) -> Stored:
         read,
         untyped=set(names),
         types={n: g.types[at] for g, place in pairs for n, at in place.items() if at in g.types},
+        quoted={n for g, place in pairs if g.quoted for n, at in place.items() if at in g.quoted},
         decimal=decimals.pop() if len(decimals) == 1 else "",
         fractions=_united_fractions(
             (n, g.fractions[at])

@@ -2,7 +2,6 @@
 
 import itertools
 import operator
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
@@ -19,7 +18,6 @@ from nifi_udf.formats.arrays.text import spell
 
 _BATCH_BYTES = 1 << 20
 _BATCH_RECORDS = 8192
-_FRACTION = re.compile(r"(\d+)\.(\d+)")
 
 
 def _digits(number: Any) -> msgspec.Raw:
@@ -29,29 +27,6 @@ def _digits(number: Any) -> msgspec.Raw:
 
 
 ENCODER = msgspec.json.Encoder(enc_hook=_digits, decimal_format=_digits)
-
-
-class Versions:
-    """Tells whether the numbers in a column of text are like 1.10 beside 1.2, as no amounts are."""
-
-    def __init__(self, values: Iterable[Any] = ()) -> None:
-        self._is_possible = True
-        self._short: set[str] = set()  # what stands before the point, in the likes of 1.2
-        self._tens: set[str] = set()  # and of 1.10
-        self.add(values)
-
-    def add(self, values: Iterable[Any]) -> None:
-        for value in filter(None, values) if self._is_possible else ():
-            if not (number := type(value) is str and _FRACTION.fullmatch(value)):
-                self._is_possible = False
-                return
-            if len(number[2]) == 1:
-                self._short.add(number[1])
-            elif len(number[2]) == 2 and value.endswith("0"):
-                self._tens.add(number[1])
-
-    def __bool__(self) -> bool:
-        return self._is_possible and not self._short.isdisjoint(self._tens)
 
 
 def in_batches(sized: Iterable[tuple[Any, int]]) -> Iterator[list[Any]]:

@@ -1,10 +1,12 @@
 """A table as its format stores it: what every reader gives."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from nifi_udf.formats.arrays.nested import Path
 from nifi_udf.formats.arrays.spellings import Fractions
 from nifi_udf.formats.batches import BATCH_ROWS
 
@@ -18,6 +20,8 @@ class Stored(NamedTuple):
     types: Mapping[str, pa.DataType] = {}  # of those among them whose type the format knows
     decimal: str = "."  # the decimal separator to take where both fit, if the format implies one
     fractions: Mapping[str, Fractions] = {}  # the columns with numbers that the format spells
+    quoted: Collection[str] = ()  # the untyped columns whose values the file marks as text
+    numbers: Mapping[str, Sequence[Path]] = {}  # where text stands for the format's own numbers
     doubts: Mapping[str, str] = {}  # why a column can't be used until Input Schema names it
     advice: str = ""  # for when a column is missing
     original: pa.DataType | None = None  # of ORIGINAL, if `read` has that: each row as it came
@@ -30,7 +34,28 @@ class Stored(NamedTuple):
     cells: Callable[[str], pa.Array | None] | None = None  # each row's, in a column's IVF index
     # A shortcut past `read`: whether these columns' texts are sure to match their patterns.
     all_match: Callable[[Mapping[str, str]], bool] = lambda patterns: False
+    members: Sequence[tuple[str, Callable[[], "Stored"]]] = ()  # if several files make it up
+    row_name: str = "row"
 
     @classmethod
     def of(cls, rows: pa.Table) -> "Stored":
         return cls(rows.schema, lambda names: iter(rows.select(names).to_batches(BATCH_ROWS)))
+
+    def place(self, row: int) -> str:
+        """Where a person would look for a row. It costs a pass."""
+        for filename, read in self.members:
+            names = (member := read()).schema.names[:1]
+            count = sum(map(len, member.read(names))) if names else 0
+            if row < count:
+                return f"{member.place(row)} of {filename!r}"
+            row -= count
+        line = self.line_of(row)
+        return f"line {line:,}" if line else f"{self.row_name} {row + 1:,}"
+
+    def place_of(self, name: str, value: str) -> str:
+        row = 0
+        for batch in self.read([name]):
+            if (index := pc.index(batch[0], value).as_py()) >= 0:
+                return self.place(row + index)
+            row += batch.num_rows
+        raise AssertionError(value)

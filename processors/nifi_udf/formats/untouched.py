@@ -6,13 +6,42 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nifi_udf.formats.arrays.decision import family_of
 from nifi_udf.formats.arrays.text import spell
+from nifi_udf.formats.column_types import ColumnTypes
 
 KEPT_BYTES = 4 << 20  # covers the batches that are on their way from reader to writer
 MAX_VALUES = 500_000
 
 
-class ByAddress:
+class Untouched:
+    """Of the columns that a udtf was given."""
+
+    def __init__(self, types: ColumnTypes) -> None:
+        self._types = types
+        self._by_address = _ByAddress()
+        self._by_value: dict[str, _ByValue | None] = {}
+
+    def remember(self, name: str, values: pa.Array, stored: pa.Array, *, for_good: bool) -> None:
+        self._by_value.setdefault(name, None)
+        self._by_address.remember(values, stored, for_good=for_good)
+
+    def find(self, name: str, values: pa.Array) -> pa.Array | None:
+        if name not in self._by_value:
+            return None
+        if (stored := self._by_address.find(values)) is not None:
+            return stored
+        types = self._types
+        if not (family_of(values.type) and types.may_be_respelled(name)):
+            return None
+        if not (known := self._by_value[name]):
+            texts = (batch[0].unique() for batch in types.stored.read([name]))
+            pairs = ((types.convert(name, each, types.found[name]), each) for each in texts)
+            known = self._by_value[name] = _ByValue(pairs)
+        return known.find(values)
+
+
+class _ByAddress:
     """The latest columns as they were stored, found by where their values lie in memory."""
 
     def __init__(self) -> None:
@@ -38,7 +67,7 @@ class ByAddress:
         return found and found[1]
 
 
-class ByValue:
+class _ByValue:
     """One column's spellings, for rows that were filtered, sorted or rebuilt.
 
     A value that the input spells in two ways is written plainly.

@@ -83,7 +83,7 @@ def cast(values: pa.Array, target: pa.DataType) -> pa.Array:
         return pa.StructArray.from_arrays(arrays, fields=list(target), mask=values.is_null())
     if is_list(given) and is_list(target):
         lengths = pc.list_value_length(values).fill_null(0).to_pylist()
-        return _lists(lengths, cast(values.flatten(), target.value_type), values.is_null(), target)
+        return lists(lengths, cast(values.flatten(), target.value_type), values.is_null(), target)
     if given == pa.uuid() and is_text(target):
         return pa.array([each and str(each) for each in values.to_pylist()], target)
     if types.is_floating(given) and is_text(target):
@@ -135,7 +135,7 @@ def from_python(values: Sequence[Any], target: pa.DataType, leaf: Leaf | None = 
         items = [item for value in values if value is not None for item in value]
         lengths = [0 if value is None else len(value) for value in values]
         nulls = pa.array([value is None for value in values], pa.bool_())
-        return _lists(lengths, from_python(items, target.value_type, leaf), nulls, target)
+        return lists(lengths, from_python(items, target.value_type, leaf), nulls, target)
     if types.is_map(target):
         entry = pa.struct([target.key_field, target.item_field])
         pairs = [list(value.items()) if isinstance(value, Mapping) else value for value in values]
@@ -269,7 +269,7 @@ def _unwrapped(value: Any) -> Any:
     return value.value if isinstance(value, Enum) else value
 
 
-def _lists(lengths: list[int], items: pa.Array, nulls: pa.Array, target: pa.DataType) -> pa.Array:
+def lists(lengths: list[int], items: pa.Array, nulls: pa.Array, target: pa.DataType) -> pa.Array:
     offsets = pa.array(itertools.accumulate(lengths, initial=0), pa.int64())
     return pa.LargeListArray.from_arrays(offsets, items, mask=nulls).cast(target)
 

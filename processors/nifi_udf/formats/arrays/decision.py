@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from nifi_udf.formats.arrays import shortcuts, spellings
+from nifi_udf.formats.arrays import dates, shortcuts, spellings
 from nifi_udf.formats.arrays.spellings import BOOLEAN, DATE, DURATION, NUMBER, TIME, Conventions
 
 _LEAD = 15  # of words over values, after which a column is text whatever follows
@@ -18,7 +18,7 @@ _CODE = re.compile(
     r"[-+]?(0\d(?!\d*[.,]\d).*|\d{20,}|\d+[eE]\d+|.*[eE][-+]?[3-9]\d\d)|\+\d{8,}|\+\d+ [\d ]+"
 )
 _NUMBER_OR_CODE = re.compile(r"\d{3} \d{3} \d{3}|\d{1,3}(\.\d{3}){3}")  # telephone, IP address
-_OTHER_CODE = re.compile(r"(?![<>~≈≤≥])\S*\d\S*|[+(0][\d ()/.-]+")
+_OTHER_CODE = re.compile(r"(?![<>~≈≤≥[{])\S*\d\S*|[+(0][\d ()/.-]+")
 _MAY_BE_VALUE = re.compile(
     r"\d|^(true|false|yes|no|[tfyn]|nan|[-+]?inf(inity)?"
     rf"|({spellings.SIGN}) *-|- *({spellings.SIGN}))$",
@@ -49,6 +49,7 @@ class Decision:
         self, conventions: Conventions, likely_decimal: str, declared: pa.DataType | None = None
     ) -> None:
         self.is_text = False  # whatever may follow
+        self.has_code = False  # which is then the reason
         self.stray = ""  # the first value that no reading fits
         self._declared, self._likely, self._conventions = declared, likely_decimal, conventions
         self._all = spellings.readings(conventions)
@@ -61,7 +62,8 @@ class Decision:
         self._left: dict[spellings.Reading, set[str]] = {}
         self._reading = self._all[0]
         self._usual = ""  # a pattern of the values that tell nothing new
-        self._fitting = self._strays = 0  # counts of values
+        self._fitting = self._strays = self._unclear = 0  # counts of values
+        self._first_unclear: Doubt | None = None
         self._scale = 0  # the most decimals
         self._first = ""  # that a reading fits
         self._has_text = False
@@ -86,8 +88,12 @@ class Decision:
                 self._fitting += count
             else:
                 self._add(text, count)
-                if self.is_text:
+                if self.is_final:
                     return
+
+    @property
+    def is_final(self) -> bool:
+        return self.is_text or self._unclear > self._strays + _LEAD
 
     @property
     def harmless(self) -> str | None:
@@ -97,6 +103,8 @@ class Decision:
     @property
     def doubt(self) -> Doubt | None:
         family = self._reading.family
+        if self._unclear and not self.is_text and self._fitting + self._unclear > self._strays:
+            return self._first_unclear
         if not (self._strays or self._conflict or self._units or self._two_ways or family == DATE):
             return None
         if self._declared is None and (self._is_plain_text or family not in (NUMBER, DATE)):
@@ -151,7 +159,7 @@ class Decision:
     @property
     def loses_meaning(self) -> bool:
         """Whether the text says more than its type: a unit, an offset, zeros, minutes or hours."""
-        return bool(self._units or {"offset", "padded", TIME, DURATION} & self._traits)
+        return bool(self._units or {"offset", "padded", "month", TIME, DURATION} & self._traits)
 
     def plain(self, texts: pa.Array) -> pa.Array:
         """The values in their plain spelling. Those that have none are put in quotes."""
@@ -264,7 +272,7 @@ class Decision:
         if self._declared is None and _is_code(text, plain):
             plain = {each: value for each, value in plain.items() if each.family != NUMBER}
             if not (plain and self._conventions.date_format):
-                self.is_text, self.stray = True, self.stray or written
+                self.is_text, self.has_code, self.stray = True, True, self.stray or written
                 return
         if plain:
             self._narrow(written, plain)
@@ -275,10 +283,17 @@ class Decision:
             if self._fitting and any(each.plain(text) for each in others):
                 self._conflict = self._conflict or written
                 return
+            if self._declared is None and not is_word and (reason := spellings.unclear(text)):
+                doubt = Doubt(written, f"{reason}; to get the text, give string in Input Schema")
+                self._unclear, self._first_unclear = (
+                    self._unclear + count,
+                    self._first_unclear or doubt,
+                )
+                return
             self._strays, self.stray = self._strays + count, self.stray or written
             is_code = not is_word and family != DATE and _OTHER_CODE.fullmatch(text)
             if self._declared is None and (is_code or self._strays > self._fitting + _LEAD):
-                self.is_text = True
+                self.is_text, self.has_code = True, bool(is_code)
 
     def _narrow(self, written: str, plain: dict[spellings.Reading, str]) -> None:
         """Keep the readings that fit this value, and note what they find."""
@@ -296,9 +311,12 @@ class Decision:
                 self._left[reading].add("respelled")
         if len(plain) > 1 and len(set(plain.values())) > 1:
             self._note_two_ways(written, plain)
-        if unit := spellings.UNIT.search(written):
-            self._units.setdefault(unit[0], written)
+        if self._reading.family == DATE and dates.MONTH_ALONE.fullmatch(written):
+            for traits in self._left.values():
+                traits.add("month")
         if self._reading.family == NUMBER:
+            if unit := spellings.UNIT.search(written):
+                self._units.setdefault(unit[0], written)
             for traits in self._left.values() if _PADDED.match(written) else ():
                 traits.add("padded")  # 05.50 may yet be a code
             self._scale = max(self._scale, len(plain[self._reading].partition(".")[2]))

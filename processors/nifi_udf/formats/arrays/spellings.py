@@ -1,4 +1,4 @@
-"""The table of spellings: how people write numbers, dates and times.
+"""The table of spellings: how people write numbers, and the readings that a column may have.
 
 Each function gives a value's plain spelling, which Arrow can cast, or None if it is no such value.
 """
@@ -7,8 +7,9 @@ import functools
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
-from datetime import date, datetime
 from typing import NamedTuple
+
+from nifi_udf.formats.arrays import dates
 
 NUMBER, BOOLEAN, DATE, TIME, DURATION = "number", "boolean", "date", "time", "duration"
 
@@ -19,9 +20,10 @@ MISSING = frozenset(
     | {"0000-00-00", "0000-00-00 00:00:00"}  # MySQL's
 )
 MAX_LENGTH = 400  # a float has no more digits
-SIGN = "(?:R|US)?[$]|[€£¥₹₩₽]"
+SIGN = "(?:R|US|AU?|CA?|HK|MX|NZ|S)?[$]|[€£¥₹₩₽₺₪₫₴₱₦฿円元]"
 _LETTERS = (
-    "kr|zł|Kč|AUD|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|HUF|INR|JPY|MXN|NOK|NZD|PLN|RON|SEK|USD|ZAR"
+    "kr|zł|Kč|Ft|lei|Rs|Rp|AED|ARS|AUD|BGN|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|HKD|HUF|IDR"
+    "|ILS|INR|ISK|JPY|KRW|MXN|MYR|NGN|NOK|NZD|PLN|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|VND|ZAR"
 )
 UNIT = re.compile(f"{SIGN}|%|{_LETTERS}")
 
@@ -50,14 +52,14 @@ def readings(conventions: Conventions) -> tuple[Reading, ...]:
     if pattern:
         parts = "".join(re.findall("%([dmyY])", re.sub("%[bB]", "%m", pattern))).lower()
         days = [(parts, 69)] if parts in ("dmy", "mdy", "ymd") else days
-    rivals = [Reading(DATE, functools.partial(_year_first, pattern), "ymd")] * (len(days) > 1)
+    rivals = [Reading(DATE, functools.partial(dates.year_first, pattern), "ymd")] * (len(days) > 1)
     return (
         *(Reading(NUMBER, functools.partial(_number, mark), mark) for mark in marks),
         Reading(BOOLEAN, _boolean),
-        *(Reading(DATE, functools.partial(_moment, pattern, *each), each[0]) for each in days),
+        *(Reading(DATE, functools.partial(dates.moment, pattern, *each), each[0]) for each in days),
         *rivals,
-        Reading(TIME, _time),
-        Reading(DURATION, _duration),
+        Reading(TIME, dates.time),
+        Reading(DURATION, dates.duration),
     )
 
 
@@ -83,6 +85,15 @@ _CURRENCY = re.compile(  # letters stand apart, as CAD100 is a code
 )
 _NO_CENTS = re.compile(r"(?<=\d[.,])(--?|[\u2013\u2014])$")  # 15,- is not negative
 _NOT_FINITE = re.compile(r"nan|[-+]?inf(inity)?", re.IGNORECASE)
+
+_CENTS = r"\D{0,4}\d[\d.,' ]*[.,]\d\d"
+_BOOKED = re.compile(  # CR100 and 100CR are codes
+    rf"(?i:(\D{{0,4}}\d[\d.,' ]* |{_CENTS})(CR|DR|DB)\.?|(CR|DR) {_CENTS})|\d[\d.]*,\d\d ?[SH]"
+)
+_UNCLEAR = (
+    (_BOOKED.fullmatch, "and a credit is positive to a bank, but negative in a ledger"),
+    *dates.UNCLEAR,
+)
 
 
 def _number(mark: str, text: str) -> str | None:
@@ -135,119 +146,6 @@ def _boolean(text: str) -> str | None:
     return text.lower() if text.lower() in ("true", "false") else None
 
 
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
-_MONTHS = {
-    name[:length]: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for length in (3, 4, 9)
-}
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_DAY, _MONTH, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<m>[a-z]{3,9})\.?", r"(?P<y>\d{4}|\d\d)"
-_DAYS = [  # where the groups are a, b and c, the reading's order says which is which
-    re.compile(each, re.ASCII | re.IGNORECASE)
-    for each in (
-        r"(?P<y>\d{4})(?P<mark>[-/.])(?P<m>\d\d?)(?P=mark)(?P<d>\d\d?)",
-        r"(?P<y>\d{4})\. ?(?P<m>\d\d?)\. ?(?P<d>\d\d?)\.?",
-        r"(?P<y>\d{4})年(?P<m>\d\d?)月(?P<d>\d\d?)日",
-        r"(?P<y>[12]\d{3})(?P<m>\d\d)(?P<d>\d\d)",
-        r"(?P<a>\d\d?)(?P<mark>[-/]|\. ?)(?P<b>\d\d?)(?P=mark)(?P<c>\d{4})",
-        r"(?P<a>\d\d?)/(?P<b>\d\d?)/(?P<c>\d\d)",
-        r"(?P<a>\d\d)(?P<mark>[-.])(?P<b>\d\d)(?P=mark)(?P<c>\d\d)",  # but 1.2.10 is a version
-        rf"{_WEEKDAY}{_DAY}\.?[-/ ]?{_MONTH},?[-/ ]?{_YEAR}",
-        rf"{_WEEKDAY}{_MONTH}[-/ ] ?{_DAY},?[-/ ]{_YEAR}",
-    )
-]
-_MOMENT = re.compile(
-    r"(.{6,40}?)(?:(?:T|,? +)(\d\d?:\d\d[\d:.,]*(?: ?[AP]\.?M\.?)?)"
-    r" ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?",
-    re.ASCII | re.IGNORECASE,
-)
-_OTHER_MOMENTS = [  # and how _MOMENT would have them
-    (re.compile(pattern, re.ASCII | re.IGNORECASE), usual)
-    for pattern, usual in (
-        (r"^(.+\d) (\d\d:\d\d:\d\d(?: UTC| GMT| [-+]\d{4})?) (\d{4})$", r"\1 \3 \2"),  # C, Unix
-        (r"^(\d\d/[a-z]{3}/\d{4}):", r"\1 "),  # web servers' logs
-        (r"^(\d{8})T(\d\d)(\d\d)(\d\d)", r"\1T\2:\3:\4"),
-        (r"^(\S{9,11})[- ](\d\d)\.(\d\d)\.(\d\d)", r"\1 \2:\3:\4"),  # Oracle, Db2
-        (r" at (?=\d)", " "),
-        (r" (\d\d?)( ?[AP]M)$", r" \1:00\2"),
-        (r"(?:GMT|UTC)([-+])(\d)$", r"\g<1>0\2"),
-        (r"(?:GMT|UTC)(?=[-+])|(?:(?<=Z)|(?<=[-+]\d\d:\d\d))\[[\w/]+\]$", ""),  # Java's
-    )
-]
-_TIME = re.compile(
-    r"(\d\d?):([0-5]\d)(?::([0-5]\d)(?:[.,](\d{1,9}))?)?(?: ?([AP])\.?M\.?)?",
-    re.ASCII | re.IGNORECASE,
-)
-_DURATION = re.compile(r"(-?)(\d{1,9}):([0-5]\d):([0-5]\d)(?:\.(\d{1,6}))?", re.ASCII)
-
-
-def _moment(pattern: str, order: str, pivot: int, text: str) -> str | None:
-    if pattern:
-        try:
-            moment = datetime.strptime(text, pattern)
-        except ValueError:
-            pass
-        else:
-            return moment.isoformat() if re.search("%[HIXcz]", pattern) else str(moment.date())
-    if (plain := _usual_moment(order, pivot, text)) or len(text) < 13:
-        return plain
-    for other, usual in _OTHER_MOMENTS:
-        text = other.sub(usual, text)
-    return _usual_moment(order, pivot, text)
-
-
-def _usual_moment(order: str, pivot: int, text: str) -> str | None:
-    if not (found := _MOMENT.fullmatch(text)) or not (day := _day(order, pivot, found[1])):
-        return None
-    if not found[2]:
-        return day
-    zone = (found[3] or "").replace(":", "")
-    zone = "Z" if zone.isalpha() else zone and f"{zone[:3]}:{zone[3:] or '00'}"
-    return (time := _time(found[2])) and f"{day}T{time}{zone}"
-
-
-def _year_first(pattern: str, text: str) -> str | None:
-    """It puts 24-03-04 in doubt, but makes no date of a code such as 40-11-18."""
-    day_first = _moment(pattern, "dmy", 69, text)
-    return day_first if text[:4].isdigit() else day_first and _moment(pattern, "ymd", 69, text)
-
-
-@functools.lru_cache(4096)
-def _day(order: str, pivot: int, text: str) -> str | None:
-    if not (found := next(filter(None, (each.fullmatch(text) for each in _DAYS)), None)):
-        return None
-    parts = found.groupdict()
-    if "a" in parts:
-        parts = dict(zip(order, found.group("a", "b", "c"), strict=True))
-    year, month = int(parts["y"]), parts["m"]
-    if len(parts["y"]) == 1:
-        return None
-    if len(parts["y"]) == 2:
-        year += 1900 if year >= pivot else 2000
-    try:
-        return str(date(year, _MONTHS.get(month.lower()) or int(month), int(parts["d"])))
-    except ValueError:
-        return None
-
-
-def _time(text: str) -> str | None:
-    if not (found := _TIME.fullmatch(text)):
-        return None
-    hour, half = int(found[1]), found[5]
-    if hour > (12 if half else 23):
-        return None
-    if half:
-        hour = hour % 12 + 12 * (half in "Pp")
-    fraction = f".{found[4] or ''}".rstrip("0").rstrip(".")
-    return f"{hour:02}:{found[2]}:{found[3] or '00'}{fraction}"
-
-
-def _duration(text: str) -> str | None:
-    """In microseconds."""
-    if not (found := _DURATION.fullmatch(text)):
-        return None
-    sign, hours, minutes, seconds, fraction = found.groups("")
-    return f"{sign}{int(hours) * 3600 + int(minutes) * 60 + int(seconds)}{fraction:0<6}"
+def unclear(text: str) -> str:
+    """Why a value that people would call a number or a date has no sure reading, if it is one."""
+    return next((reason for matches, reason in _UNCLEAR if matches(text)), "")

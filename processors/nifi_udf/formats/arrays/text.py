@@ -22,7 +22,7 @@ _DATE_FIXES = (  # by what Arrow's error shows of the value
     (r"'\d{5}(\.\d+)?'", "if that is a spreadsheet's count of days, format it as a date there"),
     (
         r"'\d+\.? [^\W\d]{3,}\.? \d+'",
-        "months' names must be English, so correct the value, or take it as text and parse it",
+        "the month's name is unknown, so correct the value, or take it as text and parse it",
     ),
     ("", "correct the value, or set Date Format"),
 )

@@ -18,6 +18,8 @@ from nifi_udf.formats.csv.rows import QUOTED, Dialect, Row, split
 _SEPARATORS = ",;\t|"
 _STATED = re.compile(r'\s*"?sep=([,;\t|])"?[ ,;]*(?=[\r\n])', re.IGNORECASE)  # for Excel
 _FILLED_LINE = re.compile(r'(?<![^\r\n])(?:[,;|"]|[^\S\r\n])*[^\s,;|"][^\r\n]*')
+_COMMENTS = re.compile(r'(?:[^\S\r\n]*(?:"?#[^\r\n]*|[,;]*)(?:\r\n?|\n))+')
+_BREAK = re.compile(r"\r\n?|\n")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
@@ -27,6 +29,7 @@ class Head(NamedTuple):
     header: Row | None  # as it is written, if the file has one
     has_title: bool
     start: int  # of the rows, in bytes
+    quoted: set[int]  # the places of the first row's cells that are in quotes
 
 
 def head_of(file: FlowFile, options: Options) -> Head | None:
@@ -44,6 +47,8 @@ def head_of(file: FlowFile, options: Options) -> Head | None:
         if line >= (chosen or 0):
             break
         start, line = ending.end(), line + 1
+    comments = "" if chosen else _comments(text, start, line, options)
+    start, line = start + len(comments), line + len(_BREAK.findall(comments))
     if not _FILLED_LINE.search(body := text[start:]):
         if len(data) < file.size or (chosen or 0) > 1:
             raise ContentError("The CSV has no header where it should be; check Header Line")
@@ -66,10 +71,38 @@ def head_of(file: FlowFile, options: Options) -> Head | None:
     start += header.end if header else 0
     if start == len(text) and len(data) < file.size:
         raise LimitError(f"The CSV's header doesn't end within {CHUNK:,} bytes; check Input Format")
-    has_title = count > 1 or (chosen or 0) > 1
-    return Head(
-        dialect, _fitted(names, rows[count:]), header, has_title, len(text[:start].encode())
+    has_title = count > 1 or (chosen or 0) > 1 or bool(comments)
+    first = rows[count] if rows[count:] and '"' in rows[count].text else None
+    quoted = (
+        {at for at, cell in enumerate(first.cells) if f'"{cell}"' in first.text} if first else set()
     )
+    start = len(text[:start].encode())
+    return Head(dialect, _fitted(names, rows[count:]), header, has_title, start, quoted)
+
+
+def _comments(text: str, start: int, line: int, options: Options) -> str:
+    """The lines with # that come first, less those that are the table's, such as `#id,name`."""
+    found = _COMMENTS.match(text, start)
+    if not (found and "#" in found[0] and _FILLED_LINE.search(rest := text[found.end() :])):
+        return ""
+    dialect = Dialect(options.separator or _separator_of(rest), spaced=True)
+    below = [_texts(row) for row in _sample(rest, dialect)]
+    end, expected = 0, options.expected
+    for row in split(found[0], dialect, line):
+        cells = _texts(row)
+        fits = len(cells) == len(below[0]) and grid.width(cells) >= min(2, len(cells))
+        if not (is_prose := re.match(r'\s*"?#[# ]', row.text)) and fits:
+            break
+        if fits and not (grid.names_values(below) or grid.has_any(below[0], expected)):
+            if grid.has_any(cells, expected) or grid.names_values([cells, *below]):
+                break
+            if is_prose and len(cells) > 1 and not found[0][row.end :].strip():
+                raise ContentError(
+                    f"Line {row.line}, {row.text[:60]!r}, may be a comment or the header; set "
+                    "Header Line to the line with the columns' names"
+                )
+        end = row.end
+    return found[0][:end]
 
 
 def decoded(data: bytes, *, is_whole: bool = True) -> str:

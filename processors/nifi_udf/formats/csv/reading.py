@@ -12,7 +12,8 @@ from pyarrow import csv
 
 from nifi_udf.core.errors import ContentError, LimitError
 from nifi_udf.core.flowfile import FlowFile
-from nifi_udf.formats import grid
+from nifi_udf.core.spool import Span
+from nifi_udf.formats import grid, totals
 from nifi_udf.formats.arrays.columns import MAX_ROW_BYTES, listed
 from nifi_udf.formats.batches import mapped
 from nifi_udf.formats.common import Options
@@ -25,11 +26,23 @@ _TINY_BYTES = 1024  # Python is through these before Arrow has set out
 
 
 def read(files: list[FlowFile], options: Options) -> Stored:
-    heads = [(file, head) for file in files if (head := head_of(file, options))]
-    stored = grid.united([_Reader(file, head, options).grid() for file, head in heads])
+    heads = [(file, head) for file in map(_trimmed, files) if (head := head_of(file, options))]
+    stored = grid.united(
+        [totals.settled(_Reader(*each, options).grid(), options) for each in heads]
+    )
     cells = header.cells if heads and (header := heads[0][1].header) else []
     padded = {c.strip(): c for c in cells if c and c != c.strip() and c.strip() not in cells}
     return stored._replace(headings=padded) if padded else stored
+
+
+def _trimmed(file: FlowFile) -> FlowFile:
+    """Without the Ctrl-Z with which DOS programs end a file."""
+    stored = file.stored
+    if isinstance(stored, bytes):
+        return FlowFile(stored[:-1], file.attributes) if stored.endswith(b"\x1a") else file
+    rest = stored._replace(size=stored.size - 1)
+    has_mark = stored.size and Span(rest.file, rest.offset + rest.size, 1).read() == b"\x1a"
+    return FlowFile(rest, file.attributes) if has_mark else file
 
 
 class _Block(NamedTuple):
@@ -59,6 +72,7 @@ class _Reader:
             decimal,
             self._line_of,
             self._file.filename,
+            quoted=self._head.quoted,
         )
 
     def _rows(self) -> Iterator[pa.RecordBatch]:
@@ -143,6 +157,8 @@ class _Reader:
         """It is neither blank nor, as in files end to end, the header again."""
         if not any(row.cells) or (row.text.isspace() and len(row.cells) == 1):
             return self._width == 1 and row.cells == [""]  # how one column keeps an empty row
+        if len(row.cells) < self._width and self._options.totals == totals.DROP:
+            return not totals.is_labelled(row.cells)
         if not self._header:
             return True
         if row.text.removeprefix("\ufeff") == self._header.text:
@@ -164,6 +180,8 @@ class _Reader:
     def _problem(self, row: Row) -> str:
         if row.problem or len(row.cells) == self._width:
             return row.problem
+        if len(row.cells) < self._width and totals.is_labelled(row.cells):
+            return f"is a total with too few values; set Totals Row to {totals.DROP}"
         return (
             f"has {len(row.cells)} values, not {self._width} for {listed(self._head.names)}. The "
             "file may be cut short, or lack quotes around a value with the separator; if a title "

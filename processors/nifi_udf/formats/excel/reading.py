@@ -2,7 +2,7 @@
 
 import datetime
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import IO, Any
 
 import pyarrow as pa
@@ -11,13 +11,12 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from nifi_udf.core.errors import ContentError, LimitError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.members import check_zip_directory
-from nifi_udf.formats import grid
+from nifi_udf.formats import grid, totals
 from nifi_udf.formats.arrays.columns import listed
 from nifi_udf.formats.arrays.spellings import Fractions
 from nifi_udf.formats.batches import BATCH_ROWS
 from nifi_udf.formats.common import Options, reading
 from nifi_udf.formats.excel.cells import Survey
-from nifi_udf.formats.records import Versions
 from nifi_udf.formats.stored import Stored
 
 MAX_EXPANDED = 1 << 30
@@ -28,7 +27,8 @@ Row = tuple[int, list[Any]]  # its number and its cells
 
 
 def read(files: list[FlowFile], options: Options) -> Stored:
-    return grid.united([each for file in files if (each := _grid(file, options))])
+    grids = (_grid(file, options) for file in files)
+    return grid.united([totals.settled(each, options) for each in grids if each])
 
 
 def _grid(file: FlowFile, options: Options) -> grid.Grid | None:
@@ -59,11 +59,12 @@ def _grid(file: FlowFile, options: Options) -> grid.Grid | None:
     }
     texts = [_texts(each, fractions.get(at, Fractions()).mark) for at, each in enumerate(columns)]
     batches = pa.table(texts, names=list(map(str, range(len(texts))))).to_batches(BATCH_ROWS)
-
+    kinds = [(at, {type(cell) for cell in each if cell != ""}) for at, each in enumerate(columns)]
     return grid.Grid(
         header,
         lambda: iter(batches),
-        types={place: kind for place, each in enumerate(columns) if (kind := _known_type(each))},
+        types={at: pa.duration("us") for at, each in kinds if each == {datetime.timedelta}},
+        quoted={at for at, each in kinds if each == {str}},
         line_of=lines.__getitem__,
         filename=file.filename,
         fractions=fractions,
@@ -121,12 +122,6 @@ def _cells(book: CalamineWorkbook, name: str, survey: Survey) -> list[Row]:
         while row_cells and row_cells[-1] == "":
             row_cells.pop()
     return [(line, row_cells) for line, row_cells in enumerate(cells, 1) if row_cells]
-
-
-def _known_type(cells: Sequence[Any]) -> pa.DataType | None:
-    if {type(cell) for cell in cells if cell != ""} == {datetime.timedelta}:
-        return pa.duration("us")
-    return pa.string() if Versions(cells) else None
 
 
 def _text(value: Any) -> str:

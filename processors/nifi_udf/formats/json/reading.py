@@ -45,8 +45,7 @@ def read(files: list[FlowFile], options: Options) -> Stored:
         shape.map_sparse_objects(shape.count)
 
     flat = [name for name, each in shape.fields.items() if each.is_flat]
-    as_text = {find(name, flat) for name, kind in options.types.items() if is_text(kind)}
-    as_text |= {name for name in flat if shape.fields[name].are_versions}
+    as_text = {find(name, [*shape.fields]) for name, kind in options.types.items() if is_text(kind)}
     types = {n: pa.string() if n in as_text else each.type for n, each in shape.fields.items()}
 
     def blocks() -> Iterator[Block]:
@@ -92,7 +91,13 @@ def read(files: list[FlowFile], options: Options) -> Stored:
     return Stored(
         pa.schema(types),
         batches,
-        untyped={name for name in flat if types[name] == pa.string()} - as_text,
+        untyped={name for name, kind in types.items() if kind == pa.string()} - as_text,
+        quoted={name for name in flat if shape.fields[name].kinds <= {str, type(None)}},
+        numbers={
+            name: paths
+            for name, each in shape.fields.items()
+            if name not in as_text and (paths := list(each.numbers_as_text()))
+        },
         decimal="",  # of the numbers in quotes
         fractions=fractions,
         doubts=_spelled_twice(shape, flat),

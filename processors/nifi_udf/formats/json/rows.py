@@ -34,7 +34,7 @@ BLOCK = CHUNK
 SAMPLE = 1 << 17  # the first lines, whose types Arrow is then given
 
 _MAX_ARROW_FIELDS = 256  # it fills each for every row, however sparse the rows are
-_TOKEN = re.compile("[^ \t\r\n\ufeff]")  # files end to end may each have a byte-order mark
+_TOKEN = re.compile("[^ \t\r\n\ufeff\x1a]")  # each file may have a byte-order mark and a Ctrl-Z
 _ARRAY = re.compile(r"\[\s*([{\]]|\Z)")
 _FIRST_KEY = re.compile(r'\{\s*"[^"]*"')
 _LINE_END = re.compile(r"[\r\n]\s*(?=\S)")

@@ -2,7 +2,7 @@
 
 import collections
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from nifi_udf.formats.arrays.casting import is_list, is_text, plain_type
 from nifi_udf.formats.arrays.columns import check_limits
-from nifi_udf.formats.records import Versions
+from nifi_udf.formats.arrays.nested import Path
 
 MAX_FIELDS = 1000  # a nested object with more keys than this, over all rows, is a map
 # A table has a cell for each key in each row. It is too sparse if it has more than both of these.
@@ -26,7 +26,6 @@ class Shape:
         check_limits(depth=depth)
         self.kinds: set[type] = set()
         self.fields: dict[str, Shape] = {}
-        self.are_versions = Versions()
         self._items: Shape | None = None  # of lists, or of maps
         self._depth = depth
         self.count = 0
@@ -38,7 +37,6 @@ class Shape:
         kinds = set(map(type, values))
         self.kinds |= kinds
         self.count += len(values)
-        self.are_versions.add(values)
 
         def only(kind: type) -> Sequence[Any]:
             return values if len(kinds) == 1 else [each for each in values if type(each) is kind]
@@ -102,6 +100,18 @@ class Shape:
     @property
     def is_flat(self) -> bool:
         return not self.kinds & {list, dict}
+
+    def numbers_as_text(self) -> Iterator[Path]:
+        """Where, at any depth, the type has text in place of numbers."""
+        kind = self.type
+        if kind == pa.string():
+            yield from [()] * bool(self.kinds & {int, float, Decimal})
+        elif self._items:
+            steps = (0, 1) if pa.types.is_map(kind) else (0,)
+            yield from ((*steps, *path) for path in self._items.numbers_as_text())
+        else:
+            for step, field in enumerate(self.fields.values()):
+                yield from ((step, *path) for path in field.numbers_as_text())
 
     def has_values_as_text(self, is_text: bool) -> bool:
         """Whether the type, at any depth, has text in place of another kind of value."""

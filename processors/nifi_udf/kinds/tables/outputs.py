@@ -20,9 +20,10 @@ from nifi_udf.formats.arrays.spellings import Conventions
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.hive import with_folder_columns
 from nifi_udf.formats.table import Table
+from nifi_udf.formats.totals import DROP, KEEP
 from nifi_udf.kinds.merged import SIZE_LIMIT, Members
 from nifi_udf.kinds.tables import properties
-from nifi_udf.kinds.tables.functions import TableFunction
+from nifi_udf.kinds.tables.functions import UDTF, TableFunction
 from nifi_udf.kinds.tables.hints import Hints
 from nifi_udf.kinds.tables.parallel.scheduling import Scheduler, TableTasks
 from nifi_udf.kinds.tables.parallel.tasks import TaskRunner
@@ -33,6 +34,11 @@ SKIPPED = "skipped"
 SKIPPED_ROWS, SKIPPED_PARTITIONS = "udf.skipped.count", "udf.skipped.partitions"
 
 _SMALL_BYTES = 64 << 10
+_WRITTEN_AS = {
+    formats.EXCEL: formats.CSV,
+    formats.MIXED: formats.CSV,
+    formats.LANCE: formats.PARQUET,
+}
 _types = functools.lru_cache(16)(properties.INPUT_SCHEMA.read)
 _log = logging.getLogger("nifi_udf")
 
@@ -137,6 +143,7 @@ class Transform:
     def _open(self, item: Input, members: Members, skips: Skips) -> tuple[Table, Writer]:
         settings = self._set
         types = self.settings.text(properties.INPUT_SCHEMA.name, item.evaluated)
+        totals = settings[properties.TOTALS_ROW.name]
         options = Options(
             settings[properties.CSV_SEPARATOR.name],
             settings[properties.HEADER_LINE.name],
@@ -146,6 +153,8 @@ class Transform:
             _types(types),
             expected=[*self.udtf.mentioned_columns, *_types(types)],
             decimal=settings[properties.DECIMAL_SEPARATOR.name],
+            # A function of one row sums nothing up.
+            totals=totals if totals == DROP or isinstance(self.udtf, UDTF) else KEEP,
             bad_row=functools.partial(skips.add_unparsed, self.udtf.policy),
         )
         if item.flowfile.size <= _SMALL_BYTES:
@@ -175,8 +184,7 @@ class Transform:
             alone = [(f.filename, functools.partial(given.read, [f], again)) for f in files]
         cells = settings[properties.INDEX_CELLS.name]
         table = Table(stored, options.types, conventions, cells, alone)
-        same = {formats.EXCEL: formats.CSV, formats.LANCE: formats.PARQUET}.get(given, given)
-        wanted = settings[properties.OUTPUT_FORMAT.name] or same
+        wanted = settings[properties.OUTPUT_FORMAT.name] or _WRITTEN_AS.get(given, given)
         if wanted.module == given.module:
             options = options._replace(input=table)
         return table, Writer(wanted, options, item.flowfile)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from nifi_udf.core.errors import LimitError
 from nifi_udf.core.settings import Need, Property, positive_integer
 from nifi_udf.core.units import byte_count
-from nifi_udf.formats import CSV, EXCEL, FORMATS, LANCE, Format, avro_schema
+from nifi_udf.formats import CSV, EXCEL, FORMATS, LANCE, Format, avro_schema, totals
 
 PER_INPUT, PER_PARTITION = "Per Input", "Per Partition"
 
@@ -130,6 +130,15 @@ HEADER_LINE = Property(
     _line,
     needs=_may_be(INPUT_FORMAT, CSV, EXCEL),
 )
+TOTALS_ROW = Property(
+    "Totals Row",
+    "What to do with a row of CSV or Excel that is a total of other rows. Fail applies only to a "
+    "udtf, which might count them twice. A function of one row gets it like any other.",
+    str,
+    default=totals.FAIL,
+    choices=(totals.FAIL, totals.KEEP, totals.DROP),
+    needs=_may_be(INPUT_FORMAT, CSV, EXCEL),
+)
 DATE_FORMAT = Property(
     "Date Format",
     "How text input spells dates where its values don't show that, such as %d/%m/%Y. Its order "
@@ -189,6 +198,7 @@ PROPERTIES: tuple[Property[Any], ...] = (
     OUTPUT_FLOWFILES,
     CSV_SEPARATOR,
     HEADER_LINE,
+    TOTALS_ROW,
     DECIMAL_SEPARATOR,
     DATE_FORMAT,
     EXCEL_SHEET,

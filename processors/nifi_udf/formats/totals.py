@@ -1,0 +1,198 @@
+"""Finds the rows of CSV or Excel that sum up others, which a function would count twice."""
+
+import functools
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nifi_udf.core.errors import ContentError
+from nifi_udf.formats.arrays.decision import Decision
+from nifi_udf.formats.arrays.spellings import Conventions
+from nifi_udf.formats.common import Options
+from nifi_udf.formats.grid import Grid
+
+FAIL, KEEP, DROP = "Fail", "Keep", "Drop"
+
+_WORDS = (
+    "(?:grand |sub-? ?)?tota+l(?:s|e|t|es| g.n.ral| general| geral)?|sous-total|sum"
+    "|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|(?:gesamt)?ergebnis|i alt|razem|celkem|toplam"
+    "|summa|suma|somme|yhteensä|итого|всего|[合総总小]計|[合总小]计|합계"
+)
+_LABEL = re.compile(rf"(?im)^\W*(?:{_WORDS})\W*$")
+_IN_LABEL = rf"(?im)^[\s*=-]*(?:{_WORDS})(?:[\s:*]|$)|\s(?:{_WORDS})[ :]*$"  # as in North Total
+_LAST = 4  # rows, as notes may follow
+_SECTIONS = 200  # of rows between totals, which one more may sum up
+
+Cells = Sequence[str | None]
+_Key = tuple[int, str]  # a column's place, and a decimal separator
+
+
+class _Candidate(NamedTuple):
+    row: int
+    cells: Cells
+    numbers: dict[_Key, float]
+    above: dict[_Key, float]  # the sums
+
+
+def is_labelled(cells: Cells) -> bool:
+    return bool(_LABEL.search("\n".join(filter(None, cells))))
+
+
+def settled(grid: Grid, options: Options) -> Grid:
+    """The grid without its totals, or one that fails at the end of a pass if it has any."""
+    if options.totals == KEEP:
+        return grid
+    if options.totals == DROP:
+        ends = _Ends()
+        for batch in grid.rows():
+            ends.add(batch)
+        return _without(grid, sorted(each.row for each in _totals(grid, ends)))
+    is_checked = False
+
+    def rows() -> Iterator[pa.RecordBatch]:
+        nonlocal is_checked
+        ends = _Ends()
+        for batch in grid.rows():
+            yield batch
+            if not is_checked:
+                ends.add(batch)
+        if not is_checked and (found := next(_totals(grid, ends), None)):
+            line = grid.line_of(found.row)
+            raise ContentError(
+                f"{f'Line {line:,}' if line else f'Row {found.row + 1:,}'} of {grid.filename!r}, "
+                f"{', '.join(filter(None, found.cells))[:100]!r}, is a total of other rows, so a "
+                f"sum would count them twice. Set Totals Row to {DROP}, or to {KEEP} if the "
+                "function expects it"
+            )
+        is_checked = True
+
+    return grid._replace(rows=rows)
+
+
+def _without(grid: Grid, dropped: list[int]) -> Grid:
+    def rows() -> Iterator[pa.RecordBatch]:
+        start, unwanted = 0, pa.array(dropped, pa.int64())
+        for batch in grid.rows():
+            numbers = pa.arange(start, start := start + len(batch))
+            yield batch.filter(pc.invert(pc.is_in(numbers, unwanted)))
+
+    def line_of(row: int) -> int | None:
+        for each in dropped:
+            row += each <= row
+        return grid.line_of(row)
+
+    return grid._replace(rows=rows, line_of=line_of) if dropped else grid
+
+
+class _Ends:
+    """A table's first and last rows. Only if one looks like a total are all rows searched."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.first: Cells = ()
+        self.last: list[Cells] = []
+
+    def add(self, batch: pa.RecordBatch) -> None:
+        columns = batch.columns
+        if len(batch) and not self.count:
+            self.first = [each[0].as_py() for each in columns]
+        rows = zip(*(each[-_LAST:].to_pylist() for each in columns), strict=True)
+        self.last = [*self.last, *rows][-_LAST:]
+        self.count += len(batch)
+
+    @property
+    def ends_in_bare_numbers(self) -> bool:
+        """Whether the last row has no letters, and nothing where the first row starts."""
+        left = next((at for at, cell in enumerate(self.first) if cell), 0)
+        cells = self.last[-1]
+        return not cells[left] and not re.search(r"[^\W\d]{4}", " ".join(filter(None, cells)))
+
+
+def _totals(grid: Grid, ends: _Ends) -> Iterator[_Candidate]:
+    if ends.count < 2:
+        return
+    is_bare = ends.count > 2 and ends.ends_in_bare_numbers
+    rows = [ends.first, *ends.last]
+    if not (is_bare or _has_word("\n".join(cell for row in rows for cell in row if cell))):
+        return
+    places = {at for row in rows for at, cell in enumerate(row) if re.search(r"\d", cell or "")}
+    keys = [(at, mark) for at in places for mark in ".,"]
+    candidates, sums, filled = _candidates(grid.rows(), keys, ends.count - 1 if is_bare else -1)
+    counted = dict.fromkeys(keys, 0.0)  # the totals so far, which later ones don't include
+    starts = [(0, counted)]  # each section's first row, and the sums above it
+    # A total in the first row is of those below, so it comes last.
+    for each in sorted(candidates, key=lambda each: each.row == 0):
+        if each.row == 0:
+            above = {key: sums[key] - counted[key] - each.numbers.get(key, 0) for key in keys}
+        else:
+            above = {key: each.above[key] - counted[key] for key in keys}
+        is_plain = is_labelled(each.cells)
+        has_gaps = not all(each.cells[at] for at in filled)
+        # Total Recall is no total. Beside a plain label the figures may be rounded.
+        least, tolerance = (1, 1e-3) if is_plain else (2 - has_gaps * _is_named(each), 1e-9)
+        agreeing = {
+            key[0]
+            for start, before in [starts[0], *starts[-_SECTIONS:]]
+            if (each.row or ends.count - 1) - start >= least
+            for key, value in each.numbers.items()
+            if value and math.isclose(value, above[key] - before[key], rel_tol=tolerance)
+        }
+        all_agree = agreeing >= {at for at, _ in each.numbers} and _is_named(each)
+        if (is_plain and has_gaps and each.numbers) or (
+            agreeing and (is_plain or has_gaps or all_agree)
+        ):
+            yield each
+            counted = {key: counted[key] + each.numbers.get(key, 0) for key in keys}
+            starts.append((each.row + 1, above))
+
+
+def _is_named(candidate: _Candidate) -> bool:
+    return _has_word("\n".join(filter(None, candidate.cells)))
+
+
+def _has_word(text: str) -> bool:
+    return bool(re.search(_IN_LABEL, text))
+
+
+def _candidates(
+    batches: Iterable[pa.RecordBatch], keys: list[_Key], also: int
+) -> tuple[list[_Candidate], dict[_Key, float], set[int]]:
+    """The rows with a label, the sums of all rows, and the columns that all other rows fill."""
+    found, sums, start = [], dict.fromkeys(keys, 0.0), 0
+    filled: set[int] | None = None
+    for batch in filter(len, batches):
+        numbers = pa.arange(start, start := start + len(batch))
+        labels = (pc.match_substring_regex(each, _IN_LABEL) for each in batch.columns)
+        marked = functools.reduce(pc.or_kleene, labels, pc.equal(numbers, also)).fill_null(False)
+        others = batch.filter(pc.invert(marked)).columns
+        full = {
+            at for at, each in enumerate(others) if pc.not_equal(each, "").true_count == len(each)
+        }
+        filled = full if filled is None else filled & full
+        own, through = {}, {}
+        for key in keys:
+            values = _numbers(batch[key[0]], key[1])
+            running = pc.cumulative_sum(values.fill_null(0), start=sums[key])
+            own[key], through[key] = (each.filter(marked).to_pylist() for each in (values, running))
+            sums[key] = running[-1].as_py()
+        rows = zip(*(each.to_pylist() for each in batch.filter(marked).columns), strict=True)
+        for at, (row, cells) in enumerate(
+            zip(numbers.filter(marked).to_pylist(), rows, strict=True)
+        ):
+            given = {key: own[key][at] for key in keys if own[key][at] is not None}
+            above = {key: through[key][at] - given.get(key, 0) for key in keys}
+            found.append(_Candidate(row, cells, given, above))
+    return found, sums, filled or set()
+
+
+def _numbers(texts: pa.Array, mark: str) -> pa.Array:
+    """Null for any other text."""
+    decision = Decision(Conventions(mark), mark, pa.float64())
+    decision.add(texts)
+    plain = decision.plain(texts)
+    is_number = pc.match_substring_regex(plain, r"^-?\d")
+    return pc.if_else(is_number, plain, None).cast(pa.float64())
