@@ -90,7 +90,7 @@ _CENTS = r"\D{0,4}\d[\d.,' ]*[.,]\d\d"
 _BOOKED = re.compile(  # CR100 and 100CR are codes
     rf"(?i:(\D{{0,4}}\d[\d.,' ]* |{_CENTS})(CR|DR|DB)\.?|(CR|DR) {_CENTS})|\d[\d.]*,\d\d ?[SH]"
 )
-_UNCLEAR = (
+_UNCLEAR: tuple[tuple[Callable[[str], object], str], ...] = (
     (_BOOKED.fullmatch, "and a credit is positive to a bank, but negative in a ledger"),
     *dates.UNCLEAR,
 )
