@@ -18,9 +18,10 @@ ARG REQUIREMENTS=""
 # hadolint ignore=DL3013,SC2086
 RUN set -f && python3 -m venv /home/nifi/ray \
     && /home/nifi/ray/bin/pip install --no-cache-dir --constraint /tmp/nifi-udf/requirements.lock \
-        /tmp/nifi-udf "ray[client,default]" ${REQUIREMENTS}
+        /tmp/nifi-udf "ray[client,default]" ${REQUIREMENTS} \
+    && mkdir -m 700 /home/nifi/.ray
 ENV PATH=/home/nifi/ray/bin:${PATH}
-ENTRYPOINT ["ray", "start", "--head", "--block", "--disable-usage-stats", "--include-dashboard=false"]
+ENTRYPOINT ["sh", "-c", "ray get-auth-token --generate >/dev/null && exec ray start --head --block --disable-usage-stats --include-dashboard=false"]
 
 # NiFi's entry point stays, and with it HTTPS and the login.
 FROM apache/nifi:${NIFI_VERSION}
@@ -28,6 +29,6 @@ FROM apache/nifi:${NIFI_VERSION}
 USER 1000
 # Not into nar_extensions: that is a volume, which would keep an old bundle after an upgrade.
 COPY --from=bundle ${NIFI_HOME}/lib/nifi-udf.nar ${NIFI_HOME}/lib/
-# NiFi keeps uploaded NARs here. A volume on a missing folder would belong to root.
-RUN mkdir -p "${NIFI_HOME}/nar_repository"
+# For uploaded NARs and Ray's token. A volume on a missing folder would belong to root.
+RUN mkdir -p "${NIFI_HOME}/nar_repository" && mkdir -m 700 /home/nifi/.ray
 ENV XDG_CACHE_HOME=${NIFI_HOME}/state/cache

@@ -17,6 +17,8 @@ services:
     ports:
       - 127.0.0.1:8443:8443
     environment:
+      # By default it listens at its host name's address, on just one of its two networks.
+      NIFI_WEB_HTTPS_HOST: 0.0.0.0
       NIFI_WEB_PROXY_HOST: localhost:8443
       # Taken from your shell. Without them, NiFi makes up a login and logs it at its first start.
       SINGLE_USER_CREDENTIALS_USERNAME:
@@ -33,6 +35,7 @@ services:
       - nar-uploads:/opt/nifi/nifi-current/nar_repository
       - provenance:/opt/nifi/nifi-current/provenance_repository
       - python-extensions:/opt/nifi/nifi-current/python_extensions
+      - ray-token:/home/nifi/.ray:ro
       - state:/opt/nifi/nifi-current/state
 
   redis:
@@ -53,9 +56,11 @@ services:
     restart: unless-stopped
     shm_size: 2gb
     networks: [backend]
+    volumes:
+      - ray-token:/home/nifi/.ray # Ray makes its token here at its first start, and NiFi reads it
 
 networks:
-  # Redis and Ray have no login, so they publish no port and have no route out.
+  # Redis has no login. It and Ray publish no port, and have no route out.
   backend:
     internal: true
 
@@ -69,5 +74,6 @@ volumes:
   nar-uploads:
   provenance:
   python-extensions:
+  ray-token:
   redis:
   state:

@@ -35,7 +35,9 @@ def main() -> None:
 
     try:
         extensions = options.extensions or []
-        server = Server(options.work_dir, extensions, port=options.port, fresh=options.fresh)
+        server = Server(
+            options.work_dir, extensions, port=options.port, fresh=options.fresh, preinstall=True
+        )
         serve(server, options.flows)
     except KeyboardInterrupt:
         print("NiFi has stopped.", file=sys.stderr)
@@ -61,7 +63,7 @@ def load_once(server: Server, flows: Sequence[Path]) -> None:
         if not mark.exists():
             definition, (row, column) = json.loads(file.read_text()), divmod(number, 2)
             name = definition["flowContents"]["name"]
-            print(f"Loading {name!r}; a new type of processor installs packages.", flush=True)
+            print(f"Loading {name!r}.", flush=True)
             group = server.api.root.upload(definition, name, x=column * 420, y=row * 220)
             added += (each for each in group.processors().values() if not each.disabled)
             mark.touch()

@@ -40,6 +40,8 @@ class Server:
         port: The HTTP port. By default, a free one.
         fresh: Begin with no flow and empty repositories. Later restarts keep both.
         settings: Overrides for nifi.properties.
+        preinstall: Install all processors' dependencies before the start. NiFi would install
+            each type's at its first use.
     """
 
     def __init__(
@@ -50,6 +52,7 @@ class Server:
         port: int | None = None,
         fresh: bool = False,
         settings: Mapping[str, str] | None = None,
+        preinstall: bool = False,
     ) -> None:
         self.work_dir = Path(work_dir).resolve()
         self.extensions = [Path(folder).resolve() for folder in extensions]
@@ -62,6 +65,7 @@ class Server:
         self._environment = QUICK_PIP | os.environ | {"TMPDIR": str(self.temp_dir)}
         self._environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start compiles it all
         self._fresh = fresh
+        self._preinstall = preinstall
         self._settings = dict(settings or {})
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -147,7 +151,10 @@ class Server:
             workdir.forget_flow(self.work_dir)
             self._fresh = False
         workdir.install_nifi(self.work_dir, home)
-        workdir.install_extensions(self.work_dir, self.extensions, python)
+        wanted = workdir.install_extensions(self.work_dir, self.extensions, python)
+        if self._preinstall:
+            workdir.install_dependencies(wanted, python, self.temp_dir)
+        self._environment["UV_PYTHON"] = str(python)  # NiFi 2.4 runs uv without naming a Python
         own = {"nifi.web.http.port": str(self.port), "nifi.python.command": str(python)}
         workdir.write_conf(self.work_dir, self._settings | own)
 

@@ -1,11 +1,16 @@
 """Lays out the folder in which a server keeps everything that changes."""
 
+import logging
 import secrets
 import shutil
 import subprocess
+import sys
+import tempfile
 from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
+
+from uv import find_uv_bin
 
 from nifiapi_shim import discovery
 from nifiapi_shim.live.errors import SetupError
@@ -14,6 +19,9 @@ IN_WHEEL = Path(__file__).with_name("conf")
 CONF = IN_WHEEL if IN_WHEEL.is_dir() else Path(__file__).parents[2] / "nifi-conf"
 # A processor may sit in a project's root, beside a virtual environment and this work folder.
 UNWANTED = shutil.ignore_patterns("__pycache__", "venv", ".*")
+INSTALLED = "dependency-download.complete"  # NiFi's mark in a type's environment
+
+logger = logging.getLogger(__name__)
 
 
 def forget_flow(work_dir: Path) -> None:
@@ -49,8 +57,13 @@ def write_conf(work_dir: Path, settings: Mapping[str, str]) -> None:
     properties.write_text("\n".join([*kept, "", "# Added at start", *added, ""]))
 
 
-def install_extensions(work_dir: Path, folders: Iterable[Path], python: Path) -> None:
-    """Copy each package whole. Of any other folder copy the contents, or NiFi would miss them."""
+def install_extensions(
+    work_dir: Path, folders: Iterable[Path], python: Path
+) -> dict[Path, list[str]]:
+    """Copy each package whole. Of any other folder copy the contents, or NiFi would miss them.
+
+    Gives each processor type's Python environment, with pip's arguments for its dependencies.
+    """
     target = work_dir / "python/extensions"
     shutil.rmtree(target, ignore_errors=True)
     target.mkdir(parents=True)
@@ -64,12 +77,40 @@ def install_extensions(work_dir: Path, folders: Iterable[Path], python: Path) ->
             if (target / entry.name).exists():
                 raise SetupError(f"Two extensions folders hold {entry.name}: rename {entry}.")
         shutil.copytree(folder, target, ignore=UNWANTED, dirs_exist_ok=True)
+    wanted = {}
     for file in discovery.visible_files(target):
         for listing in discovery.inspect(file).listed:
-            _provide_environment(listing, work_dir / "work/python/extensions", python)
+            environment = work_dir / "work/python/extensions" / listing.name / listing.version
+            _provide_environment(listing, environment, python)
+            listed = file.with_name("requirements.txt")
+            wanted[environment] = [*listing.dependencies, *[f"-r{listed}"] * listed.exists()]
+    return wanted
 
 
-def _provide_environment(listing: discovery.Listing, environments: Path, python: Path) -> None:
+def install_dependencies(wanted: Mapping[Path, list[str]], python: Path, scratch: Path) -> None:
+    """Fetch all types' packages once, and give each type its own by hard link.
+
+    NiFi would run pip for all types at once. It still does for any that this fails to serve, and
+    then shows the cause.
+    """
+    wanted = {k: v for k, v in wanted.items() if v and not (k / INSTALLED).exists()}
+    if not wanted:
+        return
+    logger.info("Installing the processors' packages. This happens once.")
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        everything = sorted({each for arguments in wanted.values() for each in arguments})
+        # With pip, as uv doesn't read its settings.
+        pip = [sys.executable, "-m", "pip", f"--python={python}", "wheel", "--quiet"]
+        if subprocess.run([*pip, f"--wheel-dir={folder}", *everything]).returncode:
+            return
+        install = [find_uv_bin(), "pip", "install", "--quiet", f"--python={python}", "--no-index"]
+        install += [f"--find-links={folder}", f"--cache-dir={folder}/cache", "--link-mode=hardlink"]
+        for environment, arguments in wanted.items():
+            if not subprocess.run([*install, f"--target={environment}", *arguments]).returncode:
+                (environment / INSTALLED).touch()
+
+
+def _provide_environment(listing: discovery.Listing, environment: Path, python: Path) -> None:
     """NiFi builds a type's environment once, and doesn't notice when its dependencies change.
 
     It also spends seconds on installing pip there. We link to the pip that we have.
@@ -78,7 +119,6 @@ def _provide_environment(listing: discovery.Listing, environments: Path, python:
     needs = [*listing.dependencies, *([requirements.read_text()] if requirements.exists() else [])]
     pip = find_spec("pip")
     pip_folder = Path(pip.origin).parent if pip and pip.origin else None
-    environment = environments / listing.name / listing.version
     stamp, wanted = environment / "built-for.txt", repr([python, pip_folder, needs])
     if stamp.exists() and stamp.read_text() == wanted:
         return

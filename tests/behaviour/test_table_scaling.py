@@ -1,7 +1,10 @@
 """A table function gives the same results wherever its parts run."""
 
 import functools
+import importlib.util
 import json
+import os
+import shutil
 import sys
 import uuid
 from importlib.metadata import version
@@ -203,7 +206,11 @@ class TestRay:
 
 
 @NEEDS_RAY
-def test_a_local_ray_ends_with_the_processor(monkeypatch):
+def test_a_local_ray_from_a_nar_starts_and_ends_with_the_processor(monkeypatch, tmp_path):
+    installed = importlib.util.find_spec("ray").submodule_search_locations[0]
+    unpacked = shutil.copytree(installed, tmp_path / "ray", copy_function=shutil.copyfile)
+    assert not os.access(unpacked / "core/src/ray/raylet/raylet", os.X_OK)
+    monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES", "100000000")
     monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 1}')
     monkeypatch.setenv("STARTED_BY", mark := str(uuid.uuid4()))

@@ -63,7 +63,8 @@ def test_https_takes_a_token_or_a_certificate_and_verifies_the_server(
 ):
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
     monkeypatch.delenv("NIFI_TOKEN", raising=False)
-    with SecureServer(tmp_path / "nifi", [Path(__file__).parents[2] / "processors"]) as server:
+    processors = Path(__file__).parents[2] / "processors"
+    with SecureServer(tmp_path / "nifi", [processors], preinstall=True) as server:
         server.authority.cert_pem.write_to_path(authority := tmp_path / "authority.pem")
         laptop = server.authority.issue_cert(
             "laptop.example",

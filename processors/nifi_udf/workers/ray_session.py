@@ -20,6 +20,7 @@ _HOME = "NIFI_UDF_HOME"  # the real HOME, for the tasks of a local Ray
 _LIBRARY = Path(__file__).resolve().parents[1]
 # Otherwise Ray finds its own address by opening a socket towards a public DNS server.
 _ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+_PROGRAMS = "gcs/gcs_server", "raylet/raylet"
 _LONGEST_SCRATCH = 20  # Ray's sockets lie deep in it, and their paths end at 107 bytes
 
 
@@ -62,12 +63,22 @@ def restore_home() -> None:
 
 
 def _start(scratch: Path) -> None:
+    _make_executable()
     os.environ.update(_ON_LOOPBACK, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex())
     # Without this file in HOME, Ray asks the clouds' metadata services where it is running.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
     os.environ.update({_HOME: str(Path.home()), "HOME": str(scratch)})
     _init(LOCAL, include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=str(scratch))
     restore_home()
+
+
+def _make_executable() -> None:
+    """NiFi unpacks a NAR without its files' modes."""
+    spec = importlib.util.find_spec("ray")
+    for folder in (spec and spec.submodule_search_locations) or ():
+        for program in (Path(folder, "core/src/ray", each) for each in _PROGRAMS):
+            if not os.access(program, os.X_OK):
+                program.chmod(0o755)
 
 
 def _join(address: str) -> None:

@@ -155,3 +155,14 @@ def test_a_setting_replaces_the_one_in_the_file(tmp_path):
     workdir.write_conf(tmp_path, {"nifi.queue.swap.threshold": "7"})
     lines = (tmp_path / "conf/nifi.properties").read_text().splitlines()
     assert [line for line in lines if "swap.threshold" in line] == ["nifi.queue.swap.threshold=7"]
+
+
+def test_each_type_gets_only_its_own_packages_from_one_download(tmp_path):
+    one, other = tmp_path / "one", tmp_path / "other"
+    wanted = {one: ["iniconfig"], other: ["iniconfig", "six"]}
+
+    workdir.install_dependencies(wanted, Path(sys.executable), tmp_path)
+
+    assert (one / "iniconfig/__init__.py").samefile(other / "iniconfig/__init__.py")
+    assert [(each / "six.py").exists() for each in wanted] == [False, True]
+    assert all((each / workdir.INSTALLED).exists() for each in wanted)
