@@ -13,8 +13,8 @@ from nifi_udf.core.spool import Span
 from nifi_udf.core.udf import SUCCESS
 from nifi_udf.formats import format_of
 from nifi_udf.formats.common import Options
-from nifi_udf.kinds.tables.outputs import SKIPPED
 from nifi_udf.kinds.tables.properties import CSV_SEPARATOR
+from nifi_udf.kinds.tables.results import SKIPPED
 from nifiapi_shim import results
 
 SHOWN_FILES = 3

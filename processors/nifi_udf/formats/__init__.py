@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from nifi_udf.core.errors import ContentError
+from nifi_udf.core.errors import ContentError, ResultError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.members import MAX_EXPANDED, is_merged
 from nifi_udf.formats.batches import gathered
@@ -95,7 +95,19 @@ EXCEL = Format(
 LANCE = Format("Lance", "lance", (), (".lance",))
 MIXED = Format("Mixed", "mixed", (), ())  # only read, from members of several formats
 FORMATS = {each.name: each for each in (CSV, JSON, JSON_LINES, PARQUET, ARROW, AVRO, EXCEL, LANCE)}
+_UNWRITTEN = {".xls", ".xlsb", ".xlsm", ".ods", ".lance", ".orc", ".zip", ".tar", ".tgz", ".7z"}
 _SUFFIXES = {".zip", ".tar", ".pkg"}.union(*(each.suffixes for each in FORMATS.values()))
+
+
+def named(filename: str) -> Format | None:
+    """The format that an output's filename asks for, if any."""
+    suffix = splitext(COMPRESSED.sub("", filename))[1].lower()
+    if suffix in _UNWRITTEN:
+        raise ResultError(
+            f"A table can't be written as {suffix}; end {filename!r} in .csv, .tsv, .json, .jsonl, "
+            ".parquet, .arrow, .avro or .xlsx, with .gz or .zst to compress it"
+        )
+    return next((each for each in FORMATS.values() if suffix in each.suffixes), None)
 
 
 def format_of(flowfile: FlowFile, is_member: bool = False) -> Format:

@@ -1,9 +1,11 @@
-"""Makes a table's files ready for their reader: decompressed, and CSV in UTF-8."""
+"""Compresses a table's files, and makes them ready for their reader: plain, and CSV in UTF-8."""
 
 import importlib
 import re
 import sys
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from nifi_udf.core.errors import LimitError
 from nifi_udf.core.flowfile import FlowFile
@@ -13,13 +15,38 @@ from nifi_udf.formats.common import reading
 
 COMPRESSED = re.compile(r"(?i)\.(gz|gzip|zst|zstd|bz2|xz)$")
 
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_GZIP = "application/gzip", lambda: zlib.compressobj(wbits=31)  # with no time in its header
+_ZSTANDARD = "application/zstd", lambda: importlib.import_module(_ZSTD).ZstdCompressor()
+_COMPRESSORS: dict[str, tuple[str, Callable[[], Any]]] = {  # with CompressContent's MIME types
+    **dict.fromkeys(("gz", "gzip"), _GZIP),
+    **dict.fromkeys(("zst", "zstd"), _ZSTANDARD),
+    "bz2": ("application/x-bzip2", lambda: importlib.import_module("bz2").BZ2Compressor()),
+    "xz": ("application/x-xz", lambda: importlib.import_module("lzma").LZMACompressor()),
+}
 _CODECS = {  # the module whose `open` reads it, by the content's start
     b"\x1f\x8b\x08": "gzip",
-    b"\x28\xb5\x2f\xfd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+    b"\x28\xb5\x2f\xfd": _ZSTD,
     b"\xfd7zXZ\0": "lzma",
     **{b"BZh%d1AY&SY" % level: "bz2" for level in range(1, 10)},
 }
 _STARTS = tuple(_CODECS)
+
+
+def compressed(
+    content: Iterator[bytes], filename: str, attributes: dict[str, Any]
+) -> Iterator[bytes]:
+    """The content as the filename's last suffix says. If that changes it, sets its MIME type."""
+    if not (suffix := COMPRESSED.search(filename)):
+        return content
+    attributes["mime.type"], new = _COMPRESSORS[suffix[1].lower()]
+
+    def pieces() -> Iterator[bytes]:
+        compressor = new()
+        yield from map(compressor.compress, content)
+        yield compressor.flush()
+
+    return pieces()
 
 
 def decompressed(files: list[FlowFile], limit: int) -> list[FlowFile]:

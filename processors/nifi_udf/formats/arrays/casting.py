@@ -16,7 +16,8 @@ from pyarrow import types
 from nifi_udf.core.errors import ResultError
 from nifi_udf.core.output import unless_failure
 from nifi_udf.formats.arrays.columns import listed
-from nifi_udf.formats.arrays.unsettled import Unsettled, refuse_unsettled
+from nifi_udf.formats.arrays.unsettled import Unsettled, refuse_unsettled, texts_of
+from nifi_udf.formats.frames import batches_of
 
 Leaf = Callable[[Sequence[Any], pa.DataType], pa.Array]
 
@@ -67,7 +68,7 @@ def cast(values: pa.Array, target: pa.DataType) -> pa.Array:
     if values.type == target:
         return values
     if isinstance(values.type, Unsettled) and is_text(target):
-        return cast(values.storage.flatten()[0], target)
+        return cast(texts_of(values), target)
     if values.null_count == len(values):
         return pa.nulls(len(values), target)
     if plain_type(values.type) != values.type:
@@ -198,22 +199,7 @@ def pieces_of(result: Any) -> Iterator[pa.RecordBatch]:
         if isinstance(piece, pa.RecordBatch):
             yield piece
         elif piece is not None:
-            yield from _batches(piece)
-
-
-def _batches(piece: Any) -> Iterator[pa.RecordBatch]:
-    if type(piece).__module__.partition(".")[0] == "pandas" and hasattr(piece, "columns"):
-        # An index with no name only numbers the rows.
-        piece = pa.Table.from_pandas(piece, preserve_index=any(piece.index.names))
-    if not hasattr(unless_failure(piece), "__arrow_c_stream__"):
-        raise ResultError(
-            f"A table function gave a {type(piece).__name__}; give a RecordBatch, a Table or a "
-            "DataFrame, such as pa.RecordBatch.from_pydict({...})"
-        )
-    if isinstance(piece, pa.Table):
-        yield from piece.to_batches()
-    else:
-        yield from pa.RecordBatchReader.from_stream(piece)
+            yield from filter(len, batches_of(piece))
 
 
 def _fit(columns: Mapping[str, Any], schema: pa.Schema, convert: Leaf) -> pa.RecordBatch:

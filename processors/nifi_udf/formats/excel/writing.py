@@ -12,12 +12,17 @@ from typing import Any
 import pyarrow as pa
 import xlsxwriter
 
-from nifi_udf.core.errors import ResultError
+from nifi_udf.core.errors import LimitError, ResultError
 from nifi_udf.core.spool import chunks
 from nifi_udf.formats.arrays.casting import UNFIT, is_binary, plain_type
 from nifi_udf.formats.common import Options
+from nifi_udf.formats.overflow import Overflow, restored
 from nifi_udf.formats.records import json_texts, json_values
 
+MAX_ROWS, MAX_CHARACTERS = 1_048_575, 32_767
+
+_SAMPLE_ROWS = 100  # for the columns' widths
+_STEP_CELLS = 65_536  # that are Python objects at once
 _NUMBER_FORMATS = {
     datetime.date: "yyyy-mm-dd",
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
@@ -29,26 +34,54 @@ _NUMBER_FORMATS = {
 def write(
     schema: pa.Schema, batches: Iterable[pa.RecordBatch], options: Options
 ) -> Iterator[bytes]:
+    body = itertools.chain.from_iterable(map(_rows, _counted(batches)))
+    rows = itertools.chain([schema.names], body)
+    sample = list(itertools.islice(rows, _SAMPLE_ROWS))
     with tempfile.TemporaryDirectory(prefix="nifi-udf-") as folder:
         settings = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         with xlsxwriter.Workbook(path := f"{folder}/book.xlsx", settings) as book:
             sheet = book.add_worksheet()
             styles = {k: book.add_format({"num_format": v}) for k, v in _NUMBER_FORMATS.items()}
-            rows = itertools.chain(
-                [schema.names], itertools.chain.from_iterable(map(_rows, batches))
-            )
-            for line, row in enumerate(rows):
+            sheet.freeze_panes(1, 0)
+            for column, values in enumerate(zip(*sample, strict=True)):
+                # Excel shows a date as #### in a column that is too narrow.
+                width = 2 + max(len(str(each)) for each in values)
+                sheet.set_column(column, column, min(max(width, 12), 60))
+            for line, row in enumerate(itertools.chain(sample, rows)):
                 for column, value in enumerate(row):
-                    # `write` would make a formula or a link of some text.
-                    put = sheet.write_string if type(value) is str else sheet.write
-                    if value is not None and put(line, column, value, styles.get(type(value))):
-                        raise ResultError(
-                            f"Excel can't hold {schema.names[column]!r} in row {line:,}: a sheet "
-                            "has 1,048,576 rows, and a cell 32,767 characters. Choose another "
-                            "Output Format"
-                        )
+                    if type(value) is str:
+                        _write_text(sheet, line, column, value, schema)
+                    elif value is not None:
+                        sheet.write(line, column, value, styles.get(type(value)))
         with Path(path).open("rb") as file:
             yield from chunks(file)
+
+
+def _counted(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Takes them all first, as it takes minutes to write a sheet that then proves too small."""
+    overflow, kept, count = Overflow(), [], 0
+    for batch in batches:
+        if (count := count + len(batch)) > MAX_ROWS:
+            raise LimitError(
+                f"An Excel sheet holds {MAX_ROWS:,} rows below its header, and the table has more; "
+                "write it as CSV or Parquet, or split it"
+            )
+        step = 1 + _STEP_CELLS // batch.num_columns
+        kept += [overflow.keep(batch[at : at + step]) for at in range(0, len(batch), step)]
+    return restored(kept)
+
+
+def _write_text(sheet: Any, line: int, column: int, text: str, schema: pa.Schema) -> None:
+    """`sheet.write` would make a formula or a link of some text."""
+    if len(text) > MAX_CHARACTERS:
+        raise ResultError(
+            f"Excel can't hold {schema.names[column]!r} in row {line:,}: a cell has at most "
+            f"{MAX_CHARACTERS:,} characters. Shorten it, or write CSV or Parquet"
+        )
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter takes that for its own XML
+        sheet.write_rich_string(line, column, text[0], text[1], text[2:])
+    else:
+        sheet.write_string(line, column, text)
 
 
 def _rows(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:

@@ -1,9 +1,11 @@
-"""Arrow types from a function's annotations."""
+"""What a function's annotations ask for: Arrow types, or a kind of frame."""
 
 import collections.abc
 import dataclasses
 import datetime
+import re
 import typing
+from collections.abc import Callable
 from decimal import Decimal
 from types import UnionType
 from typing import Any, NamedTuple
@@ -11,8 +13,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from pyarrow.types import is_floating, is_integer
 
+from nifi_udf.formats import frames
 from nifi_udf.formats.arrays.casting import is_text
 from nifi_udf.formats.arrays.columns import MAX_NESTING
+from nifi_udf.kinds.tables.source import Source
 
 _FLAT = {
     bool: pa.bool_(),
@@ -33,6 +37,25 @@ _SERIES = (
     collections.abc.Generator,
     collections.abc.Sequence,
 )
+
+
+Present = Callable[[Source], Any]  # makes a udtf's first argument
+
+RELATION: Present = lambda source: frames.library("duckdb").from_arrow(source.to_arrow())  # noqa: E731
+# By name, as the library may not be imported, or only for a type checker.
+_FRAMES: dict[str, Present] = {
+    r"(pandas|pd)\.[\w.]*DataFrame": lambda s: frames.library("pandas").from_arrow(s.to_arrow()),
+    r"(polars|pl)\.[\w.]*DataFrame": Source.to_polars,
+    r"LazyFrame": lambda source: source.to_polars().lazy(),
+    r"(pyarrow|pa)\.(lib\.)?Table": Source.to_arrow,
+    r"DuckDBPyRelation": RELATION,
+}
+
+
+def presenter(annotation: Any) -> Present:
+    """What gives a source as the frame that an annotation names, or else as it is."""
+    found = (each for name, each in _FRAMES.items() if re.search(rf"\b{name}\b", repr(annotation)))
+    return next(found, lambda source: source)
 
 
 class ColumnParameter(NamedTuple):

@@ -13,7 +13,8 @@ from nifi_udf.kinds.tables.functions import UDTF, ScalarUDTF
 def udtf(
     func: Callable[..., Any] | None = None,
     *,
-    output_schema: pa.Schema,
+    output_schema: pa.Schema | None = None,
+    relationships: Sequence[str] = (),
     input_columns: list[str] | None = None,
     partition_by: str | Sequence[str] | None = None,
     partition_by_indexed_column: str | None = None,
@@ -24,7 +25,9 @@ def udtf(
     version: str = "",
     on_error: OnError = None,
 ) -> Any:
-    """Make a `UDTF` of a function, or of a class, that takes a `source` and yields batches.
+    """Make a `UDTF` of a function or class that takes a table, and gives tables or `Output`s.
+
+    Its first parameter gets a `source`, or the frame or relation that it is annotated as.
 
     >>> @udtf(output_schema=pa.schema({"rows": pa.int64()}), partition_by="shop")
     ... def count(source):
@@ -33,7 +36,8 @@ def udtf(
     {'rows': [2, 1]}
 
     Args:
-        output_schema: Every batch must fit it without loss.
+        output_schema: What the tables for `success` must fit. By default, the first one's.
+        relationships: Those that its `Output`s may name, besides `success`.
         input_columns: The only columns to read. By default the source offers all.
         partition_by: One call for each distinct value of this column, or of these.
         partition_by_indexed_column: One call for each cell of this column's IVF index.
@@ -45,6 +49,7 @@ def udtf(
     make = functools.partial(
         UDTF,
         output_schema=output_schema,
+        relationships=relationships,
         input_columns=input_columns,
         partition_by=partition_by,
         partition_by_indexed_column=partition_by_indexed_column,

@@ -5,7 +5,7 @@ import functools
 import inspect
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from inspect import Parameter
@@ -15,12 +15,22 @@ import pyarrow as pa
 
 from nifi_udf.calling.parameters import annotation_of
 from nifi_udf.core.errors import Failure, ScriptError
+from nifi_udf.core.output import Output
 from nifi_udf.core.policy import ErrorPolicy, OnError
+from nifi_udf.core.udf import SUCCESS, declared_relationships
+from nifi_udf.formats import frames
 from nifi_udf.formats.arrays.columns import CHILD_INDEX, SOURCE_ROW_ID, check_shape
 from nifi_udf.formats.stored import Stored
 from nifi_udf.formats.table import Table
-from nifi_udf.kinds.tables.annotations import ColumnParameter, flat_type, schema_of_rows
+from nifi_udf.kinds.tables.annotations import (
+    ColumnParameter,
+    Present,
+    flat_type,
+    presenter,
+    schema_of_rows,
+)
 from nifi_udf.kinds.tables.partitions import Partitioned
+from nifi_udf.kinds.tables.results import MAIN, SKIPPED, Joined, joined, or_empty
 from nifi_udf.kinds.tables.rows import Compute, Expanded, Expander, RowRun
 from nifi_udf.kinds.tables.skips import Skips, table_policy
 from nifi_udf.kinds.tables.versions import fingerprint
@@ -47,6 +57,7 @@ class TableFunction(Spec):
     memory: int | None = None
     version: str = ""
     on_error: OnError = None
+    relationships: Sequence[str] = ()  # besides success and skipped
     # For a class: the arguments that it was called with, if it was.
     _constructor: "functools.partial[Any] | None" = field(default=None, repr=False)
 
@@ -65,9 +76,10 @@ class TableFunction(Spec):
         policy = ErrorPolicy.of(self.on_error) if self.on_error else self._function.policy
         self._set("policy", table_policy(policy))
         self._complete()
-        if not isinstance(self.output_schema, pa.Schema) or not self.output_schema.names:
-            raise TypeError("output_schema must be a pa.schema([...]) with at least one column")
-        check_shape(self.output_schema)
+        if self.output_schema is not None:
+            if not isinstance(self.output_schema, pa.Schema) or not self.output_schema.names:
+                raise TypeError("output_schema must be a pa.schema([...]) with at least one column")
+            check_shape(self.output_schema)
         self._set("has_own_version", bool(self.version))
         options = [getattr(self, each.name) for each in fields(self)]
         self._set("version", str(self.version) or fingerprint(*options))
@@ -78,13 +90,24 @@ class TableFunction(Spec):
             inspect.signature(self.func).bind_partial(*args, **kwargs)
             given = functools.partial(self.func, *args, **kwargs)
             return replace(self, _constructor=given, version=self.version * self.has_own_version)
-        if len(args) != 1 or not _is_table(args[0]):
+        if len(args) != 1 or not frames.is_table(args[0]):
             return self.instantiate({})(*args, **kwargs)
+        outputs = (each for each in self.outputs(*args, **kwargs) if each.relationship == SUCCESS)
+        tables = (each.content for each in outputs if isinstance(each.content, pa.Table))
+        return next(tables, pa.table({})).to_reader()
+
+    def outputs(self, rows: Any, /, **arguments: Any) -> list[Output]:
+        """Run on a table as the processor would. Each content is a `pa.Table`, or bytes."""
         skips = Skips(lambda error: Failure.of(error, (), self._function.location))
-        run = self.run(kwargs, table := Table(Stored.of(pa.table(args[0]))), skips)
-        result = pa.Table.from_batches(list(run.batches()), run.schema)
+        table = Table(Stored.of(pa.Table.from_batches(frames.batches_of(rows))))
+        outputs = [
+            each.output(pa.Table.from_batches(each.batches, each.schema))
+            if each.destination.is_table
+            else each.output()
+            for each in joined_outputs(self.run(arguments, table, skips))
+        ]
         skips.check_fractions(table)
-        return result.to_reader()
+        return outputs
 
     def __getattr__(self, name: str) -> Any:
         """A function's name and a class's constants stay in reach."""
@@ -124,7 +147,8 @@ class TableFunction(Spec):
 
     @cached_property
     def mentioned_columns(self) -> list[str]:
-        return [*self.output_schema.names, *(self.input_columns or ()), *self._other_columns]
+        declared = self.output_schema.names if self.output_schema else ()
+        return [*declared, *(self.input_columns or ()), *self._other_columns]
 
     def instantiate(self, arguments: Mapping[str, Any]) -> Callable[..., Any]:
         """What to call, with its other arguments bound and with no state from an earlier call."""
@@ -186,6 +210,14 @@ class UDTF(TableFunction):
         return self.is_partitioned
 
     @cached_property
+    def present(self) -> Present:
+        first = next(iter(self.call_parameters.values()))
+        try:
+            return presenter(annotation_of(self._function, first))
+        except ScriptError:  # it names what only a type checker sees
+            return presenter(first.annotation)
+
+    @cached_property
     def keys(self) -> list[str]:
         keys = [self.partition_by] if isinstance(self.partition_by, str) else self.partition_by
         return [] if keys is None else _names("partition_by", keys)
@@ -212,6 +244,9 @@ class UDTF(TableFunction):
         return [*self.keys, *(name for name, _ in self.order)]
 
     def _complete(self) -> None:
+        self._set("relationships", declared_relationships(self.relationships))
+        if SKIPPED in self.relationships:
+            raise ValueError(f"The relationship {SKIPPED!r} is the processor's own; pick another")
         if self.keys and self.partition_by_indexed_column is not None:
             raise ValueError("Give partition_by or partition_by_indexed_column, not both")
         if self.partition_by_indexed_column is not None:
@@ -312,6 +347,13 @@ class ScalarUDTF(TableFunction):
             return None
 
 
+def joined_outputs(run: Partitioned | RowRun) -> Iterator[Joined]:
+    """A run's outputs, with no regard to partitions."""
+    if isinstance(run, Partitioned):
+        return or_empty(joined(run.results()), run.schema)
+    return iter([Joined(MAIN, run.schema, run.batches())])
+
+
 def _names(option: str, given: Any) -> list[str]:
     if not (
         isinstance(given, list | tuple)
@@ -322,10 +364,6 @@ def _names(option: str, given: Any) -> list[str]:
     if len(set(given)) < len(given):
         raise ValueError(f"{option} names a column twice: {given!r}")
     return list(given)
-
-
-def _is_table(value: Any) -> bool:
-    return hasattr(value, "__arrow_c_stream__") and not isinstance(value, pa.ChunkedArray)
 
 
 def _fresh(value: Any) -> Any:

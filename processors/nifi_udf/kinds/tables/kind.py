@@ -11,9 +11,10 @@ from nifi_udf.core.udf import Udf
 from nifi_udf.kinds.kind import Kind, version_of
 from nifi_udf.kinds.merged import FAILED_MEMBERS, LIMITS
 from nifi_udf.kinds.tables.functions import ScalarUDTF, TableFunction
-from nifi_udf.kinds.tables.outputs import SKIPPED, Transform
+from nifi_udf.kinds.tables.outputs import Transform
 from nifi_udf.kinds.tables.parallel.scheduling import Scheduler
 from nifi_udf.kinds.tables.properties import OUTPUT_FLOWFILES, PER_PARTITION, PROPERTIES
+from nifi_udf.kinds.tables.results import SKIPPED
 from nifi_udf.kinds.tables.versions import fingerprint
 from nifi_udf.scripts.catalog import Catalog, Function
 from nifi_udf.scripts.loading import Script
@@ -28,7 +29,7 @@ def build(script: Script, settings: Settings) -> Udf:
             raise ScriptError(
                 f"it is for the processor {udtf.processor}, not TableUDF"
                 if udtf
-                else "decorate it with @udtf(output_schema=...) or @scalar_udtf"
+                else "decorate it with @udtf or @scalar_udtf"
             )
         if settings[OUTPUT_FLOWFILES] == PER_PARTITION and not udtf.is_partitioned:
             raise ScriptError(f"it has no partition_by, which {PER_PARTITION!r} needs")
@@ -49,7 +50,7 @@ def build(script: Script, settings: Settings) -> Udf:
         call=Transform(udtf, arguments, settings, script.files, function.location, scheduler),
         location=function.location,
         files=script.files,
-        relationships=(SKIPPED,),
+        relationships=(SKIPPED, *udtf.relationships),
         splits_inputs=scheduler.pool is not None,
     )
 

@@ -2,8 +2,8 @@
 
 import functools
 import logging
-from collections.abc import Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -18,19 +18,20 @@ from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import SUCCESS, Input
 from nifi_udf.formats.arrays.spellings import Conventions
 from nifi_udf.formats.common import Options
+from nifi_udf.formats.files import COMPRESSED, compressed
 from nifi_udf.formats.hive import with_folder_columns
 from nifi_udf.formats.table import Table
 from nifi_udf.formats.totals import DROP, KEEP
 from nifi_udf.kinds.merged import SIZE_LIMIT, Members
 from nifi_udf.kinds.tables import properties
-from nifi_udf.kinds.tables.functions import UDTF, TableFunction
+from nifi_udf.kinds.tables.functions import UDTF, TableFunction, joined_outputs
 from nifi_udf.kinds.tables.hints import Hints
 from nifi_udf.kinds.tables.parallel.scheduling import Scheduler, TableTasks
 from nifi_udf.kinds.tables.parallel.tasks import TaskRunner
 from nifi_udf.kinds.tables.partitions import Partitioned
+from nifi_udf.kinds.tables.results import SKIPPED, Destination, Joined, joined, or_empty
 from nifi_udf.kinds.tables.skips import Skips
 
-SKIPPED = "skipped"
 SKIPPED_ROWS, SKIPPED_PARTITIONS = "udf.skipped.count", "udf.skipped.partitions"
 
 _SMALL_BYTES = 64 << 10
@@ -39,37 +40,52 @@ _WRITTEN_AS = {
     formats.MIXED: formats.CSV,
     formats.LANCE: formats.PARQUET,
 }
+_OF_A_TABLE = dict.fromkeys(("mime.type", "record.count", "avro.schema"))
 _types = functools.lru_cache(16)(properties.INPUT_SCHEMA.read)
 _log = logging.getLogger("nifi_udf")
 
 
 @dataclass(frozen=True)
 class Writer:
-    """Makes outputs of one input, in one format."""
+    """Makes outputs of one input, in `format` unless their filename says otherwise."""
 
     format: formats.Format
     options: Options
     flowfile: FlowFile
+    given: formats.Format
+    table: Table
 
-    def output(
-        self,
-        schema: pa.Schema,
-        batches: Iterable[pa.RecordBatch],
-        attributes: Mapping[str, Any],
-        relationship: str = SUCCESS,
-    ) -> Output:
-        own = {"mime.type": self.format.mime_types[0], "record.count": 0, **attributes}
+    def output(self, joined: Joined) -> Output:
+        output, own = joined.output(), dict[str, Any]()
+        if not joined.destination.is_table:
+            stale = _OF_A_TABLE if output.content is not None else {}
+            return replace(output, attributes={**stale, **(output.attributes or {})})
         if "avro.schema" in self.flowfile.attributes:  # NiFi's readers would go by the old one
             own["avro.schema"] = None
+        name, options = output.filename or "", self.options._replace(attributes=own)
+        wanted = (name and formats.named(name)) or self.format
+        if wanted.module == self.given.module:
+            options = options._replace(input=self.table)
+        if COMPRESSED.sub("", name).lower().endswith(".tsv"):
+            options = options._replace(separator="\t")
 
         def counted() -> Iterator[pa.RecordBatch]:
-            for batch in batches:
+            for batch in joined.batches:
                 own["record.count"] += batch.num_rows
                 yield batch
 
-        content = self.format.write(schema, counted(), self.options._replace(attributes=own))
-        filename = self.format.renamed(self.flowfile.filename)
-        return Output(content, own, filename=filename, relationship=relationship)
+        own |= {"mime.type": wanted.mime_types[0], "record.count": 0}
+        content = compressed(wanted.write(joined.schema, counted(), options), name, own)
+        own |= {k: v for k, v in (output.attributes or {}).items() if k != "record.count"}
+        filename = name or wanted.renamed(self.flowfile.filename)
+        return Output(content, own, filename=filename, relationship=output.relationship)
+
+    def pass_on_to(self, wanted: formats.Format) -> None:
+        """Tell the table how a format takes the columns that no function has changed."""
+        table = self.table
+        table.verbatim = wanted is formats.CSV
+        table.takes_digits = wanted in (formats.CSV, formats.JSON, formats.JSON_LINES)
+        table.original = table.stored.original if wanted.module == self.given.module else None
 
 
 @dataclass(frozen=True)
@@ -82,8 +98,9 @@ class Transform:
     scheduler: Scheduler
 
     def __call__(self, item: Input) -> OutputSet:
-        counts: dict[str, Any] = {}
-        return OutputSet(self._outputs(item, counts), self._per_partition, counts)
+        every = OutputSet((), self._per_partition)
+        every.outputs = self._outputs(item, every)
+        return every
 
     def task_runner(self) -> TaskRunner:
         return TaskRunner(self.udtf, self.arguments, self._describe)
@@ -95,16 +112,16 @@ class Transform:
     def _per_partition(self) -> bool:
         return bool(self._set[properties.OUTPUT_FLOWFILES.name] == properties.PER_PARTITION)
 
-    def _outputs(self, item: Input, counts: dict[str, Any]) -> Iterator[Output]:
+    def _outputs(self, item: Input, every: OutputSet) -> Iterator[Output]:
         self.scheduler.check()
+        counts = every.attributes
         secrets = self.settings.secrets(item.evaluated)
         skips = Skips(lambda e: self._describe(e).fit_to_show(secrets))
         members = Members(item.flowfile, self.settings)
         table, writer = self._open(item, members, skips)
         counts |= members.left_out()
-        table.verbatim = writer.format is formats.CSV
-        table.takes_digits = writer.format in (formats.CSV, formats.JSON, formats.JSON_LINES)
-        table.original = table.stored.original if writer.options.input else None
+        # A udtf's Outputs may ask for the input's format, whatever Output Format is.
+        writer.pass_on_to(writer.given if isinstance(self.udtf, UDTF) else writer.format)
         arguments = {
             # Only the processes that call the function open its resources.
             name: None if self.scheduler.pool and type(source) is ResourceValue else source(item)
@@ -117,9 +134,14 @@ class Transform:
             )
         run = self.udtf.run(arguments, table, skips, tasks)
         if isinstance(run, Partitioned) and self._per_partition:
-            yield from _by_partition(run, table, writer)
+            outputs = _by_partition(run)
         else:
-            yield writer.output(run.schema, _explained(run.batches(), table), {})
+            outputs = joined_outputs(run)
+        successes = 0
+        for each in _explained(outputs, table):
+            successes += each.destination.relationship == SUCCESS
+            yield writer.output(each._replace(batches=_explained(each.batches, table)))
+        every.split |= successes > 1
         skips.check_fractions(table)
         counts[SKIPPED_ROWS] = skips.row_count
         if self.udtf.is_partitioned:
@@ -131,7 +153,9 @@ class Transform:
             if self.udtf.policy.log_skips:
                 name, count = item.flowfile.filename, skips.row_count
                 _log.warning("Skipped %d rows of %r. The first error: %s", count, name, first)
-            yield writer.output(*skips.rows(table), first.attributes, SKIPPED)
+            writer.pass_on_to(writer.format)
+            aside = Destination(SKIPPED, tuple(first.attributes.items()))
+            yield writer.output(Joined(aside, *skips.rows(table)))
 
     @functools.cached_property
     def _set(self) -> dict[str, Any]:
@@ -185,21 +209,21 @@ class Transform:
         cells = settings[properties.INDEX_CELLS.name]
         table = Table(stored, options.types, conventions, cells, alone)
         wanted = settings[properties.OUTPUT_FORMAT.name] or _WRITTEN_AS.get(given, given)
-        if wanted.module == given.module:
-            options = options._replace(input=table)
-        return table, Writer(wanted, options, item.flowfile)
+        return table, Writer(wanted, options, item.flowfile, given, table)
 
 
-def _by_partition(run: Partitioned, table: Table, writer: Writer) -> Iterator[Output]:
-    """An output for each partition that has rows, or else one that only has the schema."""
-    empty = True
-    for index, batches in _explained(run.results(), table):
-        if any(batch.num_rows for batch in batches):
-            empty = False
-            (key,) = run.keys.slice(index, 1).to_pylist()
-            yield writer.output(run.schema, batches, {f"partition.{k}": v for k, v in key.items()})
-    if empty:
-        yield writer.output(run.schema, [], {})
+def _by_partition(run: Partitioned) -> Iterator[Joined]:
+    """Each partition's outputs, with its key. A table with no rows gives none."""
+
+    def outputs() -> Iterator[Joined]:
+        for index, results in run.by_partition():
+            for each in joined(result for result in results if result[1].num_rows):
+                (key,) = run.keys.slice(index, 1).to_pylist()
+                named = tuple((f"partition.{name}", value) for name, value in key.items())
+                own = named + each.destination.attributes
+                yield each._replace(destination=each.destination._replace(attributes=own))
+
+    return or_empty(outputs(), run.schema)
 
 
 def _explained(results: Iterator[Any], table: Table) -> Iterator[Any]:

@@ -3,15 +3,17 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
 
+from nifi_udf.formats import frames
 from nifi_udf.formats.arrays.columns import resolve
 from nifi_udf.formats.arrays.text import in_microseconds
-from nifi_udf.formats.arrays.unsettled import Unsettled, refuse_unsettled
+from nifi_udf.formats.arrays.unsettled import refuse_unsettled
 from nifi_udf.formats.batches import rebatched
+from nifi_udf.formats.frames.doubts import Doubts
 from nifi_udf.formats.table import Partition, Table
 
 ROW_ID = "_rowid"
@@ -31,6 +33,7 @@ class Source:
     _offset: int = 0
     _limit: int | None = None
     _row_id: bool = False
+    _doubts: Doubts = field(default_factory=Doubts)
 
     def select(self, columns: Sequence[str]) -> "Source":
         if isinstance(columns, str) or not columns:
@@ -66,18 +69,13 @@ class Source:
     def to_batches(self, batch_size: int | None = None) -> Iterator[pa.RecordBatch]:
         is_all = self._is_whole and self._selected is None
         batches = self._table.batches(self._offered) if is_all else self._window()
+        batches = map(self._doubts.noted, batches)
         if batch_size is None:
             return batches
         return rebatched(batches, _count("batch_size", batch_size, least=1))
 
     def to_arrow(self) -> pa.Table:
-        if not self._is_whole:
-            return pa.Table.from_batches(self._window(), self.schema)
-        if self._selected is not None:
-            return self._table.load(self._columns()).rename_columns(list(self._selected))
-        if isinstance(self._table, Partition):
-            return self._table.rows
-        return self._table.load(self._offered)
+        return self._doubts.watched(self._loaded())
 
     def to_list(self) -> list[dict[str, Any]]:
         table = self.to_arrow()
@@ -86,20 +84,13 @@ class Source:
         return rows
 
     def to_pandas(self) -> Any:
-        table = self.to_arrow()
-        frame = table.to_pandas()
-        for field in table.schema:
-            if isinstance(field.type, Unsettled):
-                frame[field.name] = table[field.name].to_pylist()
-        return frame
+        return frames.library("pandas").with_numpy_types(self.to_arrow())
 
     def to_polars(self) -> Any:
-        import polars  # the script's own requirement
-
-        return polars.from_arrow(self._settled())
+        return frames.library("polars").from_arrow(self.to_arrow(), self._doubts)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._settled().__arrow_c_stream__(requested_schema)
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     def __repr__(self) -> str:
         return f"Source({', '.join(self._selected or self._offered)})"
@@ -108,11 +99,14 @@ class Source:
     def _is_whole(self) -> bool:
         return not (self._conditions or self._offset or self._limit is not None or self._row_id)
 
-    def _settled(self) -> pa.Table:
-        """For another library, in which we can't see what is used."""
-        table = self.to_arrow()
-        refuse_unsettled(*table.schema.types)
-        return table
+    def _loaded(self) -> pa.Table:
+        if not self._is_whole:
+            return pa.Table.from_batches(self._window(), self.schema)
+        if self._selected is not None:
+            return self._table.load(self._columns()).rename_columns(list(self._selected))
+        if isinstance(self._table, Partition):
+            return self._table.rows
+        return self._table.load(self._offered)
 
     def _columns(self) -> Sequence[str]:
         return self._offered if self._selected is None else resolve(self._selected, self._offered)

@@ -11,7 +11,7 @@ from typing import Any
 
 import diskcache
 
-LAYOUT = "v2"  # a value is the SHA-256 of its key and result, and that result as an Arrow stream
+LAYOUT = "v2"  # a value is the SHA-256 of its key and result, and that result as Arrow streams
 
 _log = logging.getLogger("nifi_udf")
 

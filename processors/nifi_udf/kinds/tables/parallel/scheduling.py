@@ -11,11 +11,12 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from nifi_udf.calling.attempts import Skipped
 from nifi_udf.core.errors import Relayed, ScriptError
 from nifi_udf.core.flowfile import FlowFile
-from nifi_udf.core.policy import SkipRule
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input, Udf
+from nifi_udf.formats.overflow import packed, unpacked
 from nifi_udf.formats.table import Partition, Table
 from nifi_udf.kinds.tables import properties
 from nifi_udf.kinds.tables.functions import TableFunction
@@ -25,9 +26,9 @@ from nifi_udf.kinds.tables.parallel.tasks import (
     Task,
     TaskContext,
     TaskResult,
-    packed,
-    unpacked,
 )
+from nifi_udf.kinds.tables.partitions import Computed
+from nifi_udf.kinds.tables.results import unpack
 from nifi_udf.kinds.tables.rows import FAILED_ROW, ROWS_PER_STEP, Children
 from nifi_udf.scripts.imports import own_files
 from nifi_udf.scripts.loading import Script
@@ -104,15 +105,13 @@ class TableTasks:
     table: Table
     _cancelled: threading.Event = field(default_factory=threading.Event)
 
-    def partitions(
-        self, parts: Iterable[Partition]
-    ) -> Iterator[tuple[Partition, list[pa.RecordBatch] | tuple[SkipRule, Exception]]]:
+    def partitions(self, parts: Iterable[Partition]) -> Iterator[tuple[Partition, Computed]]:
         """Each partition's result, or why it is skipped."""
         for part, result in self._results((p, _one_batch(p.rows), p.row_ids) for p in parts):
             if result.skip and result.failure:
-                yield part, (result.skip, Relayed(result.failure))
+                yield part, Skipped(result.skip, Relayed(result.failure))
             else:
-                yield part, unpacked(result.rows)
+                yield part, unpack(result.rows)
 
     def children(
         self, steps: Iterable[tuple[T, pa.RecordBatch, int]]
@@ -154,8 +153,9 @@ class TableTasks:
         if cache:
             key = _digest(self._identity, task.rows)
             key_with_ids = _digest(key.encode(), task.row_ids)
-            if cached := cache.get(key) or cache.get(key_with_ids):
-                return functools.partial(TaskResult, cached)
+            for cached in map(cache.get, (key, key_with_ids)):
+                if cached is not None:  # no results are no bytes
+                    return functools.partial(TaskResult, cached)
         wait = pool.submit(task, self._cancelled) if pool else functools.partial(self.compute, task)
 
         def finish() -> TaskResult:

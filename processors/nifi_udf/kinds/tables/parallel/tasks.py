@@ -4,21 +4,22 @@ import atexit
 import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 import pyarrow as pa
 
-from nifi_udf.calling.attempts import Skipped, attempts
+from nifi_udf.calling.attempts import Skipped
 from nifi_udf.core.errors import Failure, UdfError, Unavailable
 from nifi_udf.core.masking import masked
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import CodeByFile, Input, Udf
+from nifi_udf.formats.overflow import packed, unpacked
 from nifi_udf.formats.table import Partition
-from nifi_udf.kinds.tables import partitions
+from nifi_udf.kinds.tables import partitions, results
 from nifi_udf.kinds.tables.functions import UDTF
 from nifi_udf.kinds.tables.hints import Hints
 from nifi_udf.kinds.tables.rows import FAILED_ROW, Compute
@@ -51,19 +52,6 @@ class TaskResult(NamedTuple):
     failure: Failure | None = None
     skip: SkipRule | None = None  # under which `failure` skips the partition
     failed_row: int | None = None
-
-
-def packed(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> bytes:
-    """The batches as an Arrow stream. A pickle of a slice would hold the whole table."""
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, schema) as writer:
-        for batch in batches:
-            writer.write_batch(batch)
-    return bytes(sink.getvalue())
-
-
-def unpacked(data: bytes) -> list[pa.RecordBatch]:
-    return list(pa.ipc.open_stream(data))
 
 
 class _Watched(Partition):
@@ -104,10 +92,10 @@ class TaskRunner:
     def _compute(self, context: TaskContext, partition: _Watched) -> TaskResult:
         udtf, arguments = self._udtf, self._values(context)
         try:
-            batches = attempts(partitions.compute, udtf.policy)(udtf, arguments, partition)
+            given = partitions.compute(udtf, arguments, partition, partition.rows.schema.names)
         except Skipped as skipped:
             return TaskResult(failure=self._describe(skipped.error), skip=skipped.rule)
-        return TaskResult(packed(udtf.output_schema, batches), partition.uses_row_ids)
+        return TaskResult(results.pack(given), partition.uses_row_ids)
 
     def _expand(self, context: TaskContext, parents: pa.RecordBatch, first_id: int) -> TaskResult:
         if context.identifier not in self._expanders:

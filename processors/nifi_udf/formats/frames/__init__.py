@@ -1,0 +1,61 @@
+"""Between Arrow and the tables of pandas, Polars and DuckDB, each imported only when needed."""
+
+import functools
+import importlib
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from nifi_udf.core.errors import ResultError
+from nifi_udf.core.output import unless_failure
+from nifi_udf.formats.frames.doubts import Doubts
+
+_LIBRARIES = ("pandas", "polars", "duckdb")
+
+
+def is_table(value: Any) -> bool:
+    if hasattr(value, "__arrow_c_stream__"):
+        return not isinstance(value, pa.ChunkedArray)
+    return _library_of(value) is not None and type(value).__name__.endswith("Frame")
+
+
+def batches_of(table: Any, doubts: Doubts | None = None) -> Iterator[pa.RecordBatch]:
+    """Any library's table as batches. There is at least one, to show the schema."""
+    if isinstance(table, pa.RecordBatch):
+        return iter([table])
+    if not is_table(unless_failure(table)):
+        raise ResultError(
+            f"A table function gave a {type(table).__name__}; give a RecordBatch, a Table or a "
+            "DataFrame, such as pa.RecordBatch.from_pydict({...})"
+        )
+    if not isinstance(table, pa.Table) and (name := _library_of(table)):
+        table = library(name).to_arrow(table, doubts or Doubts())
+    if isinstance(table, pa.Table):
+        return _at_least_one(iter(table.to_batches()), table.schema)
+    is_reader = isinstance(table, pa.RecordBatchReader)  # whose errors then keep their type
+    reader = table if is_reader else pa.RecordBatchReader.from_stream(table)
+    return _at_least_one(iter(reader), reader.schema)
+
+
+def labelled(table: Any) -> Any:
+    """For a result with no declared columns, so that `batches_of` drops no labels of its rows."""
+    is_pandas = hasattr(table, "index") and _library_of(table) == "pandas" and is_table(table)
+    return library("pandas").labelled(table) if is_pandas else table
+
+
+@functools.cache
+def library(name: str) -> Any:
+    """Our module for it, which has `from_arrow` and `to_arrow`."""
+    return importlib.import_module(f"{__name__}.{name}")
+
+
+def _library_of(value: object) -> str | None:
+    packages = (each.__module__.partition(".")[0].lstrip("_") for each in type(value).__mro__)
+    return next((each for each in packages if each in _LIBRARIES), None)
+
+
+def _at_least_one(batches: Iterator[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    first = next(batches, None)
+    yield pa.RecordBatch.from_pylist([], schema) if first is None else first
+    yield from batches

@@ -1,0 +1,86 @@
+"""pandas frames, in types that give each column back as it came."""
+
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import types
+
+from nifi_udf.core.errors import ResultError
+from nifi_udf.formats.arrays.casting import is_text
+from nifi_udf.formats.arrays.unsettled import Unsettled, from_values
+from nifi_udf.formats.frames.doubts import Doubts
+
+_NULLABLE = {
+    pa.type_for_alias(name.lower()): pd.api.types.pandas_dtype(name)
+    for bits in (8, 16, 32, 64)
+    for name in (f"Int{bits}", f"UInt{bits}")
+} | {pa.bool_(): pd.BooleanDtype()}
+_NATIVE = types.is_floating, is_text, types.is_timestamp, types.is_duration, types.is_null
+_AS_TEXT = pd.PeriodDtype, pd.IntervalDtype  # which `to_period` and `cut` give
+
+
+def from_arrow(table: pa.Table) -> Any:
+    """A column's type doesn't depend on whether it has a null."""
+    return table.to_pandas(types_mapper=_dtype, ignore_metadata=True)
+
+
+def with_numpy_types(table: pa.Table) -> Any:
+    """As Arrow converts it, but that integers with a null don't become floats."""
+    frame = table.to_pandas()
+    for name, values in zip(table.schema.names, table.columns, strict=True):
+        if values.null_count and types.is_integer(values.type):
+            frame[name] = _NULLABLE[values.type].__from_arrow__(values)
+    return frame
+
+
+def labelled(frame: Any) -> Any:
+    """Names an index that does more than number the rows, as that of `describe` does."""
+    index = frame.index
+    if index.names != [None] or pd.api.types.is_integer_dtype(index) or index.empty:
+        return frame
+    return frame.rename_axis("index")
+
+
+def to_arrow(frame: Any, doubts: Doubts) -> pa.Table:
+    if isinstance(frame, pd.Series):
+        frame = frame.to_frame("value" if frame.name is None else frame.name)
+    names = list(map(_name, frame.columns))
+    columns = [values for _, values in frame.items()]
+    for level in reversed(range(frame.index.nlevels)):
+        labels = frame.index.get_level_values(level)
+        name = _name(labels.name)
+        is_column = name in names and pd.Index(columns[names.index(name)]).equals(labels)
+        if labels.name is not None and not is_column:
+            names, columns = [name, *names], [labels, *columns]
+    return pa.table([_array(*each, doubts) for each in zip(names, columns, strict=True)], names)
+
+
+def _dtype(kind: pa.DataType) -> Any:
+    if isinstance(kind, Unsettled):
+        return kind.to_pandas_dtype()
+    if any(test(kind) for test in _NATIVE):
+        return None
+    return _NULLABLE.get(kind) or pd.ArrowDtype(kind)
+
+
+def _name(label: Any) -> str:
+    """`agg` and `pivot` label a column with a tuple."""
+    return "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+
+
+def _array(name: str, values: Any, doubts: Doubts) -> pa.Array:
+    if doubts.reasons and values.dtype == object and (carried := from_values(values)) is not None:
+        return carried
+    if isinstance(getattr(values.dtype, "categories", values).dtype, _AS_TEXT):
+        return pa.array([None if pd.isna(each) else str(each) for each in values], pa.string())
+    try:
+        array = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError) as error:
+        raise ResultError(
+            f"The column {name!r} has values of unlike types ({str(error)[:200]}); give it one "
+            "type, as with astype"
+        ) from None
+    if values.dtype == object and types.is_decimal128(array.type):  # sized for just these values
+        return array.cast(pa.decimal128(38, array.type.scale))
+    return array

@@ -1,0 +1,60 @@
+"""Polars frames. An unsettled column holds objects, on which Polars computes nothing."""
+
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from nifi_udf.core.errors import ResultError
+from nifi_udf.formats.arrays.unsettled import Unsettled, Value, from_values, texts_of
+from nifi_udf.formats.frames.doubts import Doubts
+
+
+def from_arrow(table: pa.Table, doubts: Doubts) -> Any:
+    unsettled = [field.name for field in table.schema if isinstance(field.type, Unsettled)]
+    frame = pl.from_arrow(table.drop_columns(unsettled))
+    if not unsettled:
+        return frame
+    columns = {each.name: each for each in frame}
+    columns |= {name: _objects(name, table[name], doubts) for name in unsettled}
+    return pl.DataFrame([columns[name] for name in table.schema.names])
+
+
+def to_arrow(frame: Any, doubts: Doubts) -> pa.Table:
+    if isinstance(frame, pl.LazyFrame):
+        frame = frame.collect()
+    elif isinstance(frame, pl.Series):
+        frame = frame.to_frame(frame.name or "value")
+    arrays = [_texts(s, doubts) if s.dtype == pl.Object else s.to_arrow() for s in frame]
+    return pa.table(arrays, names=frame.columns)
+
+
+def _objects(name: str, values: pa.ChunkedArray, doubts: Doubts) -> Any:
+    class Watched(Value):
+        """Notes the uses in which Polars would swallow an error."""
+
+        __slots__ = ()
+        __hash__ = Value._refuse
+
+        def __eq__(self, other: object) -> bool:  # type: ignore[override]
+            doubts.used = name
+            return False
+
+        def __repr__(self) -> str:  # type: ignore[override]
+            doubts.used = name
+            return "in doubt"
+
+    reason = values.type.reason
+    pairs = zip(texts_of(values).to_pylist(), values.is_null().to_pylist(), strict=True)
+    objects = [None if is_null else Watched(reason, text) for text, is_null in pairs]
+    return pl.Series(name, objects, dtype=pl.Object)
+
+
+def _texts(objects: Any, doubts: Doubts) -> pa.Array:
+    if (values := from_values(objects.to_list())) is not None:
+        return values
+    if objects.null_count() < len(objects):
+        raise ResultError(f"The column {objects.name!r} holds Python objects; give it a type")
+    if len(objects) and doubts.has_values:  # a frame's `max` and the like make null of objects
+        raise doubts.refusal(objects.name)
+    return pa.nulls(len(objects), pa.string())
