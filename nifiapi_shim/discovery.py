@@ -99,17 +99,17 @@ def _inspect(file: Path, source: bytes) -> Module:
             file, getattr(error, "lineno", None) or 1, f"NiFi can't parse this file: {error}"
         )
         return Module((), (problem,))
-    listed = []
+    by_name = {}  # of a class that is defined twice, the last counts
     found: list[Finding] = []
     try:
         for node in _classes(tree):
             if _is_processor(node):
-                listed.append(_listing(file, node))
+                by_name[node.name] = _listing(file, node)
                 found += _dependency_findings(file, node)
     except _Ignored as ignored:
         problem = Finding(file, ignored.line, f"NiFi ignores this file: {ignored.reason}")
         return Module((), (problem,))
-    if len(listed) > 1:
+    if len(listed := list(by_name.values())) > 1:
         first = min(each.name for each in listed)
         message = f"NiFi lists each processor here but runs {first} for all; give each a file"
         found.append(Finding(file, listed[1].line, message))

@@ -5,7 +5,7 @@ from typing import Any
 
 from nifiapi_shim.java import bridge
 from nifiapi_shim.java.errors import JavaError
-from nifiapi_shim.java.objects import Binding, JavaObject, to_java
+from nifiapi_shim.java.objects import JavaObject, to_java
 
 
 class HashMap(JavaObject, MutableMapping[Any, Any]):
@@ -65,13 +65,8 @@ class HashMap(JavaObject, MutableMapping[Any, Any]):
 
 
 class UnmodifiableMap(HashMap):
-    def __init__(self, entries: dict[str, str], binding: Binding) -> None:
+    def __init__(self, entries: dict[str, str]) -> None:
         self._entries = entries
-        self._binding = binding
-
-    def _read(self) -> dict[Any, Any]:
-        self._binding.check()
-        return self._entries
 
     def _write(self) -> dict[Any, Any]:
         raise JavaError("java.lang.UnsupportedOperationException", "the map is unmodifiable")

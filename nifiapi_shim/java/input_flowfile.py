@@ -13,12 +13,10 @@ LARGEST_ARRAY = 2**31 - 1
 
 
 class BufferedReader(JavaObject):
-    def __init__(self, stream: BinaryIO, binding: Binding) -> None:
+    def __init__(self, stream: BinaryIO) -> None:
         self._text = io.TextIOWrapper(stream, encoding="utf-8", errors="replace")
-        self._binding = binding
 
     def readLine(self) -> str | None:
-        self._binding.check()
         if self._text.closed:
             raise JavaError("java.io.IOException", "Stream closed")
         line = self._text.readline()
@@ -41,7 +39,7 @@ class AttributeMap(JavaObject):
 
     def getAttributes(self) -> UnmodifiableMap:
         self._binding.check()
-        return UnmodifiableMap(self._flowfile.attributes, self._binding)
+        return UnmodifiableMap(self._flowfile.attributes)
 
 
 class InputFlowFile(AttributeMap):
@@ -59,7 +57,7 @@ class InputFlowFile(AttributeMap):
     def getContentsAsReader(self) -> BufferedReader:
         self._binding.check()
         self._close_reader()
-        self._reader = BufferedReader(self._session.read(self._flowfile), self._binding)
+        self._reader = BufferedReader(self._session.read(self._flowfile))
         return self._reader
 
     def getSize(self) -> int:

@@ -35,7 +35,7 @@ class JavaObject:
 
 
 class Binding:
-    """The life of the Java objects of one call: NiFi forgets them when the call ends."""
+    """The life of a call's arguments. What their methods gave lasts while Python holds it."""
 
     alive = True
 

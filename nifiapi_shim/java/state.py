@@ -6,7 +6,7 @@ from typing import Any
 from nifiapi_shim.java.containers import HashMap, UnmodifiableMap
 from nifiapi_shim.java.errors import CLASS_CAST, JavaError
 from nifiapi_shim.java.library import Optional
-from nifiapi_shim.java.objects import Binding, JavaObject, to_java
+from nifiapi_shim.java.objects import JavaObject, to_java
 
 MAX_TEXT_BYTES = 65_535
 MAX_CLUSTER_BYTES = 1_048_575  # ZooKeeper's default
@@ -24,7 +24,7 @@ class StateMap(JavaObject):
         return self._entries.get(to_java(key))
 
     def toMap(self) -> UnmodifiableMap:
-        return UnmodifiableMap(self._entries, Binding())
+        return UnmodifiableMap(self._entries)
 
 
 class _Store:

@@ -59,9 +59,9 @@ def test_attributes_are_an_unmodifiable_java_map(in_transform):
 
 def test_the_input_is_unbound_after_its_call(in_transform):
     flowfile, attributes = in_transform(lambda _, flowfile: (flowfile, flowfile.getAttributes()))
-    for use in flowfile.getSize, attributes.size:
-        with pytest.raises(Py4JError, match="Target Object ID does not exist"):
-            use()
+    with pytest.raises(Py4JError, match="Target Object ID does not exist"):
+        flowfile.getSize()
+    assert attributes["city"] == "Zürich"
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,8 @@ EDITS = {
     "NoKeywords": (", **kwargs", ""),
     "Abstract": ("def create", "def make"),
     "RaisesOnImport": ("# imports", "1 / 0"),
+    "DefinedTwice": ("# imports", SOUND.replace("def create", "def make")),
+    "BrokenTheSecondTime": ("return None\n", "return None\n" + SOUND.replace("create", "make")),
     "pack/Helped": ("# imports", "import first"),
     "pack/Relative": ("# imports", "from . import first"),
     "pack/ImportsDeep": ("# imports", "import deep"),

@@ -18,6 +18,7 @@ RESULTS = [
     "Result('success', {'uuid': 'mine', 'a': None})",
     "Result('failure', {'why': 'bad'}, 'lost')",
     "Result('original', {'b': '1'}, 'new')",
+    "Result('success', flowfile.getAttributes())",
     "1 / 0",
     "self.logger.warning('no such method')",
     "flowfile.getAttributes().put('a', 'b')",
@@ -170,6 +171,14 @@ def test_results(probe, outcomes, agree):
 
 def test_calls(probe, agree):
     agree(answers(probe("Scripted"), CALLS))
+
+
+def test_what_outlives_a_call(probe, agree):
+    runner = probe("Scripted")
+    keep = "(flowfile, flowfile.getAttributes(), flowfile.getContentsAsReader())"
+    uses = ["self.kept[0].getSize()", "self.kept[1].get('a')", "self.kept[2].readLine()"]
+    runner.enqueue("x", {"code": f"setattr(self, 'kept', {keep}) or Result('other')", "a": "old"})
+    agree(answers(runner, uses))
 
 
 def test_round_trips(probe, agree):
