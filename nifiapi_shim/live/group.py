@@ -22,6 +22,7 @@ from nifiapi_shim.live.components import (
 from nifiapi_shim.live.errors import NiFiError
 from nifiapi_shim.live.rest import REVISION, Json
 from nifiapi_shim.live.waiting import wait_for
+from nifiapi_shim.records.names import name_among
 
 C = TypeVar("C", bound=Component)
 FIFO = "org.apache.nifi.prioritizer.FirstInFirstOutPrioritizer"
@@ -88,8 +89,11 @@ class Group(Component):
 
     def add_service(self, type_name: str, properties: Properties | None = None) -> Service:
         """Add a controller service, such as CSVReader, and enable it."""
-        full_name = self.rest.full_type_name(type_name)
-        service = self._add(Service, type=full_name, properties=property_values(properties or {}))
+        service = self._add(Service, type=self.rest.full_type_name(type_name))
+        if properties:
+            known = service.describe()["descriptors"]
+            named = {name_among(name, known): value for name, value in properties.items()}
+            service.update(properties=property_values(named))
         service.enable()
         return service
 

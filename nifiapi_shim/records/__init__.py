@@ -1,1 +1,1 @@
-"""NiFi's record readers and writers, for RecordTransform."""
+"""NiFi's record readers and writers."""

@@ -1,44 +1,88 @@
-"""AvroReader and AvroRecordSetWriter, with the schema in the content."""
+"""AvroReader and AvroRecordSetWriter."""
 
 import functools
 import io
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from decimal import ROUND_HALF_UP, Context, Decimal
+from typing import Any, ClassVar
 
 import fastavro
 
-from nifiapi_shim.java.errors import NotEmulated
-from nifiapi_shim.records import schema
-from nifiapi_shim.records.schema import Array, Row, Struct, Type
+from nifiapi_shim.java.errors import JavaError
+from nifiapi_shim.records import avro_schema, settings
+from nifiapi_shim.records.schema import Array, Digits, Map, Row, Struct, Type, malformed
+from nifiapi_shim.records.settings import BY_TEXT, STRATEGY, WRITE_STRATEGY, Attributes
+from nifiapi_shim.records.values import coerce, in_milliseconds, option_for
+
+EMBEDDED = "avro-embedded"
 
 
-class Reader:
-    def __init__(self, properties: Mapping[str, str]) -> None:
-        schema.refuse_others(properties, {})
+class Reader(settings.Reader):
+    emulated: ClassVar = {STRATEGY: ("embedded-avro-schema", BY_TEXT)}
 
-    def read(self, content: bytes) -> tuple[Struct, list[Row]]:
+    def read(self, content: bytes, attributes: Attributes) -> tuple[Struct, list[Row]]:
+        record, stream = self._explicit_schema(attributes), io.BytesIO(content)
+        rows: list[Any] = []
         try:
-            file = fastavro.reader(io.BytesIO(content))
-            rows = list(file)
-        except (ValueError, EOFError) as error:
-            raise schema.malformed(error) from None
-        if not isinstance(record := _from_avro(file.writer_schema), Struct):
-            raise NotEmulated("an Avro file of values that are not records")
-        return record, [_in_hash_order(schema.coerce(row, record)) for row in rows]
+            if record and not fastavro.is_avro(io.BytesIO(content)):
+                while stream.tell() < len(content):
+                    rows.append(fastavro.schemaless_reader(stream, avro_schema.of(record)))
+            else:
+                rows += (file := fastavro.reader(stream))
+                embedded = avro_schema.parse(file.metadata["avro.schema"])
+                if record and (record.name, record) != (embedded.name, embedded):
+                    raise ValueError("Explicit schema does not match embedded schema")
+                record = record or embedded
+        except (ValueError, EOFError, LookupError) as error:
+            raise malformed(error) from None
+        return record, [_in_hash_order(coerce(in_milliseconds(row), record)) for row in rows]
 
 
-class Writer:
+class Writer(settings.Writer):
+    emulated: ClassVar = settings.Writer.common | {
+        WRITE_STRATEGY: (EMBEDDED, *settings.Writer.common[WRITE_STRATEGY])
+    }
     mime_type = "application/avro-binary"
 
-    def __init__(self, properties: Mapping[str, str]) -> None:
-        schema.refuse_others(properties, {})
-
-    def write(self, record: Struct, rows: Sequence[Row]) -> bytes:
-        file = io.BytesIO()
-        names = itertools.chain(["nifiRecord"], (f"record{n}" for n in itertools.count(1)))
-        fastavro.writer(file, _to_avro(record, names), [schema.coerce(r, record) for r in rows])
+    def write(self, schema: Struct, rows: list[Row], attributes: Attributes) -> bytes:
+        file, avro = io.BytesIO(), avro_schema.of(schema)
+        renamed = ({avro_schema.valid_name(k): v for k, v in r.items()} for r in _fit(rows, schema))
+        try:
+            if self._values[WRITE_STRATEGY] == EMBEDDED:
+                fastavro.writer(file, avro, renamed, validator=True)
+            else:
+                for row in renamed:
+                    fastavro.schemaless_writer(file, avro, row)
+        except (ValueError, TypeError, fastavro.validation.ValidationError) as error:
+            raise JavaError(
+                "org.apache.avro.file.DataFileWriter$AppendWriteException", str(error)
+            ) from None
         return file.getvalue()
+
+
+def _fit(rows: list[Row], schema: Struct) -> list[Row]:
+    fitted = [coerce(in_milliseconds(row), schema) for row in rows]
+    return [
+        {name: _written(row[name], own) for name, own in schema.fields.items()} for row in fitted
+    ]
+
+
+def _written(value: Any, own: Type) -> Any:
+    match option_for(value, own) if value is not None and isinstance(own, tuple) else own, value:
+        case Struct(fields), dict():  # only the top level's fields are found under a new name
+            return {
+                k: _written(v, fields[k])
+                for k, v in value.items()
+                if avro_schema.valid_name(k) == k
+            }
+        case Map(inner), dict():
+            return {key: _written(each, inner) for key, each in value.items()}
+        case Array(element), list():
+            return [_written(each, element) for each in value]
+        case Digits(_, scale), Decimal():
+            return value.quantize(Decimal(10) ** -scale, ROUND_HALF_UP, Context(prec=1000))
+        case "bigint", int():
+            return str(value)
+    return value
 
 
 def _in_hash_order(value: Any) -> Any:
@@ -53,41 +97,4 @@ def _in_hash_order(value: Any) -> Any:
         code = functools.reduce(lambda code, each: (31 * code + ord(each)) % 2**32, name, 0)
         return (code ^ code >> 16) % buckets
 
-    return {name: _in_hash_order(value[name]) for name in sorted(value, key=bucket)}
-
-
-def _from_avro(avro: Any) -> Type:
-    match avro:
-        case {"logicalType": name}:
-            raise NotEmulated(f"Avro's logical type {name}")
-        case {"type": "record", "fields": fields}:
-            return Struct({each["name"]: _from_avro(each["type"]) for each in fields})
-        case {"type": "array", "items": items}:
-            return Array(_from_avro(items))
-        case {"type": "enum"}:
-            return "string"
-        case {"type": name}:
-            return _from_avro(name)
-        case list():
-            return schema.merge((), tuple(_from_avro(each) for each in avro if each != "null"))
-        case str() if avro in ("string", "boolean", *schema.NUMBERS):
-            return avro
-    raise NotEmulated(f"the Avro type {avro}")
-
-
-def _to_avro(own: Type, names: Iterator[str]) -> Any:
-    match own:
-        case Struct(fields):
-            return {
-                "type": "record",
-                "name": f"org.apache.nifi.{next(names)}",
-                "fields": [{"name": k, "type": _nullable(v, names)} for k, v in fields.items()],
-            }
-        case Array(element):
-            return {"type": "array", "items": _nullable(element, names)}
-    return own
-
-
-def _nullable(own: Type, names: Iterator[str]) -> list[Any]:
-    choices = (own or ("string",)) if isinstance(own, tuple) else (own,)
-    return [*(_to_avro(each, names) for each in choices), "null"]
+    return type(value)({k: _in_hash_order(value[k]) for k in sorted(value, key=bucket)})

@@ -1,5 +1,6 @@
 import io
 import json
+from decimal import Decimal
 
 import fastavro
 
@@ -27,11 +28,21 @@ CSV = {
     "quoted": 'a, b\r\n"x,""y""",  z \r\n\r\n"l1\nl2",w\\,v\r\n',
     "short row": "a,b\n1\n2,3\n",
     "byte order mark": "\ufeffa\n1\n",
+    "backslash": 'a,b\nDOM\\user,"C:\\dir\\new"\nx\\\\y,\\"\n',
     "header only": "a,b\n",
 }
+GIVEN = ("code", "read_as", "write_as")
+BY_TEXT = {"Schema Access Strategy": "schema-text-property"}
+MILLIS, MICROS = ({"type": "long", "logicalType": f"timestamp-{u}s"} for u in ("milli", "micro"))
+PRICE = {"type": "bytes", "logicalType": "decimal", "precision": 6, "scale": 2}
 
 
-def run(probe, reader, writer, inputs):
+def avro(*more, **types):
+    fields = [{"name": name, "type": kind} for name, kind in types.items()]
+    return {"type": "record", "name": "Row", "fields": [*fields, *more]}
+
+
+def run(probe, reader, writer, inputs, **given):
     services = {"Record Reader": reader, "Record Writer": writer}
     runner = probe(
         "ScriptedRecords",
@@ -39,7 +50,7 @@ def run(probe, reader, writer, inputs):
     )
     runner.load_seconds = 3  # NiFi pauses for a second after each rollback
     for name, (content, code) in inputs.items():
-        runner.enqueue(content, {"filename": name, "code": code})
+        runner.enqueue(content, {"filename": name, "code": code, **given})
     with runner:
         return runner.run()
 
@@ -55,10 +66,10 @@ def written(flowfile):
 
 
 def made(outcomes, result):
-    """Without the copies of the inputs, and of the code in their attributes."""
+    """Without the copies of the inputs, and of the code and the schemas in their attributes."""
     return {
         name: [
-            [place, content, {k: v for k, v in attributes.items() if k != "code"}]
+            [place, content, {k: v for k, v in attributes.items() if k not in GIVEN}]
             if "record.count" in attributes
             else place
             for place, content, attributes in found
@@ -100,7 +111,10 @@ def test_csv_to_json(probe, outcomes, agree):
 
 
 def test_json_to_avro(probe, outcomes, agree):
-    inputs = crossed(JSON | {"nested": NESTED})
+    inputs = crossed(JSON | {"nested": NESTED}) | {
+        "names": ('{"first name": "a", "1st": 1, "é": 2, "in": {"a b": 1, "c": 2}}', CODE["same"]),
+        "name of a record": ('{"a b": {"c": 1}}', CODE["same"]),
+    }
     agree(made(outcomes, run(probe, "JsonTreeReader", "AvroRecordSetWriter", inputs)))
 
 
@@ -136,3 +150,66 @@ def test_csv_options(probe, outcomes, agree):
         "CSVRecordSetWriter", {"Value Separator": "|", "Include Header Line": False}
     )
     agree(made(outcomes, run(probe, reader, writer, crossed({"rows": "a;b\n007;x|y\n1,5;\n"}))))
+
+
+def test_explicit_schemas(probe, outcomes, agree):
+    """Under the properties' names since NiFi 2.7, whatever the server's release."""
+    pattern = {"Timestamp Format": "yyyy-MM-dd HH:mm:ssXXX"}
+    reader = BY_TEXT | pattern | {"Schema Text": "${read_as}", "Treat First Line as Header": True}
+    writer = BY_TEXT | {"Schema Text": "${write_as}", "Suppress Null Values": "suppress-missing"}
+    zip_code = {"name": "zip", "type": ["null", "string"], "aliases": ["postcode"]}
+    land = {"name": "land", "type": "string", "default": "CH"}
+    contents = {
+        "rows": "price,id,postcode,at,other\n1.50,7,007,2024-03-01 10:20:30+01:00,x\n,8,,,\n",
+        "short row": "id,zip\n1\n",
+        "no number": "id\nx\n",
+        "null": "id,zip\n,1\n",
+    }
+    result = run(
+        probe,
+        ControllerService("CSVReader", reader),
+        ControllerService("JsonRecordSetWriter", writer),
+        crossed(contents),
+        read_as=json.dumps(avro(zip_code, id="long", price=["null", PRICE], at=["null", MILLIS])),
+        write_as=json.dumps(
+            avro(land, zip_code, id="string", price=PRICE, at=MILLIS, seen="string")
+        ),
+    )
+    agree(made(outcomes, result))
+
+
+def test_pretty_json_without_nulls(probe, outcomes, agree):
+    reader = {"schema-access-strategy": "schema-text-property", "schema-text": "${read_as}"}
+    writer = {"Pretty Print JSON": True, "suppress-nulls": "always-suppress"}
+    inner = {"type": "record", "name": "In", "fields": [{"name": "x", "type": ["null", "int"]}]}
+    schema = avro(
+        n=["null", "double"],
+        tags=["null", {"type": "array", "items": "string"}],
+        parts=["null", {"type": "array", "items": inner}],
+        counts=["null", {"type": "map", "values": "long"}],
+    )
+    contents = {
+        "whole": '{"tags": ["a", "b"], "n": "1", "parts": [{"x": 1}], "counts": {"a": 1}, "z": 0}',
+        "nulls": '{"tags": [], "n": 1, "parts": [{"x": null}, {"x": 2}]} {"n": null}',
+    }
+    result = run(
+        probe,
+        ControllerService("JsonTreeReader", reader),
+        ControllerService("JsonRecordSetWriter", writer),
+        crossed(contents),
+        read_as=json.dumps(schema),
+    )
+    agree(made(outcomes, result))
+
+
+def test_avro_s_logical_types(probe, outcomes, agree):
+    schema = avro(at=MILLIS, exact=["null", MICROS], price=PRICE, seen=["null", "string"])
+    row = {"at": 1709288430400, "exact": 1709288430400999, "price": Decimal("1.50")}
+    fastavro.writer(file := io.BytesIO(), schema, [row])
+    writer = ControllerService("AvroRecordSetWriter", BY_TEXT | {"Schema Text": "${write_as}"})
+    inputs = {
+        "same": (file.getvalue(), CODE["same"]),
+        "as seen": (file.getvalue(), "Result(r | {'seen': repr(r), 'price': 0.125})"),
+    }
+    result = run(probe, "AvroReader", writer, inputs, write_as=json.dumps(schema))
+    agree(made(outcomes, result))
