@@ -8,17 +8,19 @@ import pytest
 
 from nifi_udf import ContentError, FlowFile, SkipThresholdExceededError, formats
 from nifi_udf.formats.common import Options
-from nifi_udf.formats.csv import reading as csv_reading
+from nifi_udf.formats.csv import arrow
 from nifi_udf.formats.table import Table
 
 ROWS = [{"id": 1, "name": "a, b"}, {"id": 2, "name": "c"}]
 CSV = 'id,name\n1,"a, b"\n2,c\n'
 
 
-@pytest.fixture(params=["by Python", "by Arrow"])
+@pytest.fixture(params=["by Python", "by splitting", "by Arrow's reader"])
 def read(request, monkeypatch):
-    if request.param == "by Arrow":
-        monkeypatch.setattr(csv_reading, "_TINY_BYTES", 0)
+    if request.param != "by splitting":
+        monkeypatch.setattr(arrow, "SMALL_BYTES", 0)
+    if request.param == "by Arrow's reader":
+        monkeypatch.setattr(arrow, "TINY_BYTES", 0)
 
     def read_table(content, **options):
         table = Table(formats.CSV.read([FlowFile(content)], Options(**options)))

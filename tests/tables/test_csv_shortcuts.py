@@ -11,8 +11,8 @@ from nifi_udf.formats import untouched
 from nifi_udf.formats.arrays.decision import Decision
 from nifi_udf.formats.arrays.spellings import Conventions
 from nifi_udf.formats.common import Options
+from nifi_udf.formats.csv import arrow
 from nifi_udf.formats.csv import blocks as csv_blocks
-from nifi_udf.formats.csv import reading as csv_reading
 from nifi_udf.formats.table import Table
 
 USUAL = ["7", "-1.5", "true", "2024-01-31", "2024-01-31 10:00:00", "2024-01-31T10:00:00Z"]
@@ -26,7 +26,8 @@ ODD = [
 def small_blocks():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(csv_blocks, "BLOCK_BYTES", 128)
-        patch.setattr(csv_reading, "_TINY_BYTES", 0)
+        patch.setattr(arrow, "TINY_BYTES", 0)
+        patch.setattr(arrow, "SMALL_BYTES", 100)
         yield
 
 
@@ -157,7 +158,7 @@ def test_arrow_in_blocks_reads_what_python_does_at_once(rows, separator, newline
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(csv_blocks, "BLOCK_BYTES", 1 << 20)
-        patch.setattr(csv_reading, "_TINY_BYTES", 1 << 20)
+        patch.setattr(arrow, "parsed", lambda *_: None)
         try:
             expected = read()
         except ContentError:

@@ -13,6 +13,7 @@ from nifi_udf import ContentError, FlowFile, formats
 from nifi_udf.core.errors import LimitError
 from nifi_udf.formats import origins
 from nifi_udf.formats.common import Options
+from nifi_udf.formats.json import blocks as json_blocks
 from nifi_udf.formats.json import reading as json_reading
 from nifi_udf.formats.json import rows as json_rows
 from nifi_udf.formats.table import Table
@@ -309,14 +310,34 @@ def test_the_table_is_the_same_whichever_parser_reads_a_row(records, copies, as_
     records = [each for each in records for _ in range(copies)]
     content = json.dumps(records, indent=1) if as_array else "\n".join(map(json.dumps, records))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_rows, "_parsed", lambda *_: None)
+        patch.setattr(json_blocks, "parsed", lambda *_: None)
         expected = read(content)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(json_rows, "BLOCK", 64)
-        patch.setattr(json_rows, "SAMPLE", 16)
+        patch.setattr(json_blocks, "SAMPLE", 16)
+        patch.setattr(json_blocks, "FEW_BYTES", 0)
         patch.setattr(json_reading, "KEPT_BYTES", kept)
         assert read(content) == expected
     assert len(expected) == len(records)
+
+
+@pytest.mark.parametrize("around", ["%s", "[%s]"])
+@pytest.mark.parametrize(
+    "last",
+    [
+        *['{"id":0,"n":1.5,"s":"x"}', '{"id":0,"n":null,"s":null}', '{"id":0,"n":2,"s":"x"}'],
+        *['{"id":0,"s":"x","n":1.5}', '{"id":0,"n":1.50,"s":"\\u00e9"}', '{"id":0,"n":1.5}'],
+        '{"id":0,"n":0.1234567890123456789,"s":"x"}',
+    ],
+)
+def test_one_row_that_differs_from_many_leaves_as_it_came(run, around, last):
+    rows = [*['{"id":1,"n":2.5,"s":"a b"}'] * 100, last]
+    content = around % ("\n" if around == "%s" else ",").join(rows)
+    script = SAME.replace("SCHEMA", repr({"id": "int64", "n": "double", "s": "string"}))
+    if "1234" in last:
+        assert read(content)["n"][-1].as_py() == json.loads(last, parse_float=Decimal)["n"]
+    else:
+        assert list(run(script, content, "a.jsonl")[0].lines()) == rows
 
 
 @given(

@@ -42,7 +42,8 @@ def gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Record
     for batch in batches:
         if batch.num_rows:
             held.append(batch)
-            total += batch.nbytes + 256 * batch.num_columns
+            whole = batch.get_total_buffer_size()  # far quicker, but too much for a slice
+            total += (whole if whole < size else batch.nbytes) + 256 * batch.num_columns
         if total >= size:
             yield pa.concat_batches(held) if len(held) > 1 else held[0]
             held, total = [], 0

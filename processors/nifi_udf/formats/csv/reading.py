@@ -1,14 +1,11 @@
 """Reads CSV as text, block by block, so that no value is changed and no type is assumed."""
 
-import functools
 import itertools
-import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
 from nifi_udf.core.errors import ContentError, LimitError
 from nifi_udf.core.flowfile import FlowFile
@@ -17,12 +14,11 @@ from nifi_udf.formats import grid, totals
 from nifi_udf.formats.arrays.columns import MAX_ROW_BYTES, listed
 from nifi_udf.formats.batches import mapped
 from nifi_udf.formats.common import Options
+from nifi_udf.formats.csv import arrow
 from nifi_udf.formats.csv import blocks as csv_blocks
 from nifi_udf.formats.csv.head import Head, decoded, head_of
 from nifi_udf.formats.csv.rows import Row, split
 from nifi_udf.formats.stored import Stored
-
-_TINY_BYTES = 1024  # Python is through these before Arrow has set out
 
 
 def read(files: list[FlowFile], options: Options) -> Stored:
@@ -104,27 +100,10 @@ class _Reader:
             size = csv_blocks.BLOCK_BYTES if start > before else 2 * size
 
     def _by_arrow(self, block: bytes) -> pa.RecordBatch | None:
-        """None if the block has anything but sound rows."""
-        quoted = b'"' in block
-        if len(block) < _TINY_BYTES or block.endswith(b"\0"):
+        if block.endswith(b"\0") or (not block.isascii() and "\ufeff" in decoded(block)):
             return None
-        if not block.isascii() and "\ufeff" in decoded(block):
-            return None
-        if quoted and (self._head.dialect.spaced or not self._has_sound_quotes(block)):
-            return None
-        if self._head.dialect.spaced:
-            block = re.sub(b"(?<=%s) +" % re.escape(self._separator).encode(), b"", block)
-        if quoted and block.endswith(self._separator.encode()):
-            block += b"\n"  # or Arrow takes the last cell for a quoted one
-        options = _arrow_options(self._width, self._separator, quoted, len(block).bit_length())
-        try:
-            (batch,) = csv.read_csv(pa.BufferReader(block), *options).to_batches()
-        except ValueError:
-            return None
-        return None if self._may_have_header(block, batch) else _without_blank_rows(batch, quoted)
-
-    def _has_sound_quotes(self, block: bytes) -> bool:
-        return csv_blocks.has_sound_quotes(block, self._separator)
+        batch = arrow.parsed(block, self._head.dialect, self._width)
+        return None if batch is None or self._may_have_header(block, batch) else batch
 
     def _may_have_header(self, block: bytes, batch: pa.RecordBatch) -> bool:
         names = sorted(self._names, key=len, reverse=True)
@@ -150,7 +129,7 @@ class _Reader:
                 rows.append(row.cells)
         columns = zip(*rows, strict=True) if rows else [()] * self._width
         arrays = [pa.array(column, pa.string()) for column in columns]
-        batch = pa.RecordBatch.from_arrays(arrays, schema=_schema(self._width))
+        batch = pa.RecordBatch.from_arrays(arrays, schema=arrow.schema(self._width))
         return batch, len(block) if end == len(text) else len(text[:end].encode())
 
     def _is_data(self, row: Row) -> bool:
@@ -213,39 +192,3 @@ class _Reader:
                 line += data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
         self._counted = place, line
         return line
-
-
-@functools.lru_cache(64)
-def _schema(width: int) -> pa.Schema:
-    return pa.schema([(str(place), pa.string()) for place in range(width)])
-
-
-@functools.lru_cache(64)
-def _arrow_options(width: int, separator: str, quoted: bool, size_bits: int) -> tuple[Any, ...]:
-    schema = _schema(width)
-    return (
-        csv.ReadOptions(use_threads=False, block_size=1 << size_bits, column_names=schema.names),
-        # Arrow is quicker if it needn't mind quotes.
-        csv.ParseOptions(delimiter=separator, quote_char=quoted and '"', newlines_in_values=quoted),
-        csv.ConvertOptions(
-            check_utf8=False,
-            column_types=schema,
-            null_values=[""],
-            strings_can_be_null=True,
-            quoted_strings_can_be_null=False,
-        ),
-    )
-
-
-def _without_blank_rows(batch: pa.RecordBatch, quoted: bool) -> pa.RecordBatch | None:
-    """None if it takes Python to tell which are."""
-    if batch.num_columns == 1:
-        return None if pc.any(pc.utf8_is_space(batch[0])).as_py() else batch
-    filled = []
-    for column in batch.columns:
-        if not (quoted or column.null_count):
-            return batch
-        filled.append(pc.not_equal(column, ""))
-        if filled[-1].true_count == len(batch):
-            return batch
-    return batch.filter(functools.reduce(pc.or_kleene, filled))

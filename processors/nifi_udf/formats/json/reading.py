@@ -13,7 +13,8 @@ from nifi_udf.formats.arrays.casting import is_text
 from nifi_udf.formats.arrays.columns import ORIGINAL, find
 from nifi_udf.formats.arrays.spellings import Fractions
 from nifi_udf.formats.common import Options
-from nifi_udf.formats.json.rows import Block, Scanner
+from nifi_udf.formats.json.blocks import Block
+from nifi_udf.formats.json.rows import Scanner
 from nifi_udf.formats.json.shape import MAX_CELLS, MAX_CELLS_PER_VALUE, Shape
 from nifi_udf.formats.records import to_array
 from nifi_udf.formats.stored import Stored
@@ -32,8 +33,6 @@ def read(files: list[FlowFile], options: Options) -> Stored:
     shape, kept, size, has_array = Shape(), [], 0, False
     for file in files:
         for block in (scanner := Scanner(file, options, shape)):
-            if block.table is None:
-                shape.add(block.records)
             size += block.memory
             if size <= KEPT_BYTES:
                 kept.append(block)

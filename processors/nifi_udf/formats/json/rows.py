@@ -1,107 +1,30 @@
 """Finds the rows in JSON text: an array of objects, objects one after another, or several arrays.
 
-Three parsers are tried in turn, each slower and more tolerant. Arrow's takes lines that fit the
-types found so far. msgspec takes any sound JSON. Python's takes rows one by one: it accepts NaN and
-half an emoji, and it tells where an error lies.
+The quick parsers of `blocks` are tried first. Python's takes what they refuse, row by row: it
+accepts NaN and half an emoji, and it tells where an error lies.
 """
 
-import contextlib
-import functools
 import itertools
 import json
 import re
-import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
-
-import msgspec
-import pyarrow as pa
-from msgspec import Raw
-from pyarrow import json as arrow_json
 
 from nifi_udf.core.errors import ContentError, LimitError
 from nifi_udf.core.flowfile import FlowFile
-from nifi_udf.core.json import LongFloat
 from nifi_udf.core.spool import CHUNK
 from nifi_udf.core.text import decode_chunks
 from nifi_udf.formats.arrays.columns import MAX_NESTING, MAX_ROW_BYTES, check_limits
 from nifi_udf.formats.common import Options
+from nifi_udf.formats.json import blocks
+from nifi_udf.formats.json.blocks import Block
 from nifi_udf.formats.json.shape import Shape
 
 BLOCK = CHUNK
-SAMPLE = 1 << 17  # the first lines, whose types Arrow is then given
-
-_MAX_ARROW_FIELDS = 256  # it fills each for every row, however sparse the rows are
 _TOKEN = re.compile("[^ \t\r\n\ufeff\x1a]")  # each file may have a byte-order mark and a Ctrl-Z
 _ARRAY = re.compile(r"\[\s*([{\]]|\Z)")
 _FIRST_KEY = re.compile(r'\{\s*"[^"]*"')
 _LINE_END = re.compile(r"[\r\n]\s*(?=\S)")
-_ESCAPE = re.compile(r"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)")
-_AS_ZEROS = bytes.maketrans(b"123456789.E", b"0000000000e")
-
-
-def _number(text: str) -> float | Decimal:
-    """A float, if one is spelled so, either in the fewest digits or in the 17 that C prints."""
-    number = float(text)
-    if (shortest := repr(number)) == text:
-        return number
-    exact = Decimal(text)
-    fits = exact in (Decimal(shortest), Decimal(f"{number:.17g}"))
-    return number if fits and not 0 < abs(number) < sys.float_info.min else exact
-
-
-_QUICK = msgspec.json.Decoder()
-_EXACT = msgspec.json.Decoder(float_hook=_number)
-_UNPARSED = msgspec.json.Decoder(Raw)
-_UNPARSED_ITEMS = msgspec.json.Decoder(list[Raw])
-_UNPARSED_VALUES = msgspec.json.Decoder(dict[str, Raw])
-_LENIENT = json.JSONDecoder(parse_float=_number)
-_SPELLED = json.JSONDecoder(parse_float=LongFloat, parse_constant=LongFloat)
-
-
-@dataclass
-class Block:
-    """Some rows as they came, and parsed in whatever ways were needed."""
-
-    source: bytes | list[bytes]  # an array's text, objects one after another, or each row's text
-    parsed: list[dict[str, Any]] | None = None
-    table: dict[str, pa.Array] | None = None
-
-    def copy(self) -> "Block":
-        """The same, less what is parsed on demand, which would fill memory."""
-        return Block(self.source, self.parsed, self.table)
-
-    @property
-    def memory(self) -> int:
-        """About how many bytes it takes."""
-        size = len(self.source) if isinstance(self.source, bytes) else sum(map(len, self.source))
-        return size * (10 if self.parsed else 2)
-
-    @functools.cached_property
-    def records(self) -> list[dict[str, Any]]:
-        return self.parsed or list(map(_QUICK.decode, self.texts))
-
-    @functools.cached_property
-    def texts(self) -> list[bytes]:
-        if isinstance(self.source, list):
-            return self.source
-        split = _UNPARSED_ITEMS.decode if self.source[:1] == b"[" else _UNPARSED.decode_lines
-        return list(map(bytes, split(self.source)))
-
-    @functools.cached_property
-    def spelled(self) -> list[dict[str, Any]]:
-        """The records, with fractions that remember their digits."""
-        return list(map(_spelled, self.texts))
-
-
-def unparsed_values(row: bytes) -> dict[str, Any]:
-    """A row whose values msgspec writes as they came."""
-    try:
-        return _UNPARSED_VALUES.decode(row)
-    except msgspec.DecodeError:
-        return _spelled(row)
 
 
 class Scanner:
@@ -146,7 +69,7 @@ class Scanner:
 
     def _at_once(self) -> Block | None:
         """The rows up to where one is likely to end. If they parse, it does end there."""
-        is_all = len(self._text) - self._position <= SAMPLE and not self._read_more()
+        is_all = len(self._text) - self._position <= blocks.SAMPLE and not self._read_more()
         text, start = self._text, self._position
         if is_all:
             end = text.rfind("}") + 1
@@ -154,11 +77,11 @@ class Scanner:
             first = _FIRST_KEY.match(text, start)
             end = text.rfind("}", start, text.rfind(first[0], start)) + 1 if first else 0
         else:
-            end = text.rfind("\n{", start, None if self._shape.count else start + SAMPLE)
+            end = text.rfind("\n{", start, None if self._shape.count else start + blocks.SAMPLE)
         if end <= start:
             return None
         data = (f"[{text[start:end]}]" if self._in_array else text[start:end]).encode()
-        if block := _parsed(data, self._shape):
+        if block := blocks.parsed(data, self._shape):
             self._position = end
         return block
 
@@ -168,11 +91,12 @@ class Scanner:
         while True:
             if row := self._row():
                 record, text = row
-                whole = _without_half_characters(text)
-                records.append(record if whole == text else _LENIENT.decode(whole))
+                whole = blocks.without_half_characters(text)
+                records.append(record if whole == text else blocks.LENIENT.decode(whole))
                 texts.append(text.encode())
                 size += len(text)
             if size > BLOCK or self._peek() != ("," if self._in_array else "{"):
+                self._shape.add(records)
                 return Block(texts, records)
             self._position += self._in_array
 
@@ -181,7 +105,7 @@ class Scanner:
         while self._peek() == "{":
             start = self._position
             try:
-                record, self._position = _LENIENT.raw_decode(self._text, start)
+                record, self._position = blocks.LENIENT.raw_decode(self._text, start)
             except json.JSONDecodeError as error:
                 reason, position = error.msg, error.pos
                 is_cut = position > len(self._text) - 16 or reason.startswith("Unterminated")
@@ -241,35 +165,3 @@ def _pieces(file: FlowFile) -> Iterator[str]:
         return
     with file.open() as stream:
         yield from decode_chunks(iter(lambda: stream.read(BLOCK), b""), file.character_set)
-
-
-def _parsed(data: bytes, shape: Shape) -> Block | None:
-    """An array of objects, or objects one after another. None if it is anything else."""
-    zeros = data.translate(_AS_ZEROS)
-    may_round = b"0" * 16 in zeros or (b"-" in data and b"0e-000" in zeros)
-    is_array = data.startswith(b"[")
-    if len(data) > SAMPLE and not (may_round or is_array) and 0 < shape.width <= _MAX_ARROW_FIELDS:
-        with contextlib.suppress(pa.ArrowException):
-            table = arrow_json.read_json(
-                pa.BufferReader(data),
-                arrow_json.ReadOptions(block_size=len(data) // 4),
-                arrow_json.ParseOptions(pa.schema(shape.type), unexpected_field_behavior="error"),
-            )
-            if len(table) == 1 + data.count(b"\n{"):
-                return Block(data, table={n: table[n].combine_chunks() for n in shape.fields})
-    decoder = _EXACT if may_round else _QUICK
-    try:
-        records = decoder.decode(data) if is_array else decoder.decode_lines(data)
-    except msgspec.DecodeError:
-        return None
-    return Block(data, records) if set(map(type, records)) == {dict} else None
-
-
-def _spelled(row: bytes) -> dict[str, Any]:
-    record: dict[str, Any] = _SPELLED.decode(_without_half_characters(row.decode()))
-    return record
-
-
-def _without_half_characters(text: str) -> str:
-    """Text that was cut inside an emoji has half of it, which UTF-8 can't hold."""
-    return _ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text)

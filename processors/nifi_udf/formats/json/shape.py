@@ -49,6 +49,18 @@ class Shape:
         if dict in kinds:
             self._add_objects(only(dict))
 
+    def add_columns(self, columns: dict[str, pa.Array]) -> None:
+        """Objects that all have these keys, in this order, with flat values of one kind each."""
+        valid = {
+            name: each.drop_null() if each.null_count else each for name, each in columns.items()
+        }
+        some = {name: each[0].as_py() if len(each) else None for name, each in valid.items()}
+        self.add([some, some | {name: None for name, each in columns.items() if each.null_count}])
+        others = len(next(iter(columns.values()))) - 2
+        self._objects += others
+        for shape in (self, *map(self.fields.__getitem__, columns)):
+            shape.count += others
+
     @property
     def type(self) -> pa.DataType:
         kinds = self.kinds - {_NULL}

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from msgspec import Raw
 
 from nifi_udf.core.errors import ResultError
-from nifi_udf.formats.arrays.casting import UNFIT
+from nifi_udf.formats.arrays.casting import UNFIT, quick_cast
 from nifi_udf.formats.arrays.columns import DIGITS, ORIGINAL, dropped_from
 from nifi_udf.formats.batches import mapped
 from nifi_udf.formats.common import Options
-from nifi_udf.formats.json.rows import unparsed_values
+from nifi_udf.formats.json.blocks import unparsed_values
 from nifi_udf.formats.json.shape import Shape
 from nifi_udf.formats.origins import Found, Origins, shared_columns
 from nifi_udf.formats.records import ENCODER, json_values
@@ -155,7 +155,7 @@ def _member(name: str, column: pa.Array, manner: Shape) -> list[Piece]:
     key = _key(name)
     if len(column) >= _FEW_ROWS and not column.null_count:
         if pa.types.is_integer(column.type):
-            return [key, column.cast(pa.string())]
+            return [key, quick_cast(column, pa.string())]
         if column.type == pa.string() and not _needs_escapes(column):
             return [key + '"', column, '"']
     texts = _texts(name, column, manner)
