@@ -21,7 +21,7 @@ class Doubts:
     def __init__(self) -> None:
         self.reasons: dict[str, str] = {}  # by column
         self.has_values = False  # whether any of them has more than nulls
-        self.used = ""  # one that was used where no error could be raised
+        self.used: set[str] = set()  # those that were used where no error could be raised
         self._durations: list[memoryview] = []
 
     def noted(self, batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -37,11 +37,11 @@ def _objects(name: str, values: pa.ChunkedArray, doubts: Doubts) -> Any:
         __hash__ = Value._refuse
 
         def __eq__(self, other: object) -> bool:  # type: ignore[override]
-            doubts.used = name
+            doubts.used.add(name)
             return False
 
         def __repr__(self) -> str:  # type: ignore[override]
-            doubts.used = name
+            doubts.used.add(name)
             return "in doubt"
 
     reason = values.type.reason

@@ -41,7 +41,7 @@ def compute(
             returned = awaited(udtf.instantiate(arguments)(udtf.present(source)))
             yield from results_of(returned, udtf.output_schema, udtf.relationships, doubts)
             if doubts.used:
-                raise doubts.refusal(doubts.used)
+                raise doubts.refusal(" ".join(doubts.used))
         except BaseException as error:
             doubts.explain(error)
             raise
