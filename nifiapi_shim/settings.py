@@ -8,11 +8,16 @@ from dataclasses import dataclass, field
 class ControllerService:
     """One of NiFi's own services, as a property's value: `ControllerService("CSVReader")`.
 
-    The shim emulates the JSON, CSV and Avro readers and writers. A real NiFi has them all.
+    The shim emulates the JSON, CSV and Avro readers and writers, DBCPConnectionPool on SQLite,
+    SimpleKeyValueLookupService and MapCacheClientService. A real NiFi has them all.
+
+    Attributes:
+        entries: What a MapCacheClientService holds, unless it names a server on a real NiFi.
     """
 
     type: str
     properties: Mapping[str, object] = field(default_factory=dict)
+    entries: dict[bytes, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __str__(self) -> str:
         return self.type

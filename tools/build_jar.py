@@ -4,6 +4,7 @@ The compiler is a pinned ecj, because javac's output changes from one JDK to the
 """
 
 import io
+import os
 import subprocess
 import sys
 import tempfile
@@ -14,19 +15,13 @@ from nifi_udf.host.bundle import JAR
 from nifiapi_shim.live.tools import find_java
 
 SOURCES = Path(__file__).resolve().parents[1] / "java"
-COMPILER, API = "org.eclipse.jdt:ecj:3.43.0", "org.apache.nifi:nifi-api:2.0.0"
-COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy"
-
-
-def fetch(artifact: str, folder: Path) -> Path:
-    command = ["mvn", "-q", "-B", COPY, f"-Dartifact={artifact}", f"-DoutputDirectory={folder}"]
-    subprocess.run(command, check=True, cwd=folder)
-    return folder / "{1}-{2}.jar".format(*artifact.split(":"))
 
 
 def build(folder: Path) -> bytes:
     classes = folder / "classes"
-    compiler, api = fetch(COMPILER, folder), fetch(API, folder)
+    subprocess.run(["mvn", "-q", "-B", "-f", SOURCES, f"-DoutputDirectory={folder}"], check=True)
+    (compiler,) = folder.glob("ecj-*.jar")
+    api = os.pathsep.join(map(str, sorted(set(folder.glob("*.jar")) - {compiler})))
     options: list[str | Path] = ["--release", "21", "-proc:none", "-cp", api, "-d", classes]
     subprocess.run([find_java(), "-jar", compiler, *options, SOURCES], check=True)
     jar = io.BytesIO()

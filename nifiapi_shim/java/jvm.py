@@ -18,6 +18,7 @@ ON_THE_CLASS_PATH: Mapping[str, Any] = {
     "java.lang.Runtime": library.Runtime,
     "java.lang.String": str,
     "java.lang.System": library.System,
+    "java.lang.Thread": library.Thread,
     "java.net.URL": library.URL,
     "java.util.ArrayList": ArrayList,
     "java.util.HashMap": HashMap,
@@ -30,6 +31,7 @@ ON_THE_CLASS_PATH: Mapping[str, Any] = {
 IN_JARS = {
     "nifiudf.Internals": "nifiapi_shim.java.internals:Internals",
     "nifiudf.Mover": "nifiapi_shim.java.mover:Mover",
+    "nifiudf.Services": "nifiapi_shim.services.server:Services",
     "nifiudf.Watchdog": "nifiapi_shim.java.internals:Watchdog",
 }
 

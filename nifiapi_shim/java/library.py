@@ -95,6 +95,15 @@ class System(JavaObject):
         return {"user.dir": str(Path.cwd())}.get(name)  # no installation, so no nifi.properties
 
 
+class Thread(JavaObject):
+    @classmethod
+    def currentThread(cls) -> "Thread":
+        return cls()
+
+    def getContextClassLoader(self) -> JavaObject:
+        return JavaObject()
+
+
 class ProcessHandle(JavaObject):
     @classmethod
     def current(cls) -> "ProcessHandle":
@@ -162,7 +171,9 @@ class LoadedClass(JavaObject):
 class URLClassLoader(JavaObject):
     """Checks that a jar holds the class, then gives the class's Python twin."""
 
-    def __init__(self, twin_of: Callable[[str], Any], urls: JavaArray) -> None:
+    def __init__(
+        self, twin_of: Callable[[str], Any], urls: JavaArray, parent: object = None
+    ) -> None:
         if type(to_java(urls)) is not JavaArray:
             raise no_such_method(self, "<init>", urls)
         self._twin_of = twin_of

@@ -1,7 +1,8 @@
-"""Controller services: the test's own objects, and the emulated readers and writers."""
+"""Controller services: the test's own objects, and the emulated ones."""
 
 import pkgutil
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from nifiapi_shim.java.errors import NotEmulated
 from nifiapi_shim.settings import ControllerService, texts
@@ -16,16 +17,38 @@ EMULATED = {
     "CSVRecordSetWriter": (WRITER, "csv_format:Writer"),
     "AvroRecordSetWriter": (WRITER, "avro_format:Writer"),
 }
+POOL, CACHE, URL = "DBCPConnectionPool", "MapCacheClientService", "Database Connection URL"
+# The others, each with its interfaces and its class.
+OTHERS = {
+    POOL: (("DBCPService",), "jdbc:Pool"),
+    "SimpleKeyValueLookupService": (("LookupService", "StringLookupService"), "maps:KeyValues"),
+    CACHE: (("DistributedMapCacheClient", "AtomicDistributedMapCacheClient"), "maps:Cache"),
+}
+
+
+@dataclass(frozen=True)
+class _PoolOrText(ControllerService):
+    """It stays its URL for a property that takes no service."""
+
+    def __str__(self) -> str:
+        return str(self.properties[URL])
 
 
 def with_services(values: Mapping[str, str]) -> dict[str, object]:
-    """Where only text can be given, an emulated service's name stands for that service."""
-    return {k: ControllerService(v) if v in EMULATED else v for k, v in values.items()}
+    """Where only text can be given, an emulated service's name stands for that service.
+
+    So does a JDBC URL for a pool.
+    """
+    named = {k: ControllerService(v) for k, v in values.items() if v in EMULATED or v in OTHERS}
+    pools = {k: _PoolOrText(POOL, {URL: v}) for k, v in values.items() if v.startswith("jdbc:")}
+    return {**values, **named, **pools}
 
 
 def resolve(given: object) -> object:
     if not isinstance(given, ControllerService):
         return given
+    if given.type in OTHERS:
+        return pkgutil.resolve_name(f"nifiapi_shim.services.{OTHERS[given.type][1]}")(given)
     if given.type not in EMULATED:
         raise NotEmulated(f"the service {given.type}; give the property an object of your own")
     make = pkgutil.resolve_name(f"nifiapi_shim.records.{EMULATED[given.type][1]}")
@@ -35,7 +58,11 @@ def resolve(given: object) -> object:
 def reason_against(given: object, interface: str) -> str | None:
     if isinstance(given, str):
         return f"Invalid Controller Service: {given} is not a valid Controller Service Identifier"
-    offered = EMULATED.get(given.type) if isinstance(given, ControllerService) else None
-    if offered and offered[0] != interface.rpartition(".")[2]:
+    if not isinstance(given, ControllerService):
+        return None
+    offered = OTHERS[given.type][0] if given.type in OTHERS else EMULATED.get(given.type, ())[:1]
+    if offered and interface.rpartition(".")[2] not in offered:
         return f"the service is a {offered[0]}, not a {interface}"
+    if given.type == POOL and not str(given.properties.get(URL)).startswith("jdbc:sqlite:"):
+        return f"with no NiFi, a pool's {URL} must begin with jdbc:sqlite:"
     return None

@@ -1,6 +1,7 @@
 """Provides a NiFi installation: the user's own, or one put together from Maven artifacts."""
 
 import fcntl
+import hashlib
 import logging
 import os
 import shutil
@@ -30,7 +31,8 @@ def nifi_home() -> Path:
 
     version = os.environ.get("NIFI_VERSION") or DEFAULT_VERSION
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve()
-    home = cache / "nifi-udf" / f"nifi-{version}"
+    parts = hashlib.sha256(POM.read_bytes()).hexdigest()[:8]  # so that a new part is never missed
+    home = cache / "nifi-udf" / f"nifi-{version}-{parts}"
     if not home.exists():
         home.parent.mkdir(parents=True, exist_ok=True)
         with home.with_name(f"{home.name}.lock").open("w") as lock:

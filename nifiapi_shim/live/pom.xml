@@ -71,6 +71,13 @@
             <artifactItem><groupId>org.apache.nifi</groupId><artifactId>nifi-standard-shared-nar</artifactId><version>${nifi.version}</version><type>nar</type></artifactItem>
             <artifactItem><groupId>org.apache.nifi</groupId><artifactId>nifi-py4j-nar</artifactId><version>${nifi.version}</version><type>nar</type></artifactItem>
             <artifactItem><groupId>org.apache.nifi</groupId><artifactId>nifi-record-serialization-services-nar</artifactId><version>${nifi.version}</version><type>nar</type></artifactItem>
+            <!-- More controller services, and drivers that every pool then finds. -->
+            <artifactItem><groupId>org.apache.nifi</groupId><artifactId>nifi-dbcp-service-nar</artifactId><version>${nifi.version}</version><type>nar</type></artifactItem>
+            <artifactItem><groupId>org.apache.nifi</groupId><artifactId>nifi-lookup-services-nar</artifactId><version>${nifi.version}</version><type>nar</type></artifactItem>
+            <artifactItem><groupId>org.apache.nifi</groupId><artifactId>nifi-distributed-cache-services-nar</artifactId><version>${nifi.version}</version><type>nar</type></artifactItem>
+            <artifactItem><groupId>org.apache.nifi</groupId><artifactId>nifi-registry-nar</artifactId><version>${nifi.version}</version><type>nar</type></artifactItem>
+            <artifactItem><groupId>org.xerial</groupId><artifactId>sqlite-jdbc</artifactId><version>3.51.0.0</version></artifactItem>
+            <artifactItem><groupId>org.postgresql</groupId><artifactId>postgresql</artifactId><version>42.7.5</version></artifactItem>
             <!-- NiFi's own Python code. -->
             <artifactItem><groupId>org.apache.nifi</groupId><artifactId>nifi-python-framework</artifactId><version>${nifi.version}</version><outputDirectory>python</outputDirectory></artifactItem>
             <artifactItem><groupId>org.apache.nifi</groupId><artifactId>nifi-python-extension-api</artifactId><version>${nifi.version}</version><outputDirectory>python</outputDirectory></artifactItem>

@@ -68,7 +68,11 @@ class Rig:
 
     def service_id(self, wanted: ControllerService) -> str:
         if (key := repr(wanted)) not in self._services:
-            self._services[key] = self.group.add_service(wanted.type, texts(wanted.properties)).id
+            values = {
+                name: self.service_id(value) if isinstance(value, ControllerService) else value
+                for name, value in wanted.properties.items()
+            }
+            self._services[key] = self.group.add_service(wanted.type, texts(values)).id
         return self._services[key]
 
     def set_parameters(self, plain: Mapping[str, str], sensitive: Mapping[str, str]) -> None:

@@ -11,6 +11,7 @@ from nifiapi_shim.live import pool
 from nifiapi_shim.live.log import LogTail
 from nifiapi_shim.live.rig import Rig
 from nifiapi_shim.live.server import Server
+from nifiapi_shim.live.services import LocalServices
 from nifiapi_shim.live.waiting import wait_for
 from nifiapi_shim.results import FlowFile, InvalidProcessor, Result
 from nifiapi_shim.settings import ControllerService, texts
@@ -55,6 +56,7 @@ class LiveRunner:
         self.sensitive_parameters = dict(sensitive_parameters or {})
         self._inputs: list[FlowFile] = []
         self._broke_off = False
+        self._services = LocalServices()
         rig = pool.acquire(server, processor, texts(self.properties), self.sensitive)
         if fresh and rig.inherited:
             rig.replace_subject()
@@ -101,7 +103,9 @@ class LiveRunner:
         rig = self._open_rig()
         rig.set_parameters(texts(self.parameters), texts(self.sensitive_parameters))
         values = {
-            name: rig.service_id(value) if isinstance(value, ControllerService) else value
+            name: rig.service_id(self._services.completed(value))
+            if isinstance(value, ControllerService)
+            else value
             for name, value in self.properties.items()
         }
         return rig.configure(texts(values), self.sensitive, self.concurrent_tasks)
@@ -136,6 +140,7 @@ class LiveRunner:
 
     def close(self) -> None:
         rig, self._rig = self._rig, None
+        self._services.close()
         if rig is None or not self.server.running:
             return
         if self._broke_off:

@@ -3,7 +3,13 @@
 import importlib.util
 from typing import TYPE_CHECKING, Any
 
-from nifi_udf.core.errors import ContentError, SkipThresholdExceededError, UdfError
+from nifi_udf.core.errors import (
+    ContentError,
+    ServiceError,
+    SkipThresholdExceededError,
+    UdfError,
+    Unavailable,
+)
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
 from nifi_udf.core.policy import (
@@ -29,6 +35,10 @@ from nifi_udf.kinds.steps.annotations import (
 )
 from nifi_udf.kinds.steps.context import PipelineContext, PipelineStepResponse
 from nifi_udf.scripts.resources import resource
+from nifi_udf.services.cache import Cache
+from nifi_udf.services.database import Database
+from nifi_udf.services.java import JavaService
+from nifi_udf.services.lookup import Lookup
 from nifi_udf.storage.store import store
 
 if TYPE_CHECKING:
@@ -77,14 +87,18 @@ __all__ = [
     "SUBSCRIPTION",
     "TOPIC_IN",
     "TOPIC_OUT",
+    "Cache",
     "Consumer",
     "ContentError",
+    "Database",
     "ErrorHandlingConfig",
     "Fail",
     "FaultIsolation",
     "FlowFile",
+    "JavaService",
     "JsonDeserializer",
     "JsonSerializer",
+    "Lookup",
     "Message",
     "Output",
     "PipelineContext",
@@ -94,10 +108,12 @@ __all__ = [
     "RawSerializer",
     "Reader",
     "Retry",
+    "ServiceError",
     "Skip",
     "SkipThresholdExceededError",
     "StepParameter",
     "UdfError",
+    "Unavailable",
     "branch_results",
     "fail_fast",
     "map_udf",

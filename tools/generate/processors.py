@@ -62,6 +62,7 @@ def _descriptor(descriptor: Any) -> str:
         "description": descriptor.description,
         "default_value": descriptor.defaultValue,
         "allowable_values": descriptor.allowableValues,
+        "controller_service_definition": descriptor.controllerServiceDefinition,
     }
     arguments = [f"{key}={json.dumps(value)}" for key, value in literals.items() if value]
     arguments += [f"{flag}=True" for flag in ("required", "sensitive") if getattr(descriptor, flag)]

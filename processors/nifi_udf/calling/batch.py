@@ -1,10 +1,11 @@
 """Runs a batch's calls in this process."""
 
 import contextlib
+import functools
 import itertools
 import threading
 import time
-from collections.abc import Iterator, MutableSequence, Sequence
+from collections.abc import Callable, Iterator, MutableSequence, Sequence
 from typing import Any
 
 from nifi_udf.calling.attempts import Skipped, under_policy
@@ -14,11 +15,13 @@ from nifi_udf.calling.executor import Executor
 from nifi_udf.calling.lists import ListCalls
 from nifi_udf.calling.properties import CONCURRENT_CALLS, MAX_OUTPUTS
 from nifi_udf.calling.results import Results
+from nifi_udf.calling.sessions import NO_SESSION, Sessions, keeping_final
 from nifi_udf.core.errors import Failure, Unavailable
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.text import CHARACTER_SET
 from nifi_udf.core.udf import Input, IsTerminated, Outcome, StoreUse, Udf, never
+from nifi_udf.services.session import Overlap
 from nifi_udf.storage.scope import Scope, Stores
 from nifi_udf.storage.shared import SharedScope
 
@@ -41,6 +44,7 @@ class InProcess(Executor):
         self._overlaps = shares_batches or self.concurrent_calls > 1
         self._attempts = under_policy(self._attempt, udf.policy)
         self._loop = EventLoop()
+        self._begin = Sessions(udf.is_async).begin if settings.services else lambda *_: NO_SESSION
 
     def call(
         self,
@@ -48,9 +52,10 @@ class InProcess(Executor):
         spool: Spool,
         is_terminated: IsTerminated = never,
         started: MutableSequence[float] | None = None,
+        on_final: Callable[[int, Outcome], None] = lambda index, outcome: None,
     ) -> dict[int, Outcome]:
         """While a call runs, its place in `started` shows since when."""
-        batch = _Batch(inputs, spool, started or [0.0] * len(inputs))
+        batch = _Batch(inputs, spool, started or [0.0] * len(inputs), is_terminated, on_final)
         for item in inputs:
             item.flowfile.character_set = self._character_set
 
@@ -76,11 +81,12 @@ class InProcess(Executor):
                 if self._udf.prepare and len(inputs) > 1:
                     with batch.running(list(range(len(inputs)))):
                         inputs = self._udf.prepare(inputs)
-                    batch = _Batch(inputs, spool, batch.started)
-                if (threads := min(self.concurrent_calls, len(inputs))) == 1:
-                    work()
-                    return batch.outcomes
-                run_in_turns(work, threads)
+                    batch = _Batch(inputs, spool, batch.started, is_terminated, on_final)
+                with keeping_final(batch.outcomes):
+                    if (threads := min(self.concurrent_calls, len(inputs))) == 1:
+                        work()
+                        return batch.outcomes
+                    run_in_turns(work, threads)
                 return dict(sorted(batch.outcomes.items()))
         finally:
             event_loop.reset(token)
@@ -103,13 +109,17 @@ class InProcess(Executor):
             return Results(self._udf, item.flowfile, batch.spool, self._max_outputs).read(result)
 
         function = self._udf.list_call
-        calls = ListCalls(function, self._udf.policy, inputs, read, batch.running)
         members = [item.flowfile.attributes for item in inputs]
         steps = range(0, len(inputs), function.size)
-        with SharedScope(self.stores, members, is_terminated, self._overlaps) as scope:
+        scope = SharedScope(self.stores, members, is_terminated, self._overlaps)
+        begin = functools.partial(self._begin, scope, {}, is_terminated)
+        calls = ListCalls(function, self._udf.policy, inputs, read, batch.running, begin)
+        with scope, keeping_final(batch.outcomes):
             for indexes in (range(len(inputs))[at : at + function.size] for at in steps):
                 for index, given in calls.outcomes(indexes):
                     failed = isinstance(given, BaseException)
+                    if scope.has_written:  # a worker's loss undoes that, so all must run again
+                        batch.on_final = lambda index, outcome: None
                     batch.record(index, self._failed(given) if failed else given)  # type: ignore[arg-type]
                     if failed and batch.end_early():
                         break
@@ -121,18 +131,28 @@ class InProcess(Executor):
         if item.problem:
             raise item.problem
         results = Results(self._udf, item.flowfile, batch.spool, self._max_outputs)
-        batch.started[index] = time.monotonic()
         try:
-            with scope:
-                return results.read(self._udf.call(item))
+            with (
+                scope,
+                self._begin(scope, item.flowfile.attributes, batch.is_terminated) as session,
+            ):
+                batch.started[index] = time.monotonic()
+                outcome = results.read(self._udf.call(item))
+        except Overlap:
+            batch.started[index] = 0.0
+            return self._attempt(batch, index, item, scope)  # which now waits until it is alone
         finally:
             batch.started[index] = 0.0
+        return outcome._replace(is_final=True) if session.has_committed else outcome
 
     def _failed(self, error: BaseException) -> Outcome:
         in_main_thread = threading.current_thread() is threading.main_thread()
         ctrl_c = isinstance(error, KeyboardInterrupt) and in_main_thread
         if ctrl_c or isinstance(error, Unavailable):
             raise error
+        if type(error).__name__.endswith("ExceptionGroup"):  # as from an asyncio.TaskGroup
+            for each in getattr(error, "exceptions", ()):
+                self._failed(each)
         rule, cause = (error.rule, error.error) if isinstance(error, Skipped) else (None, error)
         failure = Failure.of(cause, self._udf.files, self._udf.location)
         return Outcome([], failure=failure, skip=rule)
@@ -142,8 +162,15 @@ class _Batch:
     """Hands out inputs in order until a bound is reached, and keeps their outcomes."""
 
     def __init__(
-        self, inputs: Sequence[Input], spool: Spool, started: MutableSequence[float]
+        self,
+        inputs: Sequence[Input],
+        spool: Spool,
+        started: MutableSequence[float],
+        is_terminated: IsTerminated,
+        on_final: Callable[[int, Outcome], None],
     ) -> None:
+        self.is_terminated = is_terminated
+        self.on_final = on_final
         self.spool = spool
         self.started = started
         self._inputs = enumerate(inputs)
@@ -170,7 +197,8 @@ class _Batch:
         gap = next(index for index in itertools.count() if index not in self.outcomes)
         if not gap or any(i > gap and not each.failure for i, each in self.outcomes.items()):
             return False
-        self.outcomes = {index: self.outcomes[index] for index in range(gap)}
+        for index in [index for index in self.outcomes if index > gap]:
+            del self.outcomes[index]
         return True
 
     @contextlib.contextmanager
@@ -187,3 +215,5 @@ class _Batch:
     def record(self, index: int, outcome: Outcome) -> None:
         self.outcomes[index] = outcome
         self._outputs += len(outcome.emissions)
+        if outcome.is_final:
+            self.on_final(index, outcome)

@@ -4,8 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from nifi_udf.calling.sessions import keeping_final
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import Input, IsTerminated, Outcome, Profile, StoreUse, never
+
+_SAW_UNDONE_WRITES = (
+    "This call may have read what a failed call had written to the store. It isn't run again, as "
+    "that would repeat a committed write to a service. To avoid this, set Concurrent Calls and "
+    "Workers to 1"
+)
 
 
 class Executor:
@@ -21,6 +28,8 @@ class Executor:
 
         Calls that overlap see each other's writes. Those that saw a failed attempt's are undone
         and run again: once side by side, and if that conflicts too, one at a time.
+
+        After an outage there may be gaps anywhere, as a final outcome is never given up.
         """
         outcomes = self.call(inputs, spool, is_terminated)
         latest = list(outcomes) if self.concurrent_calls > 1 else []
@@ -36,12 +45,19 @@ class Executor:
             readers, writers = _dirty_reads(uses, {i for i in uses if outcomes[i].failure})
             if not readers or is_terminated():
                 break
-            self.undo([uses[index] for index in readers | writers])
+            if any(outcomes[index].is_final for index in readers):
+                outcomes |= {i: outcomes[i]._replace(warning=_SAW_UNDONE_WRITES) for i in readers}
+                break
+            outcomes = {index: each for index, each in outcomes.items() if index not in readers}
             # One that has failed once is likely to again, and must not be seen then.
             alone = {index for index in readers if uses[index].undone or not may_overlap}
-            for index in sorted(alone):
-                again([index])
-            again(latest := sorted(readers - alone))
+            with keeping_final(outcomes):
+                self.undo([uses[index] for index in readers | writers])
+                for index in sorted(alone):
+                    again([index])
+                again(sorted(readers - alone))
+            latest = sorted((readers - alone) & outcomes.keys())
+            outcomes = dict(sorted(outcomes.items()))
         return outcomes
 
     def committed(self, outcomes: Iterable[Outcome]) -> None:

@@ -23,6 +23,7 @@ from nifi_udf.core.output import Output
 from nifi_udf.core.policy import ErrorPolicy, Fail, Skip
 from nifi_udf.core.udf import Input, Outcome
 from nifi_udf.scripts.catalog import Function
+from nifi_udf.services.session import Session
 from nifi_udf.storage.transaction import Savepoint
 
 
@@ -84,6 +85,7 @@ class ListCalls:
     Args:
         read: Turns an input's result into its outcome.
         running: Is entered around each call, with the indexes of its inputs.
+        begin: Gives a call's session with the controller services.
     """
 
     function: ListCall
@@ -91,6 +93,7 @@ class ListCalls:
     inputs: Sequence[Input]
     read: Callable[[Input, Any], Outcome]
     running: Callable[[list[int]], contextlib.AbstractContextManager[None]]
+    begin: Callable[[], contextlib.AbstractContextManager[Session]]
 
     def outcomes(self, indexes: range) -> Iterator[tuple[int, Outcome | BaseException]]:
         """Each input's outcome or error. Inputs that can't share a call come out of order."""
@@ -125,17 +128,20 @@ class ListCalls:
             for index, item in zip(indexes, items, strict=True)
         ]
         first = InputList(items[0].flowfile, items[0].evaluated, values=parsed)
-        with self.running(indexes), Savepoint() as savepoint:
+        with Savepoint() as savepoint, self.begin() as session, self.running(indexes):
             try:
                 results = _counted(self.function.call(first), len(items))
                 outcomes = [self._read(*each) for each in zip(items, results, strict=True)]
             except WrongCount as error:
                 outcomes = [error] * len(items)
-            failed = savepoint.records and [e for e in outcomes if isinstance(e, BaseException)]
+            wrote = savepoint.records or session.writes
+            failed = wrote and [e for e in outcomes if isinstance(e, BaseException)]
             if failed and len(failed) < len(items):
                 raise _NotAlone
             if failed:
                 savepoint.undo()
+        if session.has_committed:
+            return [e._replace(is_final=True) if isinstance(e, Outcome) else e for e in outcomes]
         return outcomes
 
     def _read(self, item: Input, result: Any) -> Outcome | BaseException:
@@ -146,7 +152,7 @@ class ListCalls:
 
 
 class _NotAlone(Exception):
-    """An input has failed in a call that wrote to the store, perhaps for that input."""
+    """An input has failed in a call that wrote to the store or a service, perhaps for it."""
 
 
 def _counted(results: Any, count: int) -> Iterator[Any]:

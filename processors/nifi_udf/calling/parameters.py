@@ -16,7 +16,7 @@ from pydantic_core import from_json, to_json
 
 from nifi_udf.calling.concurrency import awaited
 from nifi_udf.calling.conversion import content_reader, value_converter
-from nifi_udf.calling.survey import note_parameter, note_takes_any, refuse
+from nifi_udf.calling.survey import note_parameter, note_service, note_takes_any, refuse
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Settings
@@ -25,6 +25,7 @@ from nifi_udf.scripts.catalog import Function, resources_of
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import CONFIG
 from nifi_udf.scripts.resources import Resources
+from nifi_udf.services.service import Wanted, wanted_by
 
 Argument = Callable[[Any], Any]  # gives a value for one unit, as a rule an Input
 Subject = Callable[[Function, Any], Argument]  # gives the first argument, from its annotation
@@ -202,6 +203,23 @@ class Binder:
             resources.openers[name] = lambda: call(None)
         return ResourceValue(resources, name)
 
+    def service(self, function: Function, parameter: Parameter) -> Argument:
+        """The controller service that the parameter's property names."""
+        name, address = parameter.name, self.settings.service_address
+        wanted = service_of(function, parameter)
+        assert wanted
+        note_parameter(function, parameter)
+        note_service(name)
+        if name in self.settings.dynamic:
+            service = wanted.type(name, address, bool(self._opening))
+            return lambda unit: service  # no Constant, whose value goes into a table's version
+        if name in self._config or (
+            parameter.default is Parameter.empty and not wanted.is_optional
+        ):
+            message = f"no service for {name!r}; choose one in the property of that name"
+            refuse(function, ScriptError(message))
+        return Constant(None if parameter.default is Parameter.empty else parameter.default)
+
     def _argument(self, function: Function, parameter: Parameter) -> Argument | None:
         name, default = parameter.name, parameter.default
         # In `def model(model: Path)`, the parameter is a property.
@@ -214,6 +232,8 @@ class Binder:
                     "give a plain value, or a NiFi parameter such as #{name}"
                 )
             self._resources.properties.add(name)
+        if service_of(function, parameter):
+            return self.service(function, parameter)
         if name in self.settings.dynamic or name in self._config:
             annotation = annotation_of(function, parameter)
             if annotation is Parameter.empty and isinstance(default, int | float):
@@ -256,6 +276,15 @@ class Binder:
             ):
                 message = "The property %r fills no parameter; did you mean %r?"
                 logging.getLogger(__name__).warning(message, name, known[close[0]])
+
+
+def service_of(function: Function, parameter: Parameter) -> Wanted | None:
+    """The controller service that a parameter takes, if it does."""
+    try:
+        annotation = annotation_of(function, parameter)
+    except ScriptError:  # it names what only a type checker sees
+        return None
+    return wanted_by(annotation)
 
 
 def annotation_of(function: Function, parameter: Parameter) -> Any:

@@ -14,6 +14,7 @@ from nifi_udf.scripts.catalog import Function
 class Survey:
     # Each with its function, and with a step's overrides by name.
     parameters: list[tuple[Function, Parameter, Mapping[str, Any]]] = field(default_factory=list)
+    services: list[str] = field(default_factory=list)  # the parameters that take one
     takes_any: bool = False  # as through CONFIG or **kwargs
     problems: list[str] = field(default_factory=list)  # values that are missing or don't convert
 
@@ -36,6 +37,11 @@ def note_parameter(
 ) -> None:
     if survey := _current.get():
         survey.parameters.append((function, parameter, overrides or {}))
+
+
+def note_service(name: str) -> None:
+    if survey := _current.get():
+        survey.services.append(name)
 
 
 def note_takes_any() -> None:

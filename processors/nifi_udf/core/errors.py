@@ -63,7 +63,24 @@ class Rejected(UdfError):
 
 
 class Unavailable(UdfError):
-    """The fault lies with the machine and not the input, which therefore stays queued."""
+    """Raise it when something is down. The input then stays queued, and is tried again later.
+
+    A bulletin shows the message. No error policy applies to it.
+    """
+
+
+class ServiceError(UdfError):
+    """A controller service has refused a request, such as a statement that is wrong for this input.
+
+    Attributes:
+        sql_state: The database's SQLSTATE, if it gave one.
+        classes: The names of the Java exceptions' classes, and of their superclasses.
+    """
+
+    def __init__(self, message: str, sql_state: str = "", classes: Collection[str] = ()) -> None:
+        super().__init__(message)
+        self.sql_state = sql_state
+        self.classes = classes
 
 
 @dataclass(frozen=True)

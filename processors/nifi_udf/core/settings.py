@@ -21,6 +21,7 @@ class Property(Generic[T]):
     expressions: bool = False  # whether Expression Language may read the input's attributes
     sensitive: bool = False
     needs: "Need | None" = None  # unless it is met, the property is hidden and has its default
+    service: str = ""  # the Java interface of the controller service that it names
 
     def read(self, text: str) -> T:
         try:
@@ -54,6 +55,8 @@ class Settings:
     identifier: str = field(default="", compare=False)
     processor_name: str = field(default="", compare=False)
     replaced_resources: Mapping[str, Any] = field(default_factory=dict)  # by a test, by name
+    services: tuple[str, ...] = field(default=(), compare=False)  # those that name one
+    service_address: str = field(default="", compare=False)  # a secret; see services/link.py
 
     def __getitem__(self, declared: Property[T]) -> T:
         try:

@@ -107,6 +107,7 @@ class Outcome(NamedTuple):
     failure: Failure | None = None
     skip: SkipRule | None = None
     warning: str = ""  # for a bulletin
+    is_final: bool = False  # it has committed a write to a service, so it must not run again
     store_use: StoreUse | None = None
 
 

@@ -16,6 +16,7 @@ from nifi_udf.core.settings import Need, Property, Settings
 from nifi_udf.host.internals import Node
 from nifi_udf.host.parameters import Descriptor
 from nifi_udf.host.properties import ADVANCED, DYNAMIC, SHOWN
+from nifi_udf.host.services import FindsInterfaces
 from nifi_udf.host.validation import Verdict
 from nifi_udf.scripts.properties import CODE, CONFIG
 
@@ -41,7 +42,12 @@ class Dialog:
     ) -> None:
         self._ours = ours
         self._advanced = advanced
-        self._fixed = fixed
+        self._fixed = [
+            _service(e.name, e.description, interface, required=e.required, dynamic=False)
+            if (interface := e.controllerServiceDefinition)
+            else e
+            for e in fixed
+        ]
         self._parameters: dict[str, Descriptor] = {}
         self._relevant: Collection[str] = ()
         # Sensitive even once deleted, as NiFi's history then records the old value.
@@ -59,8 +65,8 @@ class Dialog:
             if each.name in node.values or not node.is_clustered
         ]
         ours = [_descriptor(replace(e, needs=self._need(e, node.values))) for e in self._ours]
-        if any(each.required for each in listed):
-            # NiFi would stop at the unset property, and we would miss an edit that removes it.
+        if any(each.required or each.controllerServiceDefinition for each in listed):
+            # NiFi would stop at the invalid property, and we would miss an edit that removes it.
             always_set = _descriptor.__wrapped__(ADVANCED)
             always_set.validators = [node.custom_validator()]
             ours = [always_set if each.name == ADVANCED.name else each for each in ours]
@@ -74,20 +80,24 @@ class Dialog:
         if name == SAVED_DEFAULTS.name:
             return _descriptor(SAVED_DEFAULTS)
         known = self._parameters.get(name)
+        if known and known.service:
+            return _service(name, known.description, known.service)
         return _dynamic(
             name,
             known.description if known else DYNAMIC,
             sensitive=name in self._held_secrets or bool(known and known.sensitive),
         )
 
-    def follow(self, verdict: Verdict, context: Any, node: Node) -> None:
-        """Take up what a validation has found."""
+    def follow(self, verdict: Verdict, context: Any, node: Node) -> str:
+        """Take up what a validation has found. Gives what else makes the processor invalid."""
         if verdict.parameters is None:  # a broken script keeps its properties, and requires none
             parameters = [each._replace(required=False) for each in self._parameters.values()]
         else:
             parameters, self._relevant = list(verdict.parameters), verdict.relevant
         for name, text in _saved_defaults(context).items():
             node.unset(name, text)
+        services = {each.name: each.service for each in parameters if each.service}
+        are_new = services != {e.name: e.service for e in self._parameters.values() if e.service}
         self._parameters = {each.name: each for each in parameters}
         now = {each.name: each for each in self.descriptors(node)}
         is_outdated = any(
@@ -96,7 +106,13 @@ class Dialog:
             for old in context.getProperties()
             if old.dynamic
         )
-        node.refresh(validate_again=is_outdated)
+        node.refresh(validate_again=is_outdated or are_new)
+        for old in () if are_new else context.getProperties():
+            if old.name in services and old.controllerServiceDefinition is None:
+                return (
+                    f"{old.name!r} takes a {services[old.name]}, and this NiFi has no such service"
+                )
+        return ""
 
     def settings(self, context: Any) -> Settings:
         given = {key: value for key, value in context.getProperties().items() if value is not None}
@@ -120,6 +136,11 @@ class Dialog:
                 if context.getProperty(name).isExpressionLanguagePresent() or "$${" in values[name]
             ),
             sensitive=tuple(sorted(k.name for k in given if k.sensitive and k.name in values)),
+            services=tuple(
+                k.name
+                for k in given
+                if k.controllerServiceDefinition is not None and k.name in values
+            ),
             declared=(*(e.name for e in self._ours), *(e.name for e in self._fixed)),
         )
 
@@ -140,6 +161,9 @@ class Dialog:
         if sensitive or node.is_clustered:
             each = each._replace(default=None, choices=[])
         value = node.values.get(each.name)
+        if each.service:
+            required = each.required and value is None
+            return _service(each.name, each.description, each.service, required=required)
         return _dynamic(
             each.name,
             each.description,
@@ -167,14 +191,14 @@ def _saved_defaults(context: Any) -> dict[str, str]:
     return json.loads(text) | {SAVED_DEFAULTS.name: text} if text else {}
 
 
-class _BuiltOnce(PropertyDescriptor):
+class _BuiltOnce(FindsInterfaces):
     """Keeps its Java twin, which takes some fifty calls to build. NiFi asks at each validation."""
 
     _in_java: Any = None
 
     def to_java_descriptor(self, *arguments: Any, **options: Any) -> Any:
         if self._in_java is None:
-            self._in_java = super().to_java_descriptor(*arguments, **options)  # type: ignore[misc]
+            self._in_java = super().to_java_descriptor(*arguments, **options)
         return self._in_java
 
 
@@ -193,6 +217,15 @@ def _dynamic(
 
 
 @functools.lru_cache(maxsize=1024)
+def _service(
+    name: str, description: str, interface: str, *, required: bool = False, dynamic: bool = True
+) -> PropertyDescriptor:
+    return _BuiltOnce(
+        name, description, required, dynamic=dynamic, controller_service_definition=interface
+    )
+
+
+@functools.lru_cache(maxsize=1024)
 def _descriptor(declared: Property[Any]) -> PropertyDescriptor:
     scopes, need = ExpressionLanguageScope, declared.needs
     return _BuiltOnce(
@@ -200,6 +233,7 @@ def _descriptor(declared: Property[Any]) -> PropertyDescriptor:
         declared.description,
         required=bool(declared.default),
         sensitive=declared.sensitive,
+        controller_service_definition=declared.service or None,
         default_value=declared.default or None,
         allowable_values=list(declared.choices) or None,
         dependencies=[PropertyDependency(_descriptor(need.other), *need.values)] if need else None,

@@ -57,6 +57,10 @@ class Internals:
                 "set Transport to Portable"
             ) from None
 
+    def services(self) -> Any:
+        """The process's Services, which uses only NiFi's public API."""
+        return self._load("Services")
+
     def keep_inputs_if_python_dies(self, context: Any, pid: int, identifier: str) -> None:
         self._attempt(
             lambda: self._load("Watchdog").watch(pid, identifier, context.java_context),
@@ -171,7 +175,9 @@ class Internals:
             if name not in _loaded or _loaded[name][0] is not jvm:
                 urls = JvmHolder.gateway.new_array(jvm.java.net.URL, 1)
                 urls[0] = jvm.java.io.File(str(JAR)).toURI().toURL()
-                loader = jvm.java.net.URLClassLoader(urls)
+                # That of py4j's threads knows the interfaces of the standard services.
+                parent = jvm.java.lang.Thread.currentThread().getContextClassLoader()
+                loader = jvm.java.net.URLClassLoader(urls, parent)
                 _loaded[name] = jvm, loader.loadClass(f"nifiudf.{name}").newInstance()
             return _loaded[name][1]
 

@@ -2,6 +2,9 @@
 
 Workers run different parts of a batch, so some inputs may be finished while earlier ones aren't.
 They go back to the queue with those, and their outcomes wait here until they come again.
+
+An outcome is final if its call has committed a write to a service. The inputs before such a one
+are finished first, so that it needn't wait. If an outage makes it wait, it does so through a stop.
 """
 
 import itertools
@@ -13,10 +16,12 @@ from typing import IO, NamedTuple
 
 from nifi_udf.calling.batch import BATCH_OUTPUTS
 from nifi_udf.calling.executor import Executor
+from nifi_udf.core.errors import Unavailable
 from nifi_udf.core.spool import Span, Spool, chunks
 from nifi_udf.core.udf import Input, IsTerminated, Outcome
 
 KEEP_SECONDS = 3600  # an input may never come again, as when its queue is emptied
+KEEP_FINAL_SECONDS = 30 * 86_400
 
 
 class _Waiting(NamedTuple):
@@ -27,10 +32,14 @@ class _Waiting(NamedTuple):
     expires: float
 
 
+_through_a_stop: dict[str, list[_Waiting]] = {}  # by processor
+
+
 class InOrder:
-    def __init__(self, executor: Executor) -> None:
+    def __init__(self, executor: Executor, identifier: str = "") -> None:
         self._executor = executor
-        self._waiting: list[_Waiting] = []
+        self._identifier = identifier
+        self._waiting = _through_a_stop.pop(identifier, [])
         self._lock = threading.Lock()
 
     def run(
@@ -45,21 +54,32 @@ class InOrder:
         What goes back to a swapped queue lands behind all the rest, so there a slow batch goes on.
         """
         outcomes = self._take(inputs, spool)
-        while rest := [index for index in range(len(inputs)) if index not in outcomes]:
-            done = self._executor.run([inputs[index] for index in rest], spool, is_terminated)
+        end = len(inputs)
+        while rest := [index for index in range(end) if index not in outcomes]:
+            try:
+                done = self._executor.run([inputs[index] for index in rest], spool, is_terminated)
+            except Unavailable:
+                final = {_uuid(inputs[i]): each for i, each in outcomes.items() if each.is_final}
+                if final and 0 in outcomes:
+                    break
+                if final:
+                    self._keep(final, spool)
+                raise
             outcomes |= {rest[at]: outcome for at, outcome in done.items()}
             if len(done) < len(rest):
+                if is_terminated() and 0 in outcomes:
+                    break
                 is_full = sum(len(each.emissions) for each in outcomes.values()) > BATCH_OUTPUTS
                 is_full = is_full or any(item.fills_batch for item in inputs)
-                if is_full or is_terminated() or not is_swapped():
-                    break
+                if is_full or not is_swapped():
+                    end = 1 + max((i for i, each in outcomes.items() if each.is_final), default=0)
         indexes = itertools.takewhile(outcomes.__contains__, itertools.count())
         first = {index: outcomes.pop(index) for index in indexes}
         # Inputs that share their writes must commit together, so those run again.
         if ahead := {
             _uuid(inputs[index]): each
             for index, each in outcomes.items()
-            if not (each.store_use and each.store_use.link)
+            if each.is_final or not (each.store_use and each.store_use.link)
         }:
             self._keep(ahead, spool)
         return first
@@ -67,13 +87,19 @@ class InOrder:
     def close(self) -> None:
         with self._lock:
             while self._waiting:
-                self._waiting.pop().contents.close()
+                waiting = self._waiting.pop()
+                if final := {key: each for key, each in waiting.outcomes.items() if each.is_final}:
+                    kept = waiting._replace(outcomes=final)
+                    _through_a_stop.setdefault(self._identifier, []).append(kept)
+                else:
+                    waiting.contents.close()
 
     def _keep(self, outcomes: dict[str, Outcome], spool: Spool) -> None:
         spool.flush()
         contents = os.fdopen(os.dup(spool.file.fileno()), "rb")
+        seconds = KEEP_FINAL_SECONDS if any(e.is_final for e in outcomes.values()) else KEEP_SECONDS
         with self._lock:
-            self._waiting.append(_Waiting(outcomes, contents, time.monotonic() + KEEP_SECONDS))
+            self._waiting.append(_Waiting(outcomes, contents, time.monotonic() + seconds))
 
     def _take(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
         """Give the waiting outcomes of these inputs, with their contents moved into the spool."""

@@ -11,6 +11,8 @@ from nifi_udf.kinds.messages.properties import brick_variables
 from nifi_udf.kinds.steps.docstrings import Descriptions
 from nifi_udf.kinds.steps.parameters import Parameter, as_text
 from nifi_udf.scripts.properties import CONFIG
+from nifi_udf.services.service import wanted_by
+from nifi_udf.workers.properties import ISOLATION, RAY
 
 
 class Descriptor(NamedTuple):
@@ -20,9 +22,15 @@ class Descriptor(NamedTuple):
     sensitive: bool
     default: str | None
     choices: list[str]
+    service: str = ""  # the Java interface of the controller service that it names
 
 
 def descriptor_of(parameter: Parameter, descriptions: Descriptions) -> Descriptor:
+    if wanted := wanted_by(parameter.annotation):
+        text = descriptions.of(parameter) or f"The controller service for {parameter.name}."
+        return Descriptor(
+            parameter.name, text, parameter.required, False, None, [], wanted.interface
+        )
     default = parameter.default_text
     if parameter.override.default_value is None and "${" in (default or ""):
         default = None  # NiFi would evaluate it. Unset, the signature's default applies.
@@ -43,7 +51,8 @@ def listed(survey: Survey, settings: Settings, code: str) -> tuple[Descriptor, .
         # This runs the user's annotations and defaults. One that fails only goes unlisted.
         with contextlib.suppress(Exception):
             parameter = Parameter.of(function, declared, overrides)
-            if parameter.converter and parameter.name not in settings.declared:
+            is_property = parameter.name in survey.services or parameter.converter
+            if is_property and parameter.name not in settings.declared:
                 each = descriptor_of(parameter, Descriptions(function.call))
                 # A function and its resources may share one.
                 if each.sensitive > found.setdefault(each.name, each).sensitive:
@@ -73,6 +82,17 @@ def strays(survey: Survey, settings: Settings, function: str) -> str:
         + (f" (did you mean {known[close[0]]!r}?)" if close else "")
         + "; delete it, or add a parameter of that name "
         f"(it has: {', '.join(parameters) or 'none'})"
+    )
+
+
+def services_on_ray(survey: Survey, settings: Settings) -> str:
+    """The complaint about a controller service that Ray's tasks would need, if there is one."""
+    taken = [name for name in survey.services if name in settings.dynamic]
+    if not taken or settings[ISOLATION] != RAY:
+        return ""
+    return (
+        f"{taken[0]!r} is a controller service, which Ray's tasks can't reach, as they run outside "
+        "NiFi; set Isolation to Worker"
     )
 
 

@@ -27,6 +27,7 @@ from nifi_udf.host.internals import Internals
 from nifi_udf.host.java import cause_of
 from nifi_udf.host.process import set_up_process
 from nifi_udf.host.running import Running
+from nifi_udf.host.services import serving
 from nifi_udf.host.state_directory import use_state_directory
 from nifi_udf.host.termination import TerminationCheck
 from nifi_udf.host.validation import Validator, Verdict
@@ -80,9 +81,9 @@ class ScriptedProcessor:
         if verdict.relationships is not None:  # or else they stay, with their connections
             self._function_relationships = verdict.relationships
         self._offer_relationships(settings[properties.TRANSPORT])
-        if node := self._internals.node():
-            self._dialog.follow(verdict, context, node)
-        problem = masked(verdict.problem, settings.secrets({}))
+        node = self._internals.node()
+        of_dialog = self._dialog.follow(verdict, context, node) if node else ""
+        problem = masked(verdict.problem or of_dialog, settings.secrets({}))
         return [ValidationResult("UDF", problem, valid=False)] if problem else []
 
     def onScheduled(self, context: Any) -> None:
@@ -147,6 +148,8 @@ class ScriptedProcessor:
                 move_old_folder(settings.identifier)
                 if warning := fetch_script(settings):
                     self._log.warn(warning)
+                served = serving(settings, self._internals, context, self.logger)
+                settings = self._until_stop.enter_context(served)
                 self._running = self._run(context, settings, after_crash)
                 self._function_relationships = self._running.profile.relationships
                 self._offer_relationships(settings[properties.TRANSPORT])

@@ -43,7 +43,8 @@ class Running:
         with contextlib.ExitStack() as stack:
             load = functools.partial(kind.load, settings)
             self._executor = stack.enter_context(placement.start(load))
-            self._in_order = stack.enter_context(contextlib.closing(InOrder(self._executor)))
+            self._in_order = InOrder(self._executor, settings.identifier)
+            stack.callback(self._in_order.close)
             self.profile = self._executor.profile
             self._router = Router(self.profile, settings, logger)
             self._retries = Retries(jvm, context, settings.identifier, self.profile.relationships)
@@ -87,7 +88,8 @@ class Running:
             with masked_output(secrets):
                 outcomes = self._in_order.run(inputs, spool, is_terminated, is_swapped)
                 takes_lists = self.profile.inputs_per_call > 1 and len(outcomes) > 1
-                if takes_lists and any(
+                may_repeat = takes_lists and not any(each.is_final for each in outcomes.values())
+                if may_repeat and any(
                     self._is_retried_alone(inputs[i], e) for i, e in outcomes.items()
                 ):
                     for index in outcomes:  # the first undoes their shared writes

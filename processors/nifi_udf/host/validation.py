@@ -12,7 +12,7 @@ from nifi_udf.calling.survey import surveying
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import CodeByFile
-from nifi_udf.host.parameters import Descriptor, listed, strays
+from nifi_udf.host.parameters import Descriptor, listed, services_on_ray, strays
 from nifi_udf.host.properties import called_for, placement_of
 from nifi_udf.kinds.kind import Kind
 from nifi_udf.scripts.imports import already_imported
@@ -109,7 +109,7 @@ def try_loading(
                 files = b"\n".join(sources.values()).decode(errors="replace")
                 code = "\n".join([settings[SCRIPT], settings[FUNCTION], files])
                 verdict = Verdict(
-                    next(iter(survey.problems), ""),
+                    next(iter(survey.problems), services_on_ray(survey, settings)),
                     udf.relationships,
                     parameters=listed(survey, settings, code),
                     relevant=called_for(code, is_async=udf.is_async, in_worker=in_worker),

@@ -21,6 +21,7 @@ from nifi_udf.kinds.steps.templates import template
 from nifi_udf.scripts.catalog import Catalog, Function
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import FUNCTION
+from nifi_udf.services.service import wanted_by
 
 # By the bundled processor that runs such a function. Only those in use are imported.
 KINDS = {
@@ -105,7 +106,8 @@ def _udfs(script: Script) -> Iterable[Function]:
 def _of_step(script: Script, step: Step) -> Blueprint:
     require_results(step)
     texts = template(step, script.name)
-    parameters = (each for each in step.parameters if not each.override.content)
+    parameters = [each for each in step.parameters if not each.override.content]
+    parameters += (Parameter.of(step.function, each, {}) for each in step.services)
     unused = [] if step.type == FORK else [FILTERED, PACKAGED]
     if step.type == BRANCH and SUCCESS not in step.results:
         unused.append(SUCCESS)
@@ -142,7 +144,7 @@ def _of_udf(script: Script, function: Function) -> Blueprint:
 
 def _descriptors(parameters: Iterable[Parameter], texts: Descriptions) -> Iterator[dict[str, Any]]:
     for parameter in parameters:
-        if not parameter.converter:
+        if not (parameter.converter or wanted_by(parameter.annotation)):
             if parameter.required:
                 raise _Unfit(f"its parameter {parameter.name!r} can't be written as text or JSON")
             continue
@@ -155,12 +157,13 @@ def _descriptors(parameters: Iterable[Parameter], texts: Descriptions) -> Iterat
             "sensitive": each.sensitive or None,
             "default_value": each.default,
             "allowable_values": each.choices or None,
+            "controller_service_definition": each.service or None,
         }
-        if validators or parameter.required:
+        if validators or (parameter.required and not each.service):
             validator = validators[0] if validators else "NON_EMPTY_VALIDATOR"
             arguments["validators"] = Code(f"[StandardValidators.{validator}]")
         # NiFi allows no expression beside allowable values, and a secret is taken as typed.
-        if not (each.choices or each.sensitive or parameter.is_script):
+        if not (each.choices or each.sensitive or each.service or parameter.is_script):
             scope = Code("ExpressionLanguageScope.FLOWFILE_ATTRIBUTES")
             arguments["expression_language_scope"] = scope
         yield {key: value for key, value in arguments.items() if value is not None}

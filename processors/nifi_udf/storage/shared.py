@@ -32,6 +32,10 @@ class SharedScope(Scope):
         super().__enter__()
         return self
 
+    @property
+    def has_written(self) -> bool:
+        return self._shared.is_linked
+
     def all_completed(self, outcomes: dict[int, Outcome]) -> dict[int, Outcome]:
         """As `completed`. Only the inputs that have succeeded keep their link."""
         use, links = self._shared.use, self._shared.links

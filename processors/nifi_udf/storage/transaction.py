@@ -49,6 +49,7 @@ class Savepoint(Attempt):
     """An attempt whose writes are undone if it raises. Savepoints nest."""
 
     transaction: "Transaction"  # set by the first write
+    on_undo: Callable[[], bool] | None = None  # undoes writes to services, and says if there were
 
     def __init__(self) -> None:
         self.records: dict[str, UndoRecord] = {}
@@ -56,20 +57,21 @@ class Savepoint(Attempt):
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         super().__exit__(kind, error, traceback)
-        if error and self.records:
+        if error and (self.records or self.on_undo):
             self.undo()
         if self.has_undone and isinstance(self.outer, Savepoint):
             self.outer.has_undone = True
 
     def undo(self) -> None:
-        self.transaction.revert(self.records)
-        self.has_undone = True
+        if self.records:
+            self.transaction.revert(self.records)
+        self.has_undone |= bool(self.on_undo and self.on_undo()) or bool(self.records)
 
 
 _innermost: ContextVar[Attempt | None] = ContextVar("attempt", default=None)
 
 
-def _savepoints() -> list[Savepoint]:
+def savepoints() -> list[Savepoint]:
     """Those around the running code, which must be in no attempt that has failed."""
     found, attempt = [], _innermost.get()
     while attempt:
@@ -131,12 +133,12 @@ class Transaction:
     def change(self, key: str, change: Change, *, counted: bool = False) -> BeforeAndAfter:
         """Apply `change` atomically, and give the entry before and after."""
         with self._lock:
-            savepoints = _savepoints()
+            around = savepoints()
             if self._dry and key not in self._replays:
                 self._replays[key] = UndoRecord(None, self.read(key), counted)
             written = None if key in self._replays else self._write(key, change, counted)
             old, new = written or self._replay(key, change, counted)
-            for savepoint in savepoints if new is not old else ():
+            for savepoint in around if new is not old else ():
                 savepoint.transaction = self
                 savepoint.records[key] = _extended(savepoint.records.get(key), old, new, counted)
             return old, new

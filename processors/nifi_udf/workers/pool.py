@@ -1,7 +1,8 @@
 """Runs a batch on worker processes. A worker's death costs only the input that caused it.
 
 Each worker gets a share of the batch as one message and three open files: the inputs' content,
-a file for the outputs, and the calls' start times, which both sides map into memory.
+a file for the outputs, and the calls' start times, which both sides map into memory. After
+those times come the final outcomes, each as it is made, since they must outlive the worker.
 """
 
 import contextlib
@@ -10,6 +11,7 @@ import gc
 import math
 import mmap
 import os
+import pickle
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -19,6 +21,7 @@ from typing import IO, Any
 from nifi_udf.calling.batch import BATCH_SECONDS, InProcess
 from nifi_udf.calling.executor import Executor
 from nifi_udf.calling.properties import CONCURRENT_CALLS
+from nifi_udf.calling.sessions import keeping_final
 from nifi_udf.core.errors import Unavailable
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Settings
@@ -83,7 +86,7 @@ class Pool(Executor):
                 if len(done) < len(share) or time.monotonic() > started + BATCH_SECONDS:
                     return
 
-        with ThreadPoolExecutor(workers) as threads:
+        with keeping_final(outcomes), ThreadPoolExecutor(workers) as threads:
             others = [threads.submit(work) for _ in range(workers - 1)]
             work()
             for each in others:
@@ -96,23 +99,36 @@ class Pool(Executor):
     ) -> dict[int, Outcome]:
         """Runs the inputs at these indexes, and again those whose results die with a worker."""
         outcomes: dict[int, Outcome] = {}
+        with keeping_final(outcomes):
+            outcomes |= self._run_groups(inputs, share, spool, is_terminated, outcomes)
+        return outcomes
+
+    def _run_groups(
+        self,
+        inputs: Sequence[Input],
+        share: list[int],
+        spool: Spool,
+        is_terminated: IsTerminated,
+        outcomes: dict[int, Outcome],
+    ) -> dict[int, Outcome]:
         groups, losses, started = [share], 0, time.monotonic()
         undone: list[StoreUse] = []
         while groups:
-            group = groups.pop(0)
-            try:
-                done = self._run_in_one_worker([inputs[i] for i in group], spool, is_terminated)
-                outcomes |= {group[position]: outcome for position, outcome in done.items()}
-            except WorkerLost as lost:
+            if not (group := [index for index in groups.pop(0) if index not in outcomes]):
+                continue
+            done, lost = self._run_in_one_worker([inputs[i] for i in group], spool, is_terminated)
+            outcomes |= {group[position]: outcome for position, outcome in done.items()}
+            if lost:
                 losses += 1
                 if not lost.running and losses > LOSSES_PER_SHARE:
-                    raise Unavailable(f"Workers keep dying outside any call: {lost}") from None
+                    raise Unavailable(f"Workers keep dying outside any call: {lost}")
                 if self._on_ray and losses == 1 and lost.failure.type == "WorkerCrash":
                     groups.insert(0, group)  # Ray ends a process whose node or cluster has gone
                     continue
                 culprit = [] if lost.culprit is None else [group[lost.culprit]]
                 # Calls made one at a time have seen no later write, and can replay their own.
-                doubtful = group[::-1] if self.concurrent_calls > 1 else culprit
+                unsettled = [index for index in group[::-1] if index not in outcomes]
+                doubtful = unsettled if self.concurrent_calls > 1 else culprit
                 if attributes := {i: dict(inputs[i].flowfile.attributes) for i in doubtful}:
                     uses = self._request("undo_lost_calls", attributes, started)
                     outcomes |= {
@@ -130,7 +146,8 @@ class Pool(Executor):
 
     def _run_in_one_worker(
         self, inputs: Sequence[Input], spool: Spool, is_terminated: IsTerminated
-    ) -> dict[int, Outcome]:
+    ) -> tuple[dict[int, Outcome], WorkerLost | None]:
+        """If the worker is lost, the outcomes are the final ones."""
         with (
             tempfile.TemporaryFile() as outputs,
             tempfile.TemporaryFile() as times,
@@ -143,10 +160,19 @@ class Pool(Executor):
                 if isinstance(content, Span):
                     contents, content = content.file, content[1:]
                 rows.append((content, dict(item.flowfile.attributes), item.evaluated, item.problem))
-            files = contents, outputs, times
-            answer = self._supervisor.request(
-                "run_share", rows, files=files, start_times=start_times, is_cancelled=is_terminated
-            )
+            files, lost = (contents, outputs, times), None
+            try:
+                answer = self._supervisor.request(
+                    "run_share",
+                    rows,
+                    files=files,
+                    start_times=start_times,
+                    is_cancelled=is_terminated,
+                )
+            except WorkerLost as error:
+                answer, lost = list(_final_outcomes(times, len(inputs))), error
+                if not answer:
+                    return {}, lost
             with spool.lock:
                 start = spool.size
                 for chunk in chunks(Span(outputs, 0, os.fstat(outputs.fileno()).st_size).open()):
@@ -157,7 +183,7 @@ class Pool(Executor):
                 *rest,
             )
             for index, emitted, rest in answer
-        }
+        }, lost
 
 
 class _InWorker(InProcess):
@@ -171,20 +197,35 @@ class _InWorker(InProcess):
         with (
             os.fdopen(content_fd, "rb") as contents,
             Spool(os.fdopen(output_fd, "wb", buffering=1 << 17)) as spool,
-            os.fdopen(times_fd, "rb") as times,
+            os.fdopen(times_fd, "ab", buffering=0) as times,
             _start_times(times, len(rows)) as start_times,
         ):
             inputs = [
                 Input(FlowFile(Span(contents, *at) if type(at) is tuple else at, attributes), *rest)
                 for at, attributes, *rest in rows
             ]
-            outcomes = self.call(inputs, spool, started=start_times)
+
+            def on_final(index: int, outcome: Outcome) -> None:
+                spool.flush()
+                with contextlib.suppress(OSError):  # on a full disk, only a crash then repeats it
+                    times.write(pickle.dumps(_plain(index, outcome)))
+
+            outcomes = self.call(inputs, spool, started=start_times, on_final=on_final)
             spool.flush()
-        # Plain tuples pickle several times faster than our classes.
-        return [
-            (index, [(e.relationship, e.attributes, e.offset, e.size) for e in emissions], rest)
-            for index, (emissions, *rest) in outcomes.items()
-        ]
+        return [_plain(*each) for each in outcomes.items()]
+
+
+def _plain(index: int, outcome: Outcome) -> tuple[Any, ...]:
+    """Plain tuples pickle several times faster than our classes."""
+    emissions, *rest = outcome
+    return index, [(e.relationship, e.attributes, e.offset, e.size) for e in emissions], rest
+
+
+def _final_outcomes(times: IO[bytes], calls: int) -> Iterator[Any]:
+    times.seek(8 * calls)
+    with contextlib.suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            yield pickle.load(times)
 
 
 @contextlib.contextmanager

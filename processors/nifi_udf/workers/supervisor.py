@@ -175,4 +175,5 @@ def _serve(setup: Setup, number: int, connection: Connection) -> None:
             try:
                 connection.send(getattr(service, method)(*arguments, *descriptors))
             except Unavailable as error:
-                connection.send(error)
+                # A script's own subclass wouldn't unpickle.
+                connection.send(error if type(error) is Disconnected else Unavailable(str(error)))

@@ -80,7 +80,7 @@ def test_a_failed_download_leaves_no_installation(bare_machine, monkeypatch):
     with pytest.raises(SetupError, match=r"could not download NiFi 2\.4\.0: see .*maven\.log"):
         assembly.nifi_home()
 
-    assert not (bare_machine / "cache/nifi-udf/nifi-2.4.0").exists()
+    assert not list(bare_machine.glob("cache/nifi-udf/nifi-2.4.0-????????"))
 
 
 def test_nifi_home_must_be_an_installation(bare_machine, monkeypatch):

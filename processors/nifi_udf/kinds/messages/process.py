@@ -1,6 +1,6 @@
 """Finds and binds a message script's `process`."""
 
-from nifi_udf.calling.parameters import Argument, Binder
+from nifi_udf.calling.parameters import Argument, Binder, service_of
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Udf
@@ -36,6 +36,7 @@ def bind_process(
     takes_message = not optional or (
         first is not None
         and first.name not in binder.configured
+        and not service_of(function, first)
         and (first.default is first.empty or first.default is None)
     )
     return BoundFunction(function, binder.bind(function, [message] if takes_message else []))

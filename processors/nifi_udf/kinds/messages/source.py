@@ -27,6 +27,7 @@ from nifi_udf.kinds.messages.properties import (
 from nifi_udf.kinds.messages.topics import Production
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import FUNCTION
+from nifi_udf.services.session import Session, current_session
 from nifi_udf.storage.scope import current_scope
 
 RUN = "run"  # the attribute in which a poll's input names the run that it belongs to
@@ -43,6 +44,8 @@ class _Poll(Port):
         self._tick = tick
         self._scope = current_scope()
         self._transaction = self._scope.transaction
+        self._session = current_session() or Session()
+        self._session.begins_at_first_write = True  # a poll may wait for long, and never end
         self._production = Production(tick)
         self._due = 0.0
         self._after_stop = 0
@@ -102,6 +105,7 @@ class _Poll(Port):
             self._production.retain()
             self._transaction.forget()
             self._is_held = False
+            self._session.commit_so_far()
 
     def _await_room(self) -> None:
         while True:

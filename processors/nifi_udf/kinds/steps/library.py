@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 from typing import Any
 
-from nifi_udf.calling.parameters import Argument, Binder, annotation_of
+from nifi_udf.calling.parameters import Argument, Binder, annotation_of, service_of
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.udf import declared_relationships
@@ -36,6 +36,7 @@ class Step:
         self.qualified_name = f"{owner.__name__}.{function.name}"
         self.parameters: list[Parameter] = []  # those that a property or a mapping fills
         self.injected: dict[str, type] = {}  # the others: PipelineContext, FlowFile or Resources
+        self.services: list[inspect.Parameter] = []  # but for those that take one
         self.results: tuple[str, ...] = ()  # a branch's
         signature = inspect.signature(function.call)
         self.takes_self = list(signature.parameters)[:1] == ["self"]
@@ -58,9 +59,10 @@ class Step:
                 self.problems.append(str(error))
 
     def injections(self, binder: Binder, context: Argument) -> dict[str, Argument]:
-        """The arguments for `injected`, for any unit that has a `flowfile`."""
+        """The arguments for `injected` and `services`, for any unit that has a `flowfile`."""
         ways = {PipelineContext: context, FlowFile: lambda unit: unit.flowfile}
-        return {name: ways.get(it) or binder.resource(name) for name, it in self.injected.items()}
+        found = {name: ways.get(it) or binder.resource(name) for name, it in self.injected.items()}
+        return found | {each.name: binder.service(self.function, each) for each in self.services}
 
     def _add(self, declared: inspect.Parameter, resources: Container[str]) -> None:
         name = declared.name
@@ -70,6 +72,8 @@ class Step:
             raise ScriptError(f"{name!r} is positional-only, but arguments are given by name")
         elif name in resources:
             self.injected[name] = Resources
+        elif service_of(self.function, declared):
+            self.services.append(declared)
         elif declared.kind not in (declared.VAR_POSITIONAL, declared.VAR_KEYWORD):
             _check_default(parameter := Parameter.of(self.function, declared, self.spec.parameters))
             if parameter.hint.type in (PipelineContext, FlowFile):

@@ -2,7 +2,7 @@
 
 import inspect
 
-from nifi_udf.calling.parameters import Argument, Binder, Constant
+from nifi_udf.calling.parameters import Argument, Binder, Constant, service_of
 from nifi_udf.calling.properties import CONCURRENT_CALLS
 from nifi_udf.calling.survey import note_parameter
 from nifi_udf.core.errors import PropertyError, ScriptError
@@ -77,7 +77,11 @@ def _arguments(
     if not isinstance(udtf, ScalarUDTF):
         from_table = list(udtf.call_parameters)[:1]
     elif udtf.input_columns is None:
-        from_table = [each for each in udtf.call_parameters if each not in binder.configured]
+        from_table = [
+            name
+            for name, each in udtf.call_parameters.items()
+            if name not in binder.configured and not service_of(function, each)
+        ]
         for parameter in map(udtf.call_parameters.__getitem__, from_table):
             if parameter.default is not parameter.empty:  # the others are columns, as a rule
                 note_parameter(function, parameter)

@@ -1,0 +1,1 @@
+"""Emulated controller services, and the twin of Services.java."""

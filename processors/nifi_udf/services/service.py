@@ -1,0 +1,69 @@
+"""What all services share, and how a parameter's annotation asks for one."""
+
+import types
+import typing
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+from nifi_udf.core.errors import ScriptError, ServiceError
+from nifi_udf.services.session import Session, current_session
+
+
+class Service:
+    """The controller service that a property names. Any thread of a call may use it."""
+
+    _interface: ClassVar[str] = ""  # Java's
+
+    def __init__(self, name: str, address: str, in_resource: bool = False) -> None:
+        self._name = name
+        self._address = address
+        self._in_resource = in_resource
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._name!r})"  # the address is a secret
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self
+
+    def _request(self, *request: Any, writes: bool = False) -> Any:
+        if session := self._session(writes=writes):
+            return session.request(self._address, self._name, *request, writes=writes)
+        with Session() as alone:
+            return alone.request(self._address, self._name, *request, writes=writes)
+
+    def _session(self, *, writes: bool) -> Session | None:
+        session = current_session()
+        if writes and not (session or self._in_resource):
+            raise ServiceError(
+                f"{self._name} can only be read here, as a write could not be undone with its "
+                "input. Start a thread with contextvars.copy_context().run, and run a table's "
+                "parts in one process"
+            )
+        return session
+
+
+class Wanted(NamedTuple):
+    type: type[Service]
+    interface: str
+    is_optional: bool
+
+
+def wanted_by(annotation: Any) -> Wanted | None:
+    """The service that an annotation asks for, if it does."""
+    interface, is_optional = "", False
+    while origin := typing.get_origin(annotation):
+        first, *rest = typing.get_args(annotation) or [None]
+        if origin is Annotated:
+            annotation = first
+            interface = next((each for each in rest if isinstance(each, str)), interface)
+        elif origin in (typing.Union, types.UnionType) and types.NoneType in (first, *rest[:1]):
+            annotation, is_optional = rest[0] if first is types.NoneType else first, True
+        else:
+            return None
+    if not (isinstance(annotation, type) and issubclass(annotation, Service)):
+        return None
+    if not (interface := annotation._interface or interface):
+        raise ScriptError(
+            "JavaService needs the name of the service's Java interface, as in "
+            'Annotated[JavaService, "org.apache.nifi.ssl.SSLContextService"]'
+        )
+    return Wanted(annotation, interface, is_optional)

@@ -1,0 +1,142 @@
+"""A call that has committed a write is not made again, and an outage fails no input."""
+
+import pytest
+
+from nifiapi_shim import ControllerService, Runner
+from nifiapi_shim.merging import merge
+from nifiapi_shim.results import FlowFile
+
+SAVE = "crm.execute('insert into log values (?)', n)"
+OUTAGE = """
+class Down(Unavailable):
+    pass
+
+def check(n, flag):
+    if n == 5 and Path(flag).exists():
+        raise Down("the partner's API is down")
+"""
+FUNCTIONS = {
+    "plain": f"def f(n: int, crm: Database, flag):\n {SAVE}\n check(n, flag)\n return str(n)",
+    "async": "async def f(n: int, crm: Database, flag):\n await asyncio.sleep(0.05 * (n == 5))\n"
+    f" check(n, flag)\n {SAVE}\n return str(n)",
+    "lists": "@map_udf(batch=True, batch_size=2, on_error=Skip())\n"
+    f"def f(ns: list[int], crm: Database, flag):\n for n in ns:\n  {SAVE}\n  check(n, flag)\n"
+    " return ns",
+}
+
+
+@pytest.mark.parametrize(
+    ("function", "properties"),
+    [("plain", {}), ("async", {}), ("lists", {}), ("plain", {"Workers": "2"})],
+)
+def test_an_outage_in_mid_batch_and_then_a_stop(runner_of, sqlite, write, function, properties):
+    flag, script = write("down", ""), OUTAGE + FUNCTIONS[function]
+    given = {"crm": sqlite.service, "flag": flag, "Function": "f", **properties}
+    runner = runner_of(Runner, script, range(12), **given)
+
+    first = runner.run()
+    assert "5" in [each.text for each in first.queued]
+    assert "the partner's API is down" in first.bulletins[0].message
+    flag.unlink()
+    second = runner.run()
+
+    assert sorted(int(each.text) for each in first["success"] + second["success"]) == [*range(12)]
+    assert sqlite.numbers() == [*range(12)]
+
+
+def test_an_outage_that_the_function_catches_still_keeps_the_input(runner_of, tmp_path):
+    script = """
+        def f(n: int, crm: Database):
+            try:
+                return crm.query("select 1 as n")
+            except Exception:
+                return str(1 / n)
+    """
+    url = f"jdbc:sqlite:{tmp_path}/no/folder.db"
+    missing = ControllerService("DBCPConnectionPool", {"Database Connection URL": url})
+
+    result = runner_of(Runner, script, [0, 1], crm=missing).run()
+
+    assert len(result.queued) == 2
+    assert "crm can't be used now" in result.bulletins[0].message
+
+
+def test_a_commit_that_is_refused_undoes_the_store_and_the_cache(runner_of, sqlite):
+    sqlite.run("create table orders (id references customers deferrable initially deferred)")
+    url = f"jdbc:sqlite:{sqlite.path}?foreign_keys=on"
+    crm = ControllerService("DBCPConnectionPool", {"Database Connection URL": url})
+    script = """
+        def f(n: int, crm: Database, seen: Cache):
+            crm.execute("insert into orders values (?)", n)
+            seen.put(n, "1")
+            return str(store.increment("orders"))
+    """
+    seen = ControllerService("MapCacheClientService")
+
+    result = runner_of(Runner, script, [9, 1], crm=crm, seen=seen).run()
+
+    assert [each.text for each in result["failure"] + result["success"]] == ["9", "1"]
+    assert (sqlite.numbers("select id from orders"), list(seen.entries)) == ([1], [b"1"])
+
+
+def test_a_committed_call_that_saw_an_undone_write_warns_and_stands(runner_of, sqlite):
+    script = f"""
+        async def f(n: int, crm: Database):
+            store.put("last", store.get("last", 0) + 1)
+            await asyncio.sleep(0.05)
+            assert n
+            {SAVE}
+            return str(n)
+    """
+
+    result = runner_of(Runner, script, range(3), crm=sqlite.service).run()
+
+    assert sqlite.numbers() == [1, 2]
+    assert any("It isn't run again" in each.message for each in result.bulletins)
+
+
+def test_a_slow_batch_among_workers_leaves_no_committed_call_waiting(
+    runner_of, sqlite, monkeypatch
+):
+    monkeypatch.setattr("nifi_udf.workers.pool.BATCH_SECONDS", 0)
+    script = f"def f(n: int, crm: Database):\n {SAVE}\n return str(n)"
+
+    result = runner_of(Runner, script, range(30), crm=sqlite.service, Workers="2").run()
+
+    assert [int(each.text) for each in result["success"]] == sqlite.numbers() == [*range(30)]
+
+
+STEPS = """
+@step_object
+class Steps:
+    @step_function("00000000-0000-0000-0000-000000000001")
+    def f(crm: Database):
+        work(crm)
+"""
+TABLE = "import pyarrow as pa\n@udtf(output_schema=pa.schema({'n': 'int64'}))\n"
+KINDS = [
+    ("ReduceUDF", "@reduce_udf\ndef f(members, crm: Database): return work(crm)", {}),
+    ("TableUDF", TABLE + "async def f(source, crm: Database): work(crm)", {}),
+    ("MessageTransform", "def f(msg, crm: Database): return work(crm)", {}),
+    ("MessageAction", "def f(msg, crm: Database): work(crm)", {}),
+    ("MessageSource", "def f(crm: Database): return work(crm)", {}),
+    ("CheckpointUDF", "def f(text: str, crm: Database): return work(crm)", {}),
+    ("StepGroup", STEPS, {}),
+    ("StepGroup", STEPS, {"Function": "", "Pipeline": '{"steps": [{"id": "a", "stepId": "f"}]}'}),
+]
+
+
+@pytest.mark.parametrize(("processor", "function", "properties"), KINDS, ids=[k[0] for k in KINDS])
+def test_every_kind_commits_a_success_and_no_failure(
+    runner_of, sqlite, processor, function, properties
+):
+    work = (
+        f"calls = iter([0, 1])\ndef work(crm):\n n = next(calls)\n {SAVE}\n return {{'n': 1 / n}}\n"
+    )
+    content = {"ReduceUDF": merge([FlowFile(b"1", {})]).content, "TableUDF": b"k\n1\n"}
+    inputs = [] if processor == "MessageSource" else [content.get(processor, b"1")] * 2
+    given = {"Function": "f", "crm": sqlite.service, **properties}
+
+    runner_of(Runner, work + function, inputs, processor, **given).run(triggers=2)
+
+    assert sqlite.numbers() == [1]

@@ -1,0 +1,139 @@
+"""Lookups, caches and any other service; and the dialog."""
+
+import pytest
+
+from nifiapi_shim import ControllerService, Runner
+
+TIERS = ControllerService("SimpleKeyValueLookupService", {"1": "gold"})
+
+
+def texts(flowfiles):
+    return [each.text for each in flowfiles]
+
+
+@pytest.mark.parametrize(
+    "isolation", [pytest.param("In Process", marks=pytest.mark.slow), "Worker"]
+)
+def test_a_lookup_a_cache_and_a_java_object(new_runner, runner_of, isolation):
+    script = """
+        Strings = Annotated[JavaService, "org.apache.nifi.lookup.StringLookupService"]
+
+        def check(n: int, tiers: Lookup, seen: Cache, raw: Strings, unset: Database | None = None):
+            assert (tiers.get(1), tiers.get(key="1"), tiers.get(2)) == ("gold", "gold", None)
+            assert tiers.get(None) is unset is None
+            assert raw.getRequiredKeys() == ["key"]
+            if n == 0:
+                tiers.get(id=1)
+            if n == 1:
+                assert seen.put_if_absent("new", "1") and seen.remove("old")
+                seen.put("kept", b"changed")
+                raise KeyError(n)
+            if seen.put_if_absent(n, "é"):
+                return seen.get("kept") + seen.get(n)
+    """
+    seen = ControllerService("MapCacheClientService")
+    seen.entries.update({b"old": b"1", b"kept": b"\xff"})
+    services = {"tiers": TIERS, "raw": TIERS, "seen": seen}
+
+    result = runner_of(new_runner, script, [0, 1, 2, 2], Isolation=isolation, **services).run()
+
+    messages = [each.attributes["udf.error.message"] for each in result["failure"]]
+    assert messages == ["tiers needs more to look up; call get(key=...)", "1"]
+    assert [each.content for each in result["success"]] == [b"\xff\xc3\xa9"]
+    assert texts(result["filtered"]) == ["2"]
+    assert seen.entries == {b"old": b"1", b"kept": b"\xff", b"2": "é".encode()}
+
+
+def test_a_tests_own_object_stands_for_a_service(runner_of):
+    class Token:
+        def getAccessToken(self):
+            return "abc"
+
+    class Provider:
+        def getAccessDetails(self):
+            return Token()
+
+    script = """
+        def sign(n: int, tokens: Annotated[JavaService, "OAuth2AccessTokenProvider"]):
+            return tokens.getAccessDetails().getAccessToken()
+    """
+
+    assert (
+        texts(runner_of(Runner, script, [1, 2], tokens=Provider()).run()["success"]) == ["abc"] * 2
+    )
+
+
+@pytest.mark.slow
+def test_what_makes_the_processor_invalid(new_runner, runner_of, sqlite):
+    script = """
+        import pyarrow as pa
+
+        @scalar_udtf(output_schema=pa.schema({"m": "int64"}))
+        def f(n: int, crm: Database):
+            yield (n,)
+    """
+    runner = runner_of(new_runner, script, [], "TableUDF")
+
+    def problems(**properties):
+        runner.properties.update(properties)
+        return " ".join(runner.validate())
+
+    assert "crm is required" in problems()
+    assert "crm" in problems(crm=TIERS)
+    assert "crm" in problems(crm="some text")
+    assert problems(crm=sqlite.service) == ""
+    assert "which Ray's tasks can't reach" in problems(Isolation="Ray")
+
+
+def test_a_thread_that_is_in_no_call_may_only_read(runner_of, sqlite):
+    script = """
+        from concurrent.futures import ThreadPoolExecutor
+
+        def run(sql: str, crm: Database):
+            return ThreadPoolExecutor().submit(crm.query, sql).result()
+    """
+
+    result = runner_of(
+        Runner, script, ["select 1 as n", "delete from customers"], crm=sqlite.service
+    ).run()
+
+    assert result["success"][0].json() == [{"n": 1}]
+    assert "can only be read here" in result["failure"][0].attributes["udf.error.message"]
+
+
+def test_a_hand_written_processor_gets_jdbc(write, sqlite):
+    file = write(
+        "Tier.py",
+        """
+        from nifiapi.flowfiletransform import FlowFileTransform, FlowFileTransformResult
+        from nifiapi.properties import PropertyDescriptor
+
+        class Tier(FlowFileTransform):
+            class Java:
+                implements = ["org.apache.nifi.python.processor.FlowFileTransform"]
+
+            POOL = PropertyDescriptor(
+                "Pool", "", controller_service_definition="org.apache.nifi.dbcp.DBCPService"
+            )
+
+            def __init__(self, **kwargs):
+                pass
+
+            def getPropertyDescriptors(self):
+                return [self.POOL]
+
+            def transform(self, context, flowfile):
+                connection = context.getProperty(self.POOL).asControllerService().getConnection()
+                statement = connection.prepareStatement("select tier from customers where id = ?")
+                statement.setInt(1, int(flowfile.getContentsAsBytes()))
+                rows = statement.executeQuery()
+                tier = rows.getString("tier") if rows.next() else "none"
+                connection.close()
+                return FlowFileTransformResult("success", contents=tier)
+        """,
+    )
+    runner = Runner(file, {"Pool": sqlite.service})
+    runner.enqueue("2")
+    runner.enqueue("3")
+
+    assert texts(runner.run()["success"]) == ["silver", "none"]
