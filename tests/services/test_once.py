@@ -36,7 +36,7 @@ def test_an_outage_in_mid_batch_and_then_a_stop(runner_of, sqlite, write, functi
 
     first = runner.run()
     assert "5" in [each.text for each in first.queued]
-    assert "the partner's API is down" in first.bulletins[0].message
+    assert any("the partner's API is down" in each.message for each in first.bulletins)
     flag.unlink()
     second = runner.run()
 
@@ -82,7 +82,7 @@ def test_a_commit_that_is_refused_undoes_the_store_and_the_cache(runner_of, sqli
 def test_a_committed_call_that_saw_an_undone_write_warns_and_stands(runner_of, sqlite):
     script = f"""
         async def f(n: int, crm: Database):
-            store.put("last", store.get("last", 0) + 1)
+            store.increment("calls")
             await asyncio.sleep(0.05)
             assert n
             {SAVE}
@@ -120,7 +120,7 @@ KINDS = [
     ("MessageTransform", "def f(msg, crm: Database): return work(crm)", {}),
     ("MessageAction", "def f(msg, crm: Database): work(crm)", {}),
     ("MessageSource", "def f(crm: Database): return work(crm)", {}),
-    ("CheckpointUDF", "def f(text: str, crm: Database): return work(crm)", {}),
+    ("CheckpointUDF", "def f(text: str, crm: Database): return bool(work(crm))", {}),
     ("StepGroup", STEPS, {}),
     ("StepGroup", STEPS, {"Function": "", "Pipeline": '{"steps": [{"id": "a", "stepId": "f"}]}'}),
 ]

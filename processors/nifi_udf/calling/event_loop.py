@@ -59,11 +59,14 @@ class EventLoop:
     def _submit(self, awaitable: Awaitable[Any]) -> "Future[tuple[Any, BaseException | None]]":
         import asyncio  # slow to import
 
-        async def value_or_error() -> tuple[Any, BaseException | None]:
+        # A task's own future hears of its end only after calls that may wait for its commit.
+        ended: Future[tuple[Any, BaseException | None]] = Future()
+
+        async def run() -> None:
             try:
-                return await awaitable, None
+                ended.set_result((await awaitable, None))
             except BaseException as error:  # a future would lose a CancelledError's traceback
-                return None, error
+                ended.set_result((None, error))
 
         with self._lock:
             if not self._thread:
@@ -73,7 +76,10 @@ class EventLoop:
                 self._thread.start()
         if threading.current_thread() is self._thread:
             raise RuntimeError("An async function must await another, not wait for its result")
-        return asyncio.run_coroutine_threadsafe(value_or_error(), self._loop)
+        task = asyncio.run_coroutine_threadsafe(run(), self._loop)
+        task.add_done_callback(lambda _: ended.cancel())  # if it was cancelled before its start
+        ended.add_done_callback(lambda _: task)  # the loop holds its tasks only weakly
+        return ended
 
     def _serve(self) -> None:
         import asyncio
