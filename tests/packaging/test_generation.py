@@ -142,3 +142,18 @@ def test_functions_that_cannot_become_processors_are_reported_together(command, 
 )
 def test_nothing_to_generate(command, write, tmp_path, script, expected):
     assert expected in command("generate", write("s.py", script), "--out", tmp_path, exit_code=2)
+
+
+def test_a_resources_parameter_is_described_by_the_resource(command, write, tmp_path):
+    script = '''
+        from nifi_udf import map_udf, resource
+
+        @resource
+        def model(size: int = 3):
+            """:param size: The number of layers."""
+
+        @map_udf
+        def score(text: str, model): return text
+    '''
+    command("generate", write("main.py", script), "--out", tmp_path / "out")
+    assert "The number of layers." in (tmp_path / "out/Score.py").read_text()

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from nifi_udf.calling.survey import Survey
 from nifi_udf.core.settings import Settings
 from nifi_udf.kinds.messages.properties import brick_variables
-from nifi_udf.kinds.steps.docstrings import Descriptions
 from nifi_udf.kinds.steps.parameters import Parameter, as_text
 from nifi_udf.scripts.properties import CONFIG
 from nifi_udf.services.service import wanted_by
@@ -25,9 +24,9 @@ class Descriptor(NamedTuple):
     service: str = ""  # the Java interface of the controller service that it names
 
 
-def descriptor_of(parameter: Parameter, descriptions: Descriptions) -> Descriptor:
+def descriptor_of(parameter: Parameter) -> Descriptor:
     if wanted := wanted_by(parameter.annotation):
-        text = descriptions.of(parameter) or f"The controller service for {parameter.name}."
+        text = parameter.description or f"The controller service for {parameter.name}."
         return Descriptor(
             parameter.name, text, parameter.required, False, None, [], wanted.interface
         )
@@ -36,7 +35,7 @@ def descriptor_of(parameter: Parameter, descriptions: Descriptions) -> Descripto
         default = None  # NiFi would evaluate it. Unset, the signature's default applies.
     return Descriptor(
         name=parameter.name,
-        description=descriptions.of(parameter) or f"The parameter {parameter.name}.",
+        description=parameter.description or f"The parameter {parameter.name}.",
         required=parameter.required,
         sensitive=parameter.is_secret,
         default=default,
@@ -53,7 +52,7 @@ def listed(survey: Survey, settings: Settings, code: str) -> tuple[Descriptor, .
             parameter = Parameter.of(function, declared, overrides)
             is_property = parameter.name in survey.services or parameter.converter
             if is_property and parameter.name not in settings.declared:
-                each = descriptor_of(parameter, Descriptions(function.call))
+                each = descriptor_of(parameter)
                 # A function and its resources may share one.
                 if each.sensitive > found.setdefault(each.name, each).sensitive:
                     found[each.name] = each

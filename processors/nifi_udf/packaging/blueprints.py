@@ -13,7 +13,7 @@ from nifi_udf.core.udf import FILTERED, PACKAGED, SUCCESS
 from nifi_udf.host import bundle
 from nifi_udf.host.parameters import descriptor_of
 from nifi_udf.host.properties import properties_of
-from nifi_udf.kinds.steps.docstrings import Descriptions
+from nifi_udf.kinds.steps.docstrings import description_of
 from nifi_udf.kinds.steps.library import BRANCH, FORK, Library, Step
 from nifi_udf.kinds.steps.parameters import Parameter
 from nifi_udf.kinds.steps.single import require_results
@@ -117,7 +117,7 @@ def _of_step(script: Script, step: Step) -> Blueprint:
         function=step.qualified_name,
         description=texts["description"] or texts["displayName"],
         tags=[texts["category"], texts["displayName"], step.type, "step", "python"],
-        descriptors=list(_descriptors(parameters, Descriptions(step.function.call))),
+        descriptors=list(_descriptors(parameters)),
         relationships=[name for name in step.results if name != SUCCESS],
         unused_relationships=unused,
     )
@@ -129,26 +129,25 @@ def _of_udf(script: Script, function: Function) -> Blueprint:
     kind = pkgutil.resolve_name(KINDS[processor])
     with surveying() as survey:
         udf = kind.build(script, Settings({FUNCTION.name: function.name}))
-    descriptions = Descriptions(function.call)
     parameters = {each[1].name: Parameter.of(*each) for each in survey.parameters}
     return Blueprint(
         name=camel_case(function.name),
         processor=processor,
         function=function.name,
-        description=descriptions.of_function or f"Calls the Python function {function.name}.",
+        description=description_of(function.call) or f"Calls the Python function {function.name}.",
         tags=[processor.removesuffix("UDF").lower(), "udf", "python"],
-        descriptors=list(_descriptors(parameters.values(), descriptions)),
+        descriptors=list(_descriptors(parameters.values())),
         relationships=udf.relationships,
     )
 
 
-def _descriptors(parameters: Iterable[Parameter], texts: Descriptions) -> Iterator[dict[str, Any]]:
+def _descriptors(parameters: Iterable[Parameter]) -> Iterator[dict[str, Any]]:
     for parameter in parameters:
         if not (parameter.converter or wanted_by(parameter.annotation)):
             if parameter.required:
                 raise _Unfit(f"its parameter {parameter.name!r} can't be written as text or JSON")
             continue
-        each = descriptor_of(parameter, texts)
+        each = descriptor_of(parameter)
         validators = [name for kind, name in _VALIDATORS if parameter.hint.type is kind]
         arguments = {
             "name": each.name,

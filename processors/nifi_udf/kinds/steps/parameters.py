@@ -15,6 +15,7 @@ from nifi_udf.calling.conversion import value_converter
 from nifi_udf.calling.parameters import annotation_of
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.kinds.steps.annotations import StepParameter
+from nifi_udf.kinds.steps.docstrings import description_of
 from nifi_udf.scripts.catalog import Function
 
 EMPTY: Any = inspect.Parameter.empty
@@ -56,6 +57,7 @@ class Hint:
 
 @dataclass(frozen=True)
 class Parameter:
+    function: Function
     name: str
     annotation: Any
     hint: Hint
@@ -72,7 +74,14 @@ class Parameter:
         hint = Hint.of(annotation)
         marks = *hint.metadata, listed.get(declared.name), StepParameter()
         override = next(each for each in marks if isinstance(each, StepParameter))
-        return cls(declared.name, annotation, hint, declared.default, override)
+        return cls(function, declared.name, annotation, hint, declared.default, override)
+
+    @property
+    def description(self) -> str:
+        """From the override, a pydantic `Field` or the docstring."""
+        marks = self.override, *self.hint.metadata
+        given = (getattr(each, "description", None) for each in marks)
+        return str(next(filter(None, given), None) or description_of(self.function.call, self.name))
 
     @property
     def required(self) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
-from nifi_udf.kinds.steps.docstrings import Descriptions
+from nifi_udf.kinds.steps.docstrings import description_of
 from nifi_udf.kinds.steps.library import Library, Step
 from nifi_udf.kinds.steps.parameters import EMPTY, Hint, Parameter
 from nifi_udf.kinds.steps.schemas import draft_7
@@ -46,18 +46,18 @@ def document(script: Script) -> Json:
 
 
 def template(step: Step, script_name: str) -> Json:
-    spec, descriptions = step.spec, Descriptions(step.function.call)
+    spec = step.spec
     secondary = {name: _name(each) for name, each in (spec.secondary_types or {}).items()}
     primary = _name(spec.primary_type or step.returns)
     results = _without_unset(primaryType=primary, secondaryTypes=secondary or None)
     return {
         "id": str(spec.id),
         "displayName": spec.display_name or _in_words(step.function.name),
-        "description": spec.description or descriptions.of_function,
+        "description": spec.description or description_of(step.function.call),
         "type": spec.type,
         "category": spec.category or step.owner.__name__,
         "params": [
-            *(_parameter(each, descriptions.of(each)) for each in step.parameters),
+            *map(_parameter, step.parameters),
             *({"type": "result", "name": name, "required": False} for name in step.results),
         ],
         "engineMeta": _without_unset(
@@ -67,7 +67,7 @@ def template(step: Step, script_name: str) -> Json:
     }
 
 
-def _parameter(parameter: Parameter, description: str) -> Json:
+def _parameter(parameter: Parameter) -> Json:
     override = parameter.override
     return _without_unset(
         type=override.type_override or _template_type(parameter.hint),
@@ -77,7 +77,7 @@ def _parameter(parameter: Parameter, description: str) -> Json:
         language=override.language,
         className=_class_name(parameter),
         parameterType=_name(override.parameter_type or parameter.annotation),
-        description=description or None,
+        description=parameter.description or None,
     )
 
 
