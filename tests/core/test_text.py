@@ -30,9 +30,10 @@ def test_an_unknown_character_set_is_refused(name):
 
 
 @pytest.mark.parametrize("read", [lambda file: file.text, lambda file: list(file.lines())])
-def test_utf_32_is_not_taken_for_utf_16(read):
+@pytest.mark.parametrize("order", ["le", "be"])
+def test_utf_32_is_not_taken_for_utf_16(read, order):
     with pytest.raises(ContentError, match="UTF-32"):
-        read(FlowFile("\ufeffa".encode("utf-32-le")))
+        read(FlowFile("\ufeffa".encode(f"utf-32-{order}")))
 
 
 @given(st.lists(st.text("a\r\n\x85", max_size=4)))
@@ -58,6 +59,11 @@ def test_a_number_past_a_float_s_range_leaves_as_it_came(number, around):
     readers = [FlowFile.json, *[content_reader(dict)] * content.startswith("{")]
     for read in readers:
         assert json.dumps(read(FlowFile(content))).decode().replace("e+300", "e300") == content
+
+
+def test_a_code_fence_around_json_is_named():
+    with pytest.raises(ContentError, match="starts with a comment or a code fence"):
+        content_reader(dict)(FlowFile('```json\n{"a": 1}\n```'))
 
 
 def test_a_model_s_decimal_gets_all_digits():

@@ -53,6 +53,7 @@ def read(request, monkeypatch):
         "Stock\nCounted on 2024-03-01\n\n" + CSV,
         "Stock, all shops\n\nid;name\n1;a, b\n2;c\n",
         CSV + "\x1a",
+        f"```csv\n{CSV}```\n",
         CSV.rstrip() + "\x1a",
         "# made by Sam, on Monday\n#\n# units: kg; m, s, A\n\n" + CSV,
         '#version 2\n# a "quote\n' + CSV,
@@ -96,7 +97,9 @@ def test_the_header_is_found(read, content, names):
     [
         ("Report\nfirst,last\nAda,Byron\n", "Line 1 has one name, 'Report'.*Header Line"),
         ("Report,May\nitem,qty\nbolt,4\nnut,7\n", "Line 1 may be a title.*Header Line"),
-        ("item,weight\n,kg\nbolt,4\nnut,7\n", "line 2 a second header"),
+        ("item,weight\n,kg\nbolt,4\nnut,7\n", "Line 2 .* has units"),
+        ("item,qty,price\n,,$\nbolt,4,2.5\nnut,7,3\n", "Line 2 .* has units"),
+        ("item,weight\nname,net\nbolt,4\nnut,7\n", "line 2 a second header"),
         ("From,A\nBy,Sam\n\nitem,qty\nbolt,4\nnut,7\n", "Line 1 may be a title, or line 4"),
         ("# by Sam, today\nfirst,last\nAda,Byron\n", "Line 1.* a comment or the header"),
         ("#ff0000,4\n#00ff00,5\nblue,6\n", "no header"),
@@ -198,6 +201,15 @@ def test_a_row_that_cannot_be_parsed_is_skipped_alone(run, script):
     for limit in ("max_skip_count=1", "max_skip_fraction=0.4"):
         with pytest.raises(SkipThresholdExceededError):
             run(script % limit, content)
+
+
+def test_a_row_of_units_is_set_aside_like_any_bad_row(run):
+    script = """
+        @udtf(output_schema=pa.schema({"qty": "int64"}), on_error=[Skip(ContentError)])
+        def f(source): return source.select(["qty"])
+    """
+    result, skipped = run(script, "item,qty,price\n,[pcs],EUR\nbolt,4,2.5\nnut,7,3\n")
+    assert (result.text, records(skipped)[0]["__source_text"]) == ("qty\n4\n7\n", ",[pcs],EUR")
 
 
 TYPED = """

@@ -187,6 +187,13 @@ def test_numbers_in_a_map_may_be_quoted():
     assert read(content)["a"].to_pylist()[-3:] == [[("k1000", 1000)], [("k", 7)], None]
 
 
+@pytest.mark.parametrize("around", ["%s", "```json\n%s\n```\n", "// by hand\n# twice\n[%s,\n]"])
+def test_what_people_add_to_json_is_left_out(run, around):
+    row = '{"id": [1,], // the first\n "url": "a // b,}\\",]",}'
+    (output,) = run(FAILING, around % row, "a.jsonl")
+    assert output.text == f'{ADDED}"id": [1],"url": "a // b,}}\\",]","seen":true}}\n'
+
+
 def test_a_ctrl_z_may_end_the_file():
     assert read('{"a": 1}\r\n\x1a').to_pylist() == [{"a": 1}]
 

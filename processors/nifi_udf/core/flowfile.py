@@ -88,6 +88,8 @@ class FlowFile:
         """The error for content that didn't parse."""
         if not self.text.strip():
             return ContentError("The content is empty, but should be JSON")
+        if self.text.lstrip().startswith(("```", "//", "/*", "#")):
+            reason = "it starts with a comment or a code fence; take it as str, and remove that"
         hint = "; for JSON Lines, take a FlowFile and parse its lines(), or a Raw payload"
         return ContentError(
             f"The content is not JSON: {reason}{hint if 'trailing char' in reason else ''}"

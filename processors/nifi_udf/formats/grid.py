@@ -16,6 +16,11 @@ from nifi_udf.formats.stored import Stored
 SAMPLE_ROWS = 30
 _WORD, _YEAR, _ADDRESS = "word", "year", "address"
 _DIGIT = re.compile(r"[\d@]|://")  # or what else no word has
+_UNIT = re.compile(
+    rf"(?i)(in )?([kmt]?({spellings.UNIT.pattern})|[kmc]?[gmlswv]|kwh|[ht]|min|lbs?|pcs|units?|stk"
+    r"|°[cf])\.?|\[.{1,9}\]|\(.{1,9}\)"
+)
+UNITS = "has units, and no values; delete it, or set it aside with on_error=[Skip(ContentError)]"
 
 Cells = Sequence[str]
 
@@ -92,6 +97,14 @@ def names_values(rows: Sequence[Cells]) -> bool:
     return bool(places) and all(at < len(rows[0]) and _kind(rows[0][at]) == _WORD for at in places)
 
 
+def has_units(rows: Sequence[Cells]) -> bool:
+    """Whether the first row has nothing but units, and one stands above a column of values."""
+    units = {at: cell.strip() for at, cell in enumerate(rows[0]) if cell.strip()} if rows else {}
+    if not all(_UNIT.fullmatch(each) and _kind(each) == _WORD for each in units.values()):
+        return False
+    return not units.keys().isdisjoint(_value_columns(rows[1:]))
+
+
 def _is_blank(cell: str) -> bool:
     return not cell.strip()
 
@@ -145,7 +158,7 @@ def _refuse_doubtful_header(lines: list[int], rows: list[Cells]) -> None:
         is_names = rows[at] != rows[0] and not _DIGIT.search("".join(rows[at]))
         if not is_names or (at > 1 and lines[at] == lines[at - 1] + 1):
             continue
-        if names_values(rows[at:]):
+        if names_values(rows[at:]) and not has_units(rows[at:]):
             raise ContentError(
                 f"Line {lines[0]} may be a title, or line {lines[at]} a second header: "
                 f"{listed(rows[at][:8])}. Set Header Line to the one with the columns' names"

@@ -15,6 +15,7 @@ from pyarrow import types
 
 from nifi_udf.core.errors import ResultError
 from nifi_udf.core.output import unless_failure
+from nifi_udf.formats.arrays.codes import Joined, Sum
 from nifi_udf.formats.arrays.columns import listed
 from nifi_udf.formats.arrays.unsettled import Unsettled, refuse_unsettled, texts_of
 from nifi_udf.formats.frames import batches_of
@@ -232,6 +233,9 @@ def _leaf(values: Sequence[Any], target: pa.DataType) -> pa.Array:
         or (kinds <= {int, Decimal} and types.is_decimal(target))
     ):
         return pa.array(values, target)
+    refused = (Sum,) if is_text(target) else (Sum, Joined)
+    if any(issubclass(kind, refused) for kind in kinds):
+        raise ValueError(next(each.reason for each in values if isinstance(each, refused)))
     if any(issubclass(kind, Enum | pa.Scalar) for kind in kinds):
         return _leaf([_unwrapped(value) for value in values], target)
     if len(kinds) == 1:

@@ -20,6 +20,7 @@ _STATED = re.compile(r'\s*"?sep=([,;\t|])"?[ ,;]*(?=[\r\n])', re.IGNORECASE)  # 
 _FILLED_LINE = re.compile(r'(?<![^\r\n])(?:[,;|"]|[^\S\r\n])*[^\s,;|"][^\r\n]*')
 _COMMENTS = re.compile(r'(?:[^\S\r\n]*(?:"?#[^\r\n]*|[,;]*)(?:\r\n?|\n))+')
 _BREAK = re.compile(r"\r\n?|\n")
+_FENCE = re.compile(r"```\w*\r?\n")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
@@ -47,6 +48,8 @@ def head_of(file: FlowFile, options: Options) -> Head | None:
         if line >= (chosen or 0):
             break
         start, line = ending.end(), line + 1
+    if fence := _FENCE.match(text, start):
+        start, line = fence.end(), line + 1
     comments = "" if chosen else _comments(text, start, line, options)
     start, line = start + len(comments), line + len(_BREAK.findall(comments))
     if not _FILLED_LINE.search(body := text[start:]):
@@ -68,7 +71,12 @@ def head_of(file: FlowFile, options: Options) -> Head | None:
     header = rows[count - 1] if count else None
     if header and header.problem:
         raise ContentError(f"The header, line {header.line}, {header.problem}")
-    start += header.end if header else 0
+    if header and grid.has_units(list(map(_texts, rows[count:]))):
+        units = rows.pop(count)
+        options.bad_row(file, units.line, units.text, grid.UNITS)
+        start += units.end
+    elif header:
+        start += header.end
     if start == len(text) and len(data) < file.size:
         raise LimitError(f"The CSV's header doesn't end within {CHUNK:,} bytes; check Input Format")
     has_title = count > 1 or (chosen or 0) > 1 or bool(comments)

@@ -1,6 +1,7 @@
 """Reads CSV as text, block by block, so that no value is changed and no type is assumed."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ from nifi_udf.formats.csv.head import Head, decoded, head_of
 from nifi_udf.formats.csv.rows import Row, split
 from nifi_udf.formats.stored import Stored
 
+_ENDING = re.compile(rb"(\x1a|(?<=\n)```\s*)\Z")
+
 
 def read(files: list[FlowFile], options: Options) -> Stored:
     heads = [(file, head) for file in map(_trimmed, files) if (head := head_of(file, options))]
@@ -32,13 +35,17 @@ def read(files: list[FlowFile], options: Options) -> Stored:
 
 
 def _trimmed(file: FlowFile) -> FlowFile:
-    """Without the Ctrl-Z with which DOS programs end a file."""
-    stored = file.stored
-    if isinstance(stored, bytes):
-        return FlowFile(stored[:-1], file.attributes) if stored.endswith(b"\x1a") else file
-    rest = stored._replace(size=stored.size - 1)
-    has_mark = stored.size and Span(rest.file, rest.offset + rest.size, 1).read() == b"\x1a"
-    return FlowFile(rest, file.attributes) if has_mark else file
+    """Without the Ctrl-Z with which DOS programs end a file, or the end of a code fence."""
+    whole = file.stored
+    if isinstance(whole, bytes):
+        last = whole[-8:]
+    else:
+        last = Span(whole.file, whole.offset + whole.size - (n := min(8, whole.size)), n).read()
+    if not (end := _ENDING.search(last)):
+        return file
+    size = file.size - len(end[0])
+    rest = whole[:size] if isinstance(whole, bytes) else whole._replace(size=size)
+    return FlowFile(rest, file.attributes)
 
 
 class _Block(NamedTuple):

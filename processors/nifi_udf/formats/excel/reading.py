@@ -41,6 +41,9 @@ def _grid(file: FlowFile, options: Options) -> grid.Grid | None:
     if not head:
         return None
     header, count = grid.header_of(head, options.header_line, options.expected)
+    if count and grid.has_units([cells for _, cells in head[count:]]):
+        options.bad_row(file, head[count][0], ",".join(head[count][1]), grid.UNITS)
+        count += 1
     del rows[:count]
     width = max(len(header), *(len(cells) for _, cells in head[count:]), 0)
     header += [""] * (width - len(header))

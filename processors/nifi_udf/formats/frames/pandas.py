@@ -8,6 +8,7 @@ from pyarrow import types
 
 from nifi_udf.core.errors import ResultError
 from nifi_udf.formats.arrays.casting import is_text
+from nifi_udf.formats.arrays.codes import Joined, Sum, as_codes
 from nifi_udf.formats.arrays.unsettled import Unsettled, from_values
 from nifi_udf.formats.frames.doubts import Doubts
 
@@ -22,7 +23,7 @@ _AS_TEXT = pd.PeriodDtype, pd.IntervalDtype  # which `to_period` and `cut` give
 
 def from_arrow(table: pa.Table) -> Any:
     """A column's type doesn't depend on whether it has a null."""
-    return table.to_pandas(types_mapper=_dtype, ignore_metadata=True)
+    return _with_codes(table.to_pandas(types_mapper=_dtype, ignore_metadata=True), table)
 
 
 def with_numpy_types(table: pa.Table) -> Any:
@@ -31,7 +32,7 @@ def with_numpy_types(table: pa.Table) -> Any:
     for name, values in zip(table.schema.names, table.columns, strict=True):
         if values.null_count and types.is_integer(values.type):
             frame[name] = _NULLABLE[values.type].__from_arrow__(values)
-    return frame
+    return _with_codes(frame, table)
 
 
 def labelled(frame: Any) -> Any:
@@ -56,6 +57,13 @@ def to_arrow(frame: Any, doubts: Doubts) -> pa.Table:
     return pa.table([_array(*each, doubts) for each in zip(names, columns, strict=True)], names)
 
 
+def _with_codes(frame: Any, table: pa.Table) -> Any:
+    for name, values in zip(table.schema.names, table.columns, strict=True):
+        if codes := as_codes(name, values):
+            frame[name] = pd.Series(codes, frame.index, object)
+    return frame
+
+
 def _dtype(kind: pa.DataType) -> Any:
     if isinstance(kind, Unsettled):
         return kind.to_pandas_dtype()
@@ -74,6 +82,10 @@ def _array(name: str, values: Any, doubts: Doubts) -> pa.Array:
         return carried
     if isinstance(getattr(values.dtype, "categories", values).dtype, _AS_TEXT):
         return pa.array([None if pd.isna(each) else str(each) for each in values], pa.string())
+    if values.dtype == object and (made := [v for v in values if isinstance(v, Joined | Sum)]):
+        if any(isinstance(each, Sum) for each in made):
+            raise ContentError(made[0].reason)
+        return Unsettled(made[0].reason).wrap(pa.array(values, pa.string(), from_pandas=True))
     try:
         array = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError) as error:

@@ -1,16 +1,17 @@
 """Reads JSON as a table. A first pass finds the columns and their types."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from nifi_udf.core.errors import LimitError
+from nifi_udf.core.errors import ContentError, LimitError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.formats.arrays.casting import is_text
-from nifi_udf.formats.arrays.columns import ORIGINAL, find
+from nifi_udf.formats.arrays.columns import MAX_ROW_BYTES, ORIGINAL, find
 from nifi_udf.formats.arrays.spellings import Fractions
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.json.blocks import Block
@@ -30,6 +31,23 @@ class Details(NamedTuple):
 
 
 def read(files: list[FlowFile], options: Options) -> Stored:
+    try:
+        return _read(files, options._replace(bad_row=Options().bad_row))
+    except ContentError:  # only now, as it is slow
+        return _read(list(map(_without_extras, files)), options)
+
+
+def _without_extras(file: FlowFile) -> FlowFile:
+    """Without what people add to JSON: comments, a code fence, and a comma before a bracket."""
+    if file.size > MAX_ROW_BYTES:
+        return file
+    text = file.text
+    for extra in (r"^[ \t]*(?:```|#).*|(?<!\S)//.*", r",(?<![\[{,],)(?=\s*[\]}])"):
+        text = re.sub(rf'(?m)("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)|{extra}', r"\1", text)
+    return FlowFile(text, file.attributes)
+
+
+def _read(files: list[FlowFile], options: Options) -> Stored:
     shape, kept, size, has_array = Shape(), [], 0, False
     for file in files:
         for block in (scanner := Scanner(file, options, shape)):

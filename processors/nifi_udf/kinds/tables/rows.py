@@ -13,6 +13,7 @@ from nifi_udf.calling.concurrency import awaited
 from nifi_udf.core.errors import ContentError, ResultError, add_note
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.formats.arrays import casting
+from nifi_udf.formats.arrays.codes import as_codes
 from nifi_udf.formats.arrays.columns import CHILD_INDEX, SOURCE_ROW_ID, find, listed
 from nifi_udf.formats.arrays.text import in_microseconds, python_values
 from nifi_udf.formats.arrays.unsettled import refuse_unsettled
@@ -282,7 +283,8 @@ def row_values(
     """A column as the parameter's annotation asks. A bad value fails only its own row."""
     target = parameter.wanted_type(column.type)
     if target is None:
-        return list(in_microseconds(column).to_pylist(maps_as_pydicts="lossy"))
+        codes = as_codes(parameter.column, column) if parameter.type is None else None
+        return codes or list(in_microseconds(column).to_pylist(maps_as_pydicts="lossy"))
     try:
         return python_values(parameter.column, column, target)
     except ContentError as error:

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from nifi_udf.formats import frames
+from nifi_udf.formats.arrays.codes import as_codes
 from nifi_udf.formats.arrays.columns import resolve
 from nifi_udf.formats.arrays.text import in_microseconds
 from nifi_udf.formats.arrays.unsettled import refuse_unsettled
@@ -79,9 +80,12 @@ class Source:
 
     def to_list(self) -> list[dict[str, Any]]:
         table = self.to_arrow()
-        columns = list(map(in_microseconds, table.columns))
-        rows: list[dict[str, Any]] = pa.table(columns, table.schema.names).to_pylist()
-        return rows
+        names = table.schema.names
+        columns = [
+            as_codes(name, values) or in_microseconds(values).to_pylist()
+            for name, values in zip(names, table.columns, strict=True)
+        ]
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def to_pandas(self) -> Any:
         return frames.library("pandas").with_numpy_types(self.to_arrow())
