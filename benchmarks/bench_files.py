@@ -15,7 +15,7 @@ from nifiapi_shim.live import Group, Server
 
 MILLION = 1_000_000
 IDLE_SECONDS = 3  # after which a virtual machine has given its free memory back to the host
-# The rows of a FlowFile, the FlowFiles in a run, and the target for CSV.
+# The rows of a FlowFile, the FlowFiles in a run, and the target.
 SIZES = [(10, 3000, 0.35), (1000, 500, 4), (MILLION, 1, 8)]
 ADD_TOTAL = {"Script File": table_functions.__file__, "Function": "add_total"}
 # RecordPath has no arithmetic, and an expression sees one field, so `total` arrives as the price.
@@ -85,8 +85,7 @@ def measure(server: Server) -> Iterator[Figure]:
                 for name, each in seconds.items():
                     yield Figure(f"{work}: {name}", amount / each, unit)
                 ratio = seconds["UpdateRecord"] / seconds["TableUDF"]
-                least = target if format is CSV else None
-                yield Figure(f"{work}: TableUDF / UpdateRecord", ratio, at_least=least)
+                yield Figure(f"{work}: TableUDF / UpdateRecord", ratio, at_least=target)
 
 
 def orders(count: int) -> pa.Table:

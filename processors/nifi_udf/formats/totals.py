@@ -1,6 +1,7 @@
 """Finds the rows of CSV or Excel that sum up others, which a function would count twice."""
 
 import functools
+import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from nifi_udf.core.errors import ContentError
 from nifi_udf.formats.arrays.decision import Decision
-from nifi_udf.formats.arrays.spellings import Conventions
+from nifi_udf.formats.arrays.spellings import Conventions, cleaned, number
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.grid import Grid
 
@@ -23,7 +24,9 @@ _WORDS = (
     "|summa|suma|somme|yhteensä|итого|всего|[合総总小]計|[合总小]计|합계"
 )
 _LABEL = re.compile(rf"(?im)^\W*(?:{_WORDS})\W*$")
-_IN_LABEL = rf"(?im)^[\s*=-]*(?:{_WORDS})(?:[\s:*]|$)|\s(?:{_WORDS})[ :]*$"  # as in North Total
+_IN_LABEL = re.compile(  # as in Total 2024, or North Total
+    rf"(?im)^[ *=-]*(?:{_WORDS})(?:[\s:*]|$)| (?:{_WORDS})[ :]*$"
+)
 _LAST = 4  # rows, as notes may follow
 _SECTIONS = 200  # of rows between totals, which one more may sum up
 
@@ -105,57 +108,74 @@ class _Ends:
         self.count += len(batch)
 
     @property
+    def numeric_keys(self) -> list[_Key]:
+        columns = zip(self.first, *self.last, strict=True)
+        figures = [[cleaned(c) for c in cells if c and re.search(r"\d", c)] for cells in columns]
+        return [
+            (at, mark)
+            for at, texts in enumerate(figures)
+            for mark in ".,"
+            if texts and all(number(mark, each) for each in texts)
+        ]
+
+    @property
     def ends_in_bare_numbers(self) -> bool:
-        """Whether the last row has no letters, and nothing where the first row starts."""
+        """Whether the last row has no words, and nothing where the first row starts."""
         left = next((at for at, cell in enumerate(self.first) if cell), 0)
         cells = self.last[-1]
         return not cells[left] and not re.search(r"[^\W\d]{4}", " ".join(filter(None, cells)))
 
 
 def _totals(grid: Grid, ends: _Ends) -> Iterator[_Candidate]:
-    if ends.count < 2:
-        return
     is_bare = ends.count > 2 and ends.ends_in_bare_numbers
-    rows = [ends.first, *ends.last]
-    if not (is_bare or _has_word("\n".join(cell for row in rows for cell in row if cell))):
+    if ends.count < 2 or not (is_bare or _has_label(itertools.chain(ends.first, *ends.last))):
         return
-    places = {at for row in rows for at, cell in enumerate(row) if re.search(r"\d", cell or "")}
-    keys = [(at, mark) for at in places for mark in ".,"]
+    keys = ends.numeric_keys
     candidates, sums, filled = _candidates(grid.rows(), keys, ends.count - 1 if is_bare else -1)
     counted = dict.fromkeys(keys, 0.0)  # the totals so far, which later ones don't include
     starts = [(0, counted)]  # each section's first row, and the sums above it
-    # A total in the first row is of those below, so it comes last.
     for each in sorted(candidates, key=lambda each: each.row == 0):
-        if each.row == 0:
+        end, above = each.row, {key: each.above[key] - counted[key] for key in keys}
+        if each.row == 0:  # a total in the first row is of all the others
+            end = ends.count - 1
             above = {key: sums[key] - counted[key] - each.numbers.get(key, 0) for key in keys}
-        else:
-            above = {key: each.above[key] - counted[key] for key in keys}
-        is_plain = is_labelled(each.cells)
-        has_gaps = not all(each.cells[at] for at in filled)
-        # Total Recall is no total. Beside a plain label the figures may be rounded.
-        least, tolerance = (1, 1e-3) if is_plain else (2 - has_gaps * _is_named(each), 1e-9)
-        agreeing = {
-            key[0]
+        sections = [
+            (end - start, {key: above[key] - before[key] for key in keys})
             for start, before in [starts[0], *starts[-_SECTIONS:]]
-            if (each.row or ends.count - 1) - start >= least
-            for key, value in each.numbers.items()
-            if value and math.isclose(value, above[key] - before[key], rel_tol=tolerance)
-        }
-        all_agree = agreeing >= {at for at, _ in each.numbers} and _is_named(each)
-        if (is_plain and has_gaps and each.numbers) or (
-            agreeing and (is_plain or has_gaps or all_agree)
-        ):
+        ]
+        has_gaps = not all(each.cells[at] for at in filled)
+        if _is_total(each, sections, has_gaps, is_last=each.row >= ends.count - _LAST):
             yield each
             counted = {key: counted[key] + each.numbers.get(key, 0) for key in keys}
             starts.append((each.row + 1, above))
 
 
-def _is_named(candidate: _Candidate) -> bool:
-    return _has_word("\n".join(filter(None, candidate.cells)))
+def _is_total(
+    row: _Candidate, sections: list[tuple[int, dict[_Key, float]]], has_gaps: bool, is_last: bool
+) -> bool:
+    """The plainer its label, the less it takes. Each section has a count of rows, and sums."""
+
+    def adding_up(least_rows: int, tolerance: float = 1e-9) -> set[int]:
+        return {
+            at
+            for count, sums in sections
+            for (at, mark), value in row.numbers.items()
+            if count >= least_rows
+            and value
+            and math.isclose(value, sums[at, mark], rel_tol=tolerance)
+        }
+
+    if is_labelled(row.cells):  # its figures may be rounded, or include rows that are gone
+        return bool(adding_up(1, 1e-3) or (has_gaps and is_last and row.numbers))
+    if not _has_label(row.cells):
+        return has_gaps and bool(adding_up(2))
+    if has_gaps:
+        return bool(adding_up(1))
+    return bool(row.numbers) and adding_up(2) == {at for at, _ in row.numbers}  # or Total Recall
 
 
-def _has_word(text: str) -> bool:
-    return bool(re.search(_IN_LABEL, text))
+def _has_label(cells: Iterable[str | None]) -> bool:
+    return bool(_IN_LABEL.search("\n".join(filter(None, cells))))
 
 
 def _candidates(
@@ -166,7 +186,7 @@ def _candidates(
     filled: set[int] | None = None
     for batch in filter(len, batches):
         numbers = pa.arange(start, start := start + len(batch))
-        labels = (pc.match_substring_regex(each, _IN_LABEL) for each in batch.columns)
+        labels = (pc.match_substring_regex(each, _IN_LABEL.pattern) for each in batch.columns)
         marked = functools.reduce(pc.or_kleene, labels, pc.equal(numbers, also)).fill_null(False)
         others = batch.filter(pc.invert(marked)).columns
         full = {

@@ -54,7 +54,7 @@ def readings(conventions: Conventions) -> tuple[Reading, ...]:
         days = [(parts, 69)] if parts in ("dmy", "mdy", "ymd") else days
     rivals = [Reading(DATE, functools.partial(dates.year_first, pattern), "ymd")] * (len(days) > 1)
     return (
-        *(Reading(NUMBER, functools.partial(_number, mark), mark) for mark in marks),
+        *(Reading(NUMBER, functools.partial(number, mark), mark) for mark in marks),
         Reading(BOOLEAN, _boolean),
         *(Reading(DATE, functools.partial(dates.moment, pattern, *each), each[0]) for each in days),
         *rivals,
@@ -96,7 +96,7 @@ _UNCLEAR: tuple[tuple[Callable[[str], object], str], ...] = (
 )
 
 
-def _number(mark: str, text: str) -> str | None:
+def number(mark: str, text: str) -> str | None:
     percent, sign = text.endswith("%"), ""
     if UNIT.search(text):
         text = text[:-1].rstrip() if percent else _CURRENCY.sub(r"\1", text, count=1)
@@ -127,7 +127,7 @@ class Fractions(NamedTuple):
     def beside(cls, texts: Iterable[str], chosen: str) -> "Fractions":
         marks, two_ways = set(chosen or ".,"), ""
         for text in texts:
-            plain = {mark: value for mark in ".," if (value := _number(mark, cleaned(text)))}
+            plain = {mark: value for mark in ".," if (value := number(mark, cleaned(text)))}
             if len(plain) == 1 or len(set(plain.values())) == 2:
                 marks, two_ways = marks & plain.keys(), two_ways or text
         if not two_ways:

@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import types
 
-from nifi_udf.core.errors import ResultError
+from nifi_udf.core.errors import ContentError, ResultError
 from nifi_udf.formats.arrays.casting import is_text
 from nifi_udf.formats.arrays.codes import Joined, Sum, as_codes
 from nifi_udf.formats.arrays.unsettled import Unsettled, from_values
