@@ -1,10 +1,14 @@
 """Each example flow, from its upload to its results."""
 
 import base64
+import io
 import json
+from datetime import date
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
+from python_calamine import CalamineWorkbook
 
 from nifiapi_shim.live import wait_for
 from nifiapi_shim.live.__main__ import load_once
@@ -45,6 +49,26 @@ def test_sales_are_deduplicated_and_totalled(upload):
         {"shop": "Market", "sales": 2, "cents": 480 + 2200},
         {"shop": "Station", "sales": 2, "cents": 310 + 1575},
     ]
+
+
+def test_a_feed_is_cleaned_with_a_pandas_that_nobody_has_installed(upload):
+    flow = upload("feed")
+    flow.start()
+    (good,), (rejected,), (report,) = (
+        results(flow, "Clean", 1, each) for each in ("success", "rejected", "report")
+    )
+    rows = pq.read_table(io.BytesIO(good.content))
+    assert rows.select(["shop", "units", "amount"]).to_pylist()[1:3] == [
+        {"shop": "Zürich", "units": None, "amount": 4.8},
+        {"shop": "Köln", "units": 40, "amount": 1250},
+    ]
+    assert [line.split(",")[-1] for line in rejected.text.splitlines()[1:]] == [
+        "no amount",
+        "sent twice",
+    ]
+    sheet = CalamineWorkbook.from_filelike(io.BytesIO(report.content)).get_sheet_by_index(0)
+    assert sheet.to_python()[1] == [date(2024, 3, 14), "Köln", 1262.5]
+    assert report.attributes["filename"] == "report.xlsx"
 
 
 def test_only_the_large_order_gets_a_discount(upload):

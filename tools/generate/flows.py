@@ -1,6 +1,7 @@
 """nifi-conf/flows/*.json: the layouts, filled with the scripts and samples in examples/."""
 
 import base64
+import gzip
 import json
 from pathlib import Path
 
@@ -15,7 +16,7 @@ LOOK = "Right-click the canvas to Start or Refresh, and a queue to list what is 
 def files() -> dict[Path, str]:
     return {
         ROOT / f"nifi-conf/flows/{draw.__name__}.json": draw().definition()
-        for draw in (mail, sales, steps, messages, invoices)
+        for draw in (mail, sales, feed, steps, messages, invoices)
     }
 
 
@@ -48,6 +49,30 @@ def sales() -> Canvas:
         flow,
         "Of eight rows of CSV, two are sales that a till sent again. Deduplicate keeps the newest "
         "row of each sale. Aggregate calls its function for each shop's rows, and writes JSON.",
+    )
+    return flow
+
+
+def feed() -> Canvas:
+    flow = Canvas("Clean a partner's feed", "TableUDF and pandas make three files of one.")
+    text = gzip.decompress((EXAMPLES / "feed/samples/sales.csv.gz").read_bytes()).decode("cp1252")
+    sample = {"filename": "sales.csv", "character-set": "windows-1252"}
+    source = _text(flow, (0, 0), "A partner's feed", text, sample)
+    gzipped = {"Mode": "compress", "Compression Format": "gzip", "Update Filename": "true"}
+    pack = flow.processor((0, 1), "Gzip it", f"{STANDARD}.CompressContent", gzipped, ends=())
+    properties = _script("feed/feed.py") | {"Character Set": "windows-1252"}
+    clean = flow.processor((0, 2), "Clean", "TableUDF", properties)
+    flow.chain(source, pack, clean)
+    _result(flow, clean, (0.8, 1.4), "success", "Four sales, as Parquet")
+    _result(flow, clean, (0.8, 2), "rejected", "Two rows, with their reasons")
+    _result(flow, clean, (0.8, 2.6), "report", "The totals, for Excel")
+    _failures(flow, (-0.7, 2), clean, also=("skipped",))
+    _failures(flow, (-0.7, 1), pack)
+    _note(
+        flow,
+        "The feed is gzipped CSV in Windows-1252, with a title line, semicolons and decimal "
+        "commas. Clean installs pandas when it first loads its script, and until then shows a "
+        "warning.",
     )
     return flow
 

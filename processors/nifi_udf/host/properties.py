@@ -11,7 +11,11 @@ from nifi_udf.core.text import CHARACTER_SET
 from nifi_udf.core.udf import FILTERED, PACKAGED, SUCCESS
 from nifi_udf.kinds.kind import Kind
 from nifi_udf.kinds.variables import FOLDERS
-from nifi_udf.scripts.metadata import declared_requirements, implied_requirements
+from nifi_udf.scripts.metadata import (
+    declared_requirements,
+    frame_requirements,
+    implied_requirements,
+)
 from nifi_udf.scripts.properties import CODE, script_source
 from nifi_udf.storage.properties import STORE_PROPERTIES
 from nifi_udf.workers.placement import Placement
@@ -98,4 +102,7 @@ def placement_of(settings: Settings) -> Placement:
     lacking = [
         each for module, each in implied_requirements(source).items() if not find_spec(module)
     ]
-    return Placement(settings, declared_requirements(source), lacking)
+    declared = declared_requirements(source)
+    if not declared and not all(map(find_spec, frames := frame_requirements(source))):
+        declared = frames
+    return Placement(settings, declared, lacking)

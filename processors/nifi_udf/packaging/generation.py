@@ -11,7 +11,11 @@ from nifi_udf.packaging.blueprints import blueprints_of
 from nifi_udf.packaging.extraction import extract
 from nifi_udf.packaging.rendering import MARK, heading, render
 from nifi_udf.scripts.imports import own_files
-from nifi_udf.scripts.metadata import declared_requirements, implied_requirements
+from nifi_udf.scripts.metadata import (
+    declared_requirements,
+    frame_requirements,
+    implied_requirements,
+)
 
 # NiFi would load a script beside the processors by itself, as a top-level module.
 SCRIPTS = "udf_scripts"
@@ -31,7 +35,8 @@ def generate(
     kinds = {bundle.processor_folder() / f"{each.processor}.py" for each in found}
     bundled = [each for file in kinds for each in bundle.details_of(file)["dependencies"]]
     bundled += implied_requirements(source).values()
-    dependencies = sorted({*declared_requirements(source), *requirements, *bundled})
+    own = [*declared_requirements(source), *requirements] or frame_requirements(source)
+    dependencies = sorted({*own, *bundled})
     home = f"{SCRIPTS}/{source.stem}"
     files = [out / f"{each.name}.py" for each in found]
     _check_target(out, source, [each.name for each in files])

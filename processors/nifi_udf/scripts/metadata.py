@@ -1,7 +1,10 @@
-"""The requirements that a script declares in a PEP 723 block, read without running it."""
+"""The requirements that a script declares in a PEP 723 block, or implies. Nothing is run."""
 
+import ast
+import contextlib
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from nifi_udf.core.errors import ScriptError
@@ -15,6 +18,20 @@ else:
 
 _BLOCK = re.compile(r"^# /// script\n((?:#(?: .*)?\n)*?)# ///$", re.MULTILINE)
 _OURSELVES = re.compile(r"nifi[-_.]udf(?![\w.-])", re.IGNORECASE)  # a worker has it already
+_FRAMES = {"numpy", "pandas", "polars"}  # each is its package's name too
+_CONVERSIONS = {"to_pandas": "pandas", "df": "pandas", "to_polars": "polars", "pl": "polars"}
+
+
+def frame_requirements(source: str | Path) -> list[str]:
+    """The DataFrame libraries that a script uses, which it gets if it declares no requirements."""
+    codes: list[str | bytes] = [source] if isinstance(source, str) else []
+    if isinstance(source, Path) and source.exists():
+        codes += own_files(source).values()
+    found: set[str] = set()
+    for code in codes:
+        with contextlib.suppress(SyntaxError, ValueError, RecursionError):  # loading will say so
+            found.update(_libraries(ast.parse(code)))
+    return sorted(found & _FRAMES)
 
 
 def implied_requirements(source: str | Path | None) -> dict[str, str]:
@@ -36,6 +53,19 @@ def declared_requirements(source: str | Path) -> list[str]:
         if file.is_file()
         for each in _in_text(file.read_text("utf-8", errors="replace"), file.name)
     ]
+
+
+def _libraries(tree: ast.Module) -> Iterator[str]:
+    """Less those that it only tries to import."""
+    nodes = list(ast.walk(tree))
+    tried = {each for node in nodes if isinstance(node, ast.Try) for each in node.body}
+    for node in nodes:
+        if isinstance(node, ast.Import) and node not in tried:
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node not in tried and not node.level:
+            yield (node.module or "").partition(".")[0]
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            yield _CONVERSIONS.get(node.func.attr, "")
 
 
 def _in_text(text: str, name: str) -> list[str]:
