@@ -41,7 +41,8 @@ def test_a_frame_s_outputs_leave_on_their_relationships(new_runner, placement):
     ("code", "packages"),
     [
         ("import os, pandas as pd\nfrom numpy.linalg import norm", ["numpy", "pandas"]),
-        ("def f(source):\n    return source.to_polars()", ["polars"]),
+        ("@udtf\ndef f(rows: 'pd.DataFrame'): ...", ["pandas"]),
+        ("@udtf\ndef f(source):\n    return source.to_polars()", ["polars"]),
         ("try:\n    import polars\nexcept ImportError:\n    pass", []),
         ("import requests  # import pandas", []),
         ("import pandas (", []),

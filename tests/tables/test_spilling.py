@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nifi_udf import ContentError, udtf
+from nifi_udf import udtf
 from nifi_udf.formats import overflow
 from nifi_udf.kinds.tables import sorting
 
@@ -44,7 +44,7 @@ ORDER = st.tuples(st.sampled_from(KEYS), st.sampled_from(["ascending", "descendi
 @pytest.fixture
 def spilling(monkeypatch):
     monkeypatch.setattr(overflow, "MEMORY_BYTES", 0)
-    monkeypatch.setattr(sorting, "_STEP_BYTES", 1)
+    monkeypatch.setattr(sorting, "_BLOCK_BYTES", 1)
 
 
 def seen(part):
@@ -63,8 +63,9 @@ def test_both_ways_give_the_same_partitions(rows, keys, order):
     table = pa.table(list(map(pa.array, zip(*rows, strict=True), kinds)), names=list(COLUMNS))
     expected_keys, expected = sorting.split(table, keys, order, list(COLUMNS))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sorting, "_STEP_BYTES", 1)
-        patch.setattr(sorting, "_FETCHED_ROWS", 3)
+        patch.setattr(sorting, "_RUN_BYTES", 1)
+        patch.setattr(sorting, "_BLOCK_BYTES", 500)
+        patch.setattr(sorting, "_STEP_BYTES", 1000)
         large = sorting.Spilling(table.to_batches(7), keys, order, list(COLUMNS))
         assert list(map(seen, large)) == list(map(seen, expected))
     if keys:
@@ -94,10 +95,9 @@ def test_keys_skips_and_doubts_survive_the_sort(run, spilling):
     assert skipped.text.splitlines()[1].startswith("a,1,5,1,ZeroDivisionError")
 
 
-def test_an_error_in_reading_comes_through_duckdb_as_it_is(spilling):
-    def batches():
-        yield pa.record_batch({"k": [1]})
-        raise ContentError("cut short")
-
-    with pytest.raises(ContentError, match=r"^cut short$"):
-        list(sorting.Spilling(batches(), ["k"], [], ["k"]))
+def test_wide_rows_need_none_of_duckdb_s_memory(monkeypatch):
+    monkeypatch.setattr(sorting, "SORT_MEMORY", 16 << 20)
+    texts = [str(n).ljust(1 << 20) for n in range(24)]
+    batches = pa.table({"k": [0, 1] * 12, "text": texts}).to_batches(2)
+    parts = sorting.Spilling(batches, ["k"], [], ["text"])
+    assert [part.rows["text"].to_pylist() for part in parts] == [texts[::2], texts[1::2]]

@@ -1,9 +1,8 @@
 """Finds the packages that a script imports here, but that NiFi won't have."""
 
-import ast
 import contextlib
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -14,9 +13,14 @@ from packaging.utils import canonicalize_name
 from nifi_udf.core.settings import Settings
 from nifi_udf.host import bundle
 from nifi_udf.host.properties import placement_of
-from nifi_udf.scripts.imports import own_files
-from nifi_udf.scripts.metadata import implied_requirements
+from nifi_udf.scripts.imports import own_files, required_modules
+from nifi_udf.scripts.metadata import (
+    declared_requirements,
+    frame_requirements,
+    implied_requirements,
+)
 from nifi_udf.scripts.properties import CODE, script_source
+from nifi_udf.workers.properties import REQUIREMENTS
 
 _ALWAYS_THERE = {"nifi_udf", "nifiapi", "py4j", *sys.stdlib_module_names}
 
@@ -31,6 +35,8 @@ def missing_packages(processor_file: Path, values: Mapping[str, str]) -> list[st
     if any(each.name in values for each in CODE):
         source = script_source(settings := Settings(values))
         declared += implied_requirements(source).values()
+        if not (settings[REQUIREMENTS] or declared_requirements(source)):
+            declared += frame_requirements(source)
         if environment := placement_of(settings).environment:
             environment.build()
             folders.append(environment.folder)
@@ -38,7 +44,7 @@ def missing_packages(processor_file: Path, values: Mapping[str, str]) -> list[st
         [source] if isinstance(source, str) else [*own_files(source).values()]
     )
     own = _own_modules(source) if isinstance(source, Path) else set()
-    modules = {name for text in texts for name in _imports(text)} - _ALWAYS_THERE - own
+    modules = {name for text in texts for name in required_modules(text)} - _ALWAYS_THERE - own
     modules = {each for each in modules if not PathFinder.find_spec(each, [*map(str, folders)])}
     there = _with_dependencies(declared) if modules else set()
     modules = {each for each in modules if canonicalize_name(each) not in there}
@@ -53,29 +59,6 @@ def _own_modules(source: Path) -> set[str]:
     return names | {
         each.parent.name for each in (*root.glob("*/__init__.py"), *root.glob("__init__.py"))
     }
-
-
-def _imports(text: str | bytes) -> set[str]:
-    with contextlib.suppress(SyntaxError, ValueError):  # its import will say so
-        return {name.partition(".")[0] for name in _required(ast.parse(text))}
-    return set()
-
-
-def _required(node: ast.AST) -> Iterator[str]:
-    """The imports, but for those that the script can do without or that NiFi never runs."""
-    children: Iterable[ast.AST] = ast.iter_child_nodes(node)
-    if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-        yield node.module
-    elif isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"):
-        children = node.orelse
-    elif isinstance(node, ast.Try):
-        caught = " ".join(ast.unparse(each.type) for each in node.handlers if each.type)
-        if "ImportError" in caught or "ModuleNotFoundError" in caught:
-            children = [*node.handlers, *node.finalbody]
-    for child in children:
-        yield from _required(child)
 
 
 def _with_dependencies(requirements: Iterable[str]) -> set[str]:

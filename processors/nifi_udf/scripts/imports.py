@@ -4,7 +4,7 @@ import ast
 import contextlib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -79,6 +79,30 @@ def already_imported(file: Path) -> ModuleType | None:
             if origin and Path(origin).resolve() == file.resolve():
                 return module
     return None
+
+
+def required_modules(text: str | bytes) -> set[str]:
+    """The top-level modules that a file's code can't do without."""
+    with contextlib.suppress(SyntaxError, ValueError):  # its import will say so
+        return {name.partition(".")[0] for name in _required(ast.parse(text))}
+    return set()
+
+
+def _required(node: ast.AST) -> Iterator[str]:
+    """The imports, but for those that the script can do without or that NiFi never runs."""
+    children: Iterable[ast.AST] = ast.iter_child_nodes(node)
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+        yield node.module
+    elif isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"):
+        children = node.orelse
+    elif isinstance(node, ast.Try):
+        caught = " ".join(ast.unparse(each.type) for each in node.handlers if each.type)
+        if "ImportError" in caught or "ModuleNotFoundError" in caught:
+            children = [*node.handlers, *node.finalbody]
+    for child in children:
+        yield from _required(child)
 
 
 def _imported_files(tree: ast.Module, file: Path, source: Path) -> Iterator[Path]:

@@ -1,15 +1,12 @@
 """The requirements that a script declares in a PEP 723 block, or implies. Nothing is run."""
 
-import ast
-import contextlib
 import re
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.scripts import dialects
-from nifi_udf.scripts.imports import own_files
+from nifi_udf.scripts.imports import own_files, required_modules
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -18,28 +15,25 @@ else:
 
 _BLOCK = re.compile(r"^# /// script\n((?:#(?: .*)?\n)*?)# ///$", re.MULTILINE)
 _OURSELVES = re.compile(r"nifi[-_.]udf(?![\w.-])", re.IGNORECASE)  # a worker has it already
-_FRAMES = {"numpy", "pandas", "polars"}  # each is its package's name too
-_CONVERSIONS = {"to_pandas": "pandas", "df": "pandas", "to_polars": "polars", "pl": "polars"}
+# Besides an import, what shows that a script needs a DataFrame library.
+_FRAMES = {
+    "numpy": None,
+    "pandas": re.compile(rb"""\.(to_pandas|df)\(|\(\s*\w+: *["']?(pd|pandas)\.DataFrame"""),
+    "polars": re.compile(rb"""\.(to_polars|pl)\(|\(\s*\w+: *["']?(pl|polars)\.\w+Frame"""),
+}
 
 
 def frame_requirements(source: str | Path) -> list[str]:
     """The DataFrame libraries that a script uses, which it gets if it declares no requirements."""
-    codes: list[str | bytes] = [source] if isinstance(source, str) else []
-    if isinstance(source, Path) and source.exists():
-        codes += own_files(source).values()
-    found: set[str] = set()
-    for code in codes:
-        with contextlib.suppress(SyntaxError, ValueError, RecursionError):  # loading will say so
-            found.update(_libraries(ast.parse(code)))
-    return sorted(found & _FRAMES)
+    codes = _codes(source)
+    imported = {name for code in codes for name in required_modules(code)}
+    tables = b"\n".join(re.sub(rb"#.*", b"", code) for code in codes if b"udtf" in code)
+    return [n for n, sign in _FRAMES.items() if n in imported or (sign and sign.search(tables))]
 
 
 def implied_requirements(source: str | Path | None) -> dict[str, str]:
     """What a dialect's script needs without saying so, by module. For None, what any may need."""
-    if isinstance(source, Path):
-        code: bytes | None = b"".join(own_files(source).values()) if source.exists() else b""
-    else:
-        code = None if source is None else source.encode()
+    code = None if source is None else b"".join(_codes(source))
     return {k: v for needed in dialects.hooks("requirements") for k, v in needed(code).items()}
 
 
@@ -55,17 +49,10 @@ def declared_requirements(source: str | Path) -> list[str]:
     ]
 
 
-def _libraries(tree: ast.Module) -> Iterator[str]:
-    """Less those that it only tries to import."""
-    nodes = list(ast.walk(tree))
-    tried = {each for node in nodes if isinstance(node, ast.Try) for each in node.body}
-    for node in nodes:
-        if isinstance(node, ast.Import) and node not in tried:
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node not in tried and not node.level:
-            yield (node.module or "").partition(".")[0]
-        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-            yield _CONVERSIONS.get(node.func.attr, "")
+def _codes(source: str | Path) -> list[bytes]:
+    if isinstance(source, str):
+        return [source.encode()]
+    return list(own_files(source).values()) if source.exists() else []
 
 
 def _in_text(text: str, name: str) -> list[str]:

@@ -122,9 +122,9 @@ class Partitioned:
         keys = [PARTITION_ID] if self._indexed else udtf.keys
         if rows is None:
             batches = self._with_cells(table.batches(names))
-            for part in (large := Spilling(batches, keys, udtf.order, self._columns)):
-                self.keys = large.keys
-                yield part
+            large = Spilling(batches, keys, udtf.order, self._columns)
+            self.keys = large.keys
+            yield from large
             return
         if self._indexed:
             rows = rows.append_column(PARTITION_ID, cells_of(table, self._indexed))

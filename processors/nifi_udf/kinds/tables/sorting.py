@@ -10,18 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from nifi_udf.core.errors import ContentError, Unavailable
+from nifi_udf.core.errors import ContentError, LimitError, Unavailable
 from nifi_udf.core.spool import Span
 from nifi_udf.formats.batches import gathered
 from nifi_udf.formats.overflow import Kept, Overflow, restored
 from nifi_udf.formats.table import Partition
-from nifi_udf.kinds.tables.sort_types import decoded, encoded
 
 Order = Sequence[tuple[str, str]]
 
-SORT_MEMORY = 256 << 20  # DuckDB spills the rest
-_STEP_BYTES = 8 << 20
-_FETCHED_ROWS = 16_384
+SORT_MEMORY = 128 << 20  # DuckDB spills the rest
+_RUN_BYTES = 32 << 20
+_BLOCK_BYTES = 256 << 10  # of each run, in memory while they are merged
+_STEP_BYTES = 8 << 20  # merged at once
 _DIRECTIONS = {"ascending": "ASC", "descending": "DESC"}
 
 
@@ -42,7 +42,12 @@ def split(
 
 
 class Spilling:
-    """As `split`, for a table of any size. It has `keys` once the first partition is given."""
+    """As `split`, for a table of any size.
+
+    Each stretch of the input is sorted in memory, and kept in a file as a run. DuckDB sorts only
+    the keys of all rows, to tell from which run each next row comes. Given whole rows, it would
+    change some types, and run out of memory on wide ones.
+    """
 
     def __init__(
         self,
@@ -51,90 +56,115 @@ class Spilling:
         order: Order,
         columns: Sequence[str],
     ) -> None:
-        self._batches = gathered(batches, _STEP_BYTES)
-        self._first = next(self._batches)
-        self._order, self._schema = order, self._first.select(columns).schema
-        self._error: BaseException | None = None
-        self.keys = pa.table(self._first.select(keys)).slice(0, 0)
-        two = pa.table(self._first[:2])  # to refuse the same keys as in memory
-        _sort_indices(two, _group_numbers(two, keys), order)
+        self.keys: pa.Table = None
+        self._runs: list[_Run] = []
+        self._sort_keys: list[Kept] = []
+        self._row_bytes = 1  # in the run with the widest rows
+        overflow, count = Overflow(), 0
+        for batch in gathered(batches, _RUN_BYTES):
+            groups = self._numbered(rows := pa.table(batch), keys)
+            places = _sort_indices(rows, groups, order).cast(pa.int64())
+            run = batch.select(columns).take(places).append_column("", pc.add(places, count))
+            by = [(groups, "ascending")]
+            by += [key for name, direction in order for key in _plain(batch[name], direction)]
+            by += [(pa.repeat(pa.scalar(len(self._runs), pa.int32()), len(run)), "ascending")]
+            self._directions = [direction for _, direction in by]
+            named = {f"k{place}": values for place, (values, _) in enumerate(by)}
+            self._sort_keys.append(overflow.keep(pa.record_batch(named)))
+            row_bytes = 1 + run.nbytes // len(run)
+            self._runs.append(_Run(run, 1 + _BLOCK_BYTES // row_bytes, overflow))
+            self._row_bytes, count = max(self._row_bytes, row_bytes), count + len(run)
 
     def __iter__(self) -> Iterator[Partition]:
-        for _, runs in itertools.groupby(self._runs(), lambda run: run[0]):
+        for _, pieces in itertools.groupby(self._merged(), lambda piece: piece[0]):
             overflow = Overflow()
-            kept = [overflow.keep(rows) for _, rows in runs]
+            kept = [overflow.keep(rows) for _, rows in pieces]
             yield _on_disk(kept) if isinstance(kept[-1], Span) else _in_memory(kept)
 
-    def _runs(self) -> Iterator[tuple[int, pa.RecordBatch]]:
-        """Each stretch of one partition's rows, with their ids as the last column."""
-        schema = self._schema.append(pa.field("", pa.int64()))
-        for batch in self._sorted():
-            arrays = map(decoded, batch.columns[1:], schema.types)
-            rows = pa.RecordBatch.from_arrays(list(arrays), schema=schema)
-            runs, start = pc.run_end_encode(batch[0]), 0
-            for group, end in zip(runs.values.to_pylist(), runs.run_ends.to_pylist(), strict=True):
+    def _numbered(self, rows: pa.Table, keys: Sequence[str]) -> pa.Array:
+        """Each row's partition, counted over all rows so far."""
+        known = rows.select(keys).slice(0, 0) if self.keys is None else self.keys
+        if not keys:
+            self.keys = known
+            return _group_numbers(rows, keys)
+        numbers = _group_numbers(every := pa.concat_tables([known, rows.select(keys)]), keys)
+        count = pc.max(numbers).as_py() + 1
+        self.keys = every.take(pc.index_in(pa.arange(0, count).cast(numbers.type), numbers))
+        return numbers[len(known) :]
+
+    def _merged(self) -> Iterator[tuple[int, pa.RecordBatch]]:
+        """Stretches of one partition's rows, with its number. The last column has their ids."""
+        for step in self._sorted_keys():
+            groups, runs = step.columns
+            counts = sorted(tuple(each.values()) for each in runs.value_counts().to_pylist())
+            pieces = [each for run, count in counts for each in self._runs[run].take(count)]
+            places = pc.inverse_permutation(pc.sort_indices(runs).cast(pa.int64()))
+            rows, start = pa.concat_batches(pieces).take(places), 0
+            coded = pc.run_end_encode(groups)
+            for group, end in zip(
+                coded.values.to_pylist(), coded.run_ends.to_pylist(), strict=True
+            ):
                 yield group, rows[start:end]
                 start = end
 
-    def _sorted(self) -> Iterator[pa.RecordBatch]:
+    def _sorted_keys(self) -> Iterator[pa.RecordBatch]:
+        """Each row's partition and run, in the order wanted."""
         import duckdb  # slow to import
 
-        given = self._numbered()
-        first = next(given)
-        stream = pa.RecordBatchReader.from_batches(first.schema, itertools.chain([first], given))
-        values = ", ".join(f"c{place}" for place in range(len(self._schema)))
-        keys = enumerate(self._sort_keys(self._first))
-        by = [f"k{n} {_DIRECTIONS[direction]} NULLS LAST" for n, (_, direction) in keys]
+        schema = next(restored(self._sort_keys)).schema
+        stream = pa.RecordBatchReader.from_batches(schema, restored(self._sort_keys))
+        by = (f"k{n} {_DIRECTIONS[each]} NULLS LAST" for n, each in enumerate(self._directions))
         with tempfile.TemporaryDirectory(prefix="nifi-udf-") as folder:
             config: dict[str, Any] = {"temp_directory": folder, "threads": 1}
             config |= {"memory_limit": f"{SORT_MEMORY}B", "autoinstall_known_extensions": False}
             try:
                 with duckdb.connect(config=config) as database:
-                    rows = database.from_arrow(stream.__arrow_c_stream__())
-                    rows = rows.order(", ".join(["part", *by, "id"])).project(f"part, {values}, id")
-                    yield from rows.to_arrow_reader(_FETCHED_ROWS)
-            except (duckdb.Error, OSError, pa.ArrowException) as error:
-                if self._error:
-                    raise self._error from None
-                if "IO Error" in str(error) or "max_temp_directory_size" in str(error):
+                    rows = database.from_arrow(stream.__arrow_c_stream__()).order(", ".join(by))
+                    rows = rows.project(f"k0, {schema.names[-1]}")
+                    yield from rows.to_arrow_reader(1 + _STEP_BYTES // self._row_bytes)
+            except (duckdb.Error, OSError) as error:
+                reason = str(error).partition("\n")[0]
+                if "Out of Memory" in reason and "max_temp_directory_size" not in str(error):
+                    raise LimitError(
+                        f"The values of order_by are too long to sort ({reason}); order by "
+                        "shorter ones"
+                    ) from None
+                if "IO Error" in reason or "Out of Memory" in reason:
                     raise Unavailable(
-                        f"Can't sort in the temporary folder ({str(error)[:200]}); free space, or "
-                        "move TMPDIR"
+                        f"Can't sort in the temporary folder ({reason}); free space, or move TMPDIR"
                     ) from None
                 raise
 
-    def _numbered(self) -> Iterator[pa.RecordBatch]:
-        """The rows for DuckDB, with their partition's number and their id."""
-        count = 0
-        try:
-            for batch in itertools.chain([self._first], self._batches):
-                arrays = {"part": self._numbers(batch), "id": pa.arange(count, count + len(batch))}
-                arrays |= {f"k{n}": key for n, (key, _) in enumerate(self._sort_keys(batch))}
-                arrays |= {f"c{n}": encoded(batch[f.name]) for n, f in enumerate(self._schema)}
-                count += len(batch)
-                yield pa.record_batch(arrays)
-        except Exception as error:
-            self._error = error  # DuckDB keeps only its text
-            raise
 
-    def _numbers(self, batch: pa.RecordBatch) -> pa.Array:
-        names = self.keys.schema.names
-        if not names:
-            return pa.repeat(pa.scalar(0, pa.int32()), len(batch))
-        rows = pa.concat_tables([self.keys, pa.table(batch.select(names))])
-        numbers, known = _group_numbers(rows, names), len(self.keys)
-        if (count := pc.max(numbers).as_py() + 1) > known:
-            self.keys = rows.take(pc.index_in(pa.arange(0, count).cast(numbers.type), numbers))
-        return numbers[known:]
+class _Run:
+    """Sorted rows, which are read back a block at a time."""
 
-    def _sort_keys(self, batch: pa.RecordBatch) -> Iterator[tuple[pa.Array, str]]:
-        for name, direction in self._order:
-            values = batch[name]
-            if types.is_floating(values.type):  # Arrow puts NaN last in either direction
-                yield pc.is_nan(values := values.cast(pa.float64())), "ascending"
-            elif types.is_decimal256(values.type):
-                values = values.cast(pa.decimal128(38, values.type.scale))
-            yield encoded(values), direction
+    def __init__(self, rows: pa.RecordBatch, block: int, overflow: Overflow) -> None:
+        kept = [overflow.keep(rows[at : at + block]) for at in range(0, len(rows), block)]
+        self._blocks = restored(kept)
+        self._rest: Any = ()
+
+    def take(self, count: int) -> Iterator[pa.RecordBatch]:
+        while count:
+            block = self._rest or next(self._blocks)
+            piece, self._rest = block[:count], block[count:]
+            count -= len(piece)
+            yield piece
+
+
+def _plain(values: pa.Array, direction: str) -> list[tuple[pa.Array, str]]:
+    """Keys that DuckDB sorts as Arrow does these values."""
+    kind = values.type
+    if types.is_struct(kind):
+        return [key for field in values.flatten() for key in _plain(field, direction)]
+    if types.is_floating(kind):  # NaN is last in either direction
+        values = values.cast(pa.float64())
+        return [(pc.is_nan(values), "ascending"), (values, direction)]
+    if types.is_temporal(kind):
+        values = values.view(pa.int32() if kind.bit_width == 32 else pa.int64())
+    elif types.is_decimal256(kind):
+        values = values.cast(pa.decimal128(38, kind.scale))
+    return [(_comparable(values), direction)]
 
 
 def _in_memory(kept: list[Kept]) -> Partition:
