@@ -9,6 +9,7 @@ from types import MappingProxyType
 from typing import Any
 
 from nifiapi_shim import api_finder, tasks
+from nifiapi_shim.clock import Clock
 from nifiapi_shim.java import bridge
 from nifiapi_shim.java.component_log import ComponentLog
 from nifiapi_shim.java.content import refer_to, store
@@ -88,6 +89,11 @@ class Runner:
     def state(self) -> Mapping[str, dict[str, str]]:
         """The processor's state by scope, "LOCAL" or "CLUSTER". A test may change the entries."""
         return MappingProxyType(self._state._by_scope())
+
+    @property
+    def clock(self) -> Clock:
+        """The time for ReduceUDF's `Window`. A run leaves an open window's members queued."""
+        return self._queue.clock
 
     @property
     def takes_input(self) -> bool:

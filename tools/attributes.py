@@ -6,7 +6,7 @@ import re
 from nifi_udf.host.bundle import LIBRARY
 
 _NAME = re.compile(
-    r"(udf|job|checkpoint|reduce|message|fragment|segment)(\.[a-z_]+)+"
+    r"(udf|job|checkpoint|reduce|message|fragment|segment|window)(\.[a-z_]+)+"
     r"|mime\.type|record\.count|partition\."
 )
 _FILES = {"job.json"}
@@ -32,6 +32,7 @@ MEANINGS = {
     "partition.COLUMN": "The partition's key, when TableUDF gives a FlowFile for each.",
     "record.count": "The number of rows or JSON records, where it is known.",
     "reduce.key": "The key of the group that was reduced.",
+    "reduce.members": "How many members of a window had that key.",
     "segment.original.filename": "The filename of a fragment's input.",
     "udf.error.location": "The script's file and line, after an error.",
     "udf.error.message": "The error's message.",
@@ -46,6 +47,10 @@ MEANINGS = {
     "udf.skipped.partitions": "How many of a table's partitions were skipped.",
     "udf.store.visits": "How many calls wrote to a store for this FlowFile.",
     "udf.version": "The function's version, by default a hash of its code.",
+    "window.end": "When the window ended, in ISO 8601 and UTC.",
+    "window.failed.members": "How many of the window's members didn't parse, or had no key.",
+    "window.late": "True if the window had been reduced before these members came.",
+    "window.start": "When the window began, in ISO 8601 and UTC.",
 }
 
 

@@ -4,10 +4,13 @@ import java.lang.reflect.Field;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Method;
 import java.lang.reflect.Proxy;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
+import java.util.OptionalLong;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
@@ -21,6 +24,7 @@ import org.apache.nifi.controller.queue.QueueSize;
 import org.apache.nifi.flowfile.FlowFile;
 import org.apache.nifi.logging.ComponentLog;
 import org.apache.nifi.processor.AbstractSessionFactoryProcessor;
+import org.apache.nifi.processor.FlowFileFilter;
 import org.apache.nifi.processor.ProcessContext;
 import org.apache.nifi.processor.ProcessSession;
 import org.apache.nifi.processor.Relationship;
@@ -265,6 +269,130 @@ public final class Internals {
                 .getDeclaredMethod("getRecord", FlowFile.class).getReturnType();
         record.getMethod("getTransferRelationship");
         record.getMethod("setTransferRelationship", Relationship.class);
+    }
+
+    /** Undoes a transfer and its queue date, given the FlowFile from before. False if there was none. */
+    static boolean undoTransfer(ProcessSession session, FlowFile flowFile) throws ReflectiveOperationException {
+        Object record = record(session, flowFile);
+        if (record == null || call(record, "getTransferRelationship") == null) {
+            return false;
+        }
+        record.getClass().getMethod("setTransferRelationship", Relationship.class).invoke(record, (Object) null);
+        setWorking(record.getClass()).invoke(record, flowFile, false);
+        return true;
+    }
+
+    private static Method setWorking(Class<?> record) throws NoSuchMethodException {
+        return record.getMethod("setWorking", record.getMethod("getCurrent").getReturnType(), boolean.class);
+    }
+
+    /** Runs a Python callback, or not, and frees it as the proxy would free a result. */
+    static void finish(Runnable callback, boolean runs) throws ReflectiveOperationException {
+        if (callback == null) {
+            return;
+        }
+        try {
+            if (runs) {
+                callback.run();
+            }
+        } finally {
+            load("org.apache.nifi.python.PythonObjectProxy").getMethod("free").invoke(callback);
+        }
+    }
+
+    static void probeWindows(ProcessContext context) throws ReflectiveOperationException {
+        new Internals().probeSession(context);
+        setWorking(context.getClass().getClassLoader().loadClass(SESSION)
+                .getDeclaredMethod("getRecord", FlowFile.class).getReturnType());
+        for (Queue queue : Queue.incoming(context)) {
+            queue.oldest();
+            queue.isFull();
+        }
+    }
+
+    /** This node's part of an incoming connection. A session sees only what isn't swapped out. */
+    static final class Queue {
+        private final Object connection;
+        private final Object queue;
+        private final Method poll;
+        private final Method put;
+        private final Method acknowledge;
+
+        private Queue(Object connection) throws ReflectiveOperationException {
+            this.connection = connection;
+            Object whole = call(connection, "getFlowFileQueue");
+            // On a cluster, the whole queue's oldest date is wrong if one node's part is empty.
+            queue = whole.getClass().getSimpleName().equals("StandardFlowFileQueue") ? read(whole, "queue")
+                    : read(read(whole, "localPartition"), "priorityQueue");
+            Class<?> type = queue.getClass();
+            poll = type.getMethod("poll", FlowFileFilter.class, Set.class, long.class);
+            put = type.getMethod("put", type.getMethod("poll", Set.class, long.class).getReturnType());
+            acknowledge = type.getMethod("acknowledge", Collection.class);
+        }
+
+        static List<Queue> incoming(ProcessContext context) throws ReflectiveOperationException {
+            List<Queue> queues = new ArrayList<>();
+            for (Object connection : (Collection<?>) call(node(context), "getIncomingConnections")) {
+                queues.add(new Queue(connection));
+            }
+            return queues;
+        }
+
+        String sourceName() throws ReflectiveOperationException {
+            return String.valueOf(call(connection, "getSource", "getName"));
+        }
+
+        boolean isFull() throws ReflectiveOperationException {
+            return (Boolean) call(connection, "getFlowFileQueue", "isFull");
+        }
+
+        /** The earliest queue date. NiFi can't tell it while all that waits is swapped out. */
+        OptionalLong oldest() throws ReflectiveOperationException {
+            Object sizes = call(queue, "getQueueDiagnostics");
+            if (count(sizes, "getActiveQueueSize") == 0) {
+                return count(sizes, "getSwapQueueSize") == 0 ? OptionalLong.of(Long.MAX_VALUE) : OptionalLong.empty();
+            }
+            long date = (Long) call(queue, "getMinLastQueueDate");
+            return date == 0 ? OptionalLong.empty() : OptionalLong.of(date);
+        }
+
+        /** Counts the FlowFiles that sessions hold. */
+        int countTaken() throws ReflectiveOperationException {
+            return count(call(queue, "getQueueDiagnostics"), "getUnacknowledgedQueueSize");
+        }
+
+        /**
+         * Sends what the filter accepts to the back, as a rollback would. NiFi swaps in only once
+         * nothing else is left at the front. Gives whether it has.
+         */
+        boolean swapInPast(FlowFileFilter filter) throws ReflectiveOperationException {
+            if (countSwapped() == 0) {
+                return false;
+            }
+            Collection<?> inTheWay = poll(filter);
+            try {
+                int before = countSwapped();
+                poll(flowFile -> FlowFileFilter.FlowFileFilterResult.REJECT_AND_TERMINATE);
+                return countSwapped() < before;
+            } finally {
+                for (Object flowFile : inTheWay) {
+                    put.invoke(queue, flowFile); // putAll could keep the last in priority from any swap file
+                }
+                acknowledge.invoke(queue, inTheWay);
+            }
+        }
+
+        private Collection<?> poll(FlowFileFilter filter) throws ReflectiveOperationException {
+            return (Collection<?>) poll.invoke(queue, filter, new HashSet<>(), 0L); // 0: nothing expires here
+        }
+
+        private int countSwapped() throws ReflectiveOperationException {
+            return count(call(queue, "getQueueDiagnostics"), "getSwapQueueSize");
+        }
+
+        private static int count(Object sizes, String part) throws ReflectiveOperationException {
+            return ((QueueSize) call(sizes, part)).getObjectCount();
+        }
     }
 
     static ProcessSession session(Object input) throws ReflectiveOperationException {

@@ -1,15 +1,19 @@
 """The connections around a processor: what sessions take from, and commit to."""
 
+import itertools
 import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Set
 
+from nifiapi_shim.clock import Clock
 from nifiapi_shim.java.record import Record
 from nifiapi_shim.results import ProvenanceEvent
 
 
 class InputQueue:
     def __init__(self, records: Iterable[Record] = ()) -> None:
+        self.clock = Clock()
+        self.taken = 0  # how many are with sessions
         self._ready = deque(records)
         self._penalized: list[Record] = []
         self._lock = threading.Lock()
@@ -22,11 +26,35 @@ class InputQueue:
 
     def put(self, record: Record) -> None:
         with self._lock:
-            self._ready.append(record)
+            self._ready.append(record._replace(queued=self.clock._milliseconds()))
 
     def take_if(self, accept: Callable[[Record], bool]) -> Record | None:
         with self._lock:
-            return self._ready.popleft() if self._ready and accept(self._ready[0]) else None
+            if not (self._ready and accept(self._ready[0])):
+                return None
+            self.taken += 1
+            return self._ready.popleft()
+
+    def take_where(self, accept: Callable[[Record], bool], most: int) -> list[Record]:
+        with self._lock:
+            found = {each.id: each for each in itertools.islice(filter(accept, self._ready), most)}
+            self._ready = deque(each for each in self._ready if each.id not in found)
+            self.taken += len(found)
+        return list(found.values())
+
+    def acknowledge(self, count: int) -> None:
+        with self._lock:
+            self.taken -= count
+
+    def waiting(self) -> list[Record]:
+        with self._lock:
+            return [*self._penalized, *self._ready]
+
+    def pause(self) -> None:
+        """Keep everything for the next run."""
+        with self._lock:
+            self._penalized += self._ready
+            self._ready.clear()
 
     def put_back(self, records: list[Record]) -> None:
         with self._lock:

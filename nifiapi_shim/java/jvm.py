@@ -33,6 +33,7 @@ IN_JARS = {
     "nifiudf.Mover": "nifiapi_shim.java.mover:Mover",
     "nifiudf.Services": "nifiapi_shim.services.server:Services",
     "nifiudf.Watchdog": "nifiapi_shim.java.internals:Watchdog",
+    "nifiudf.Windows": "nifiapi_shim.java.windows:Windows",
 }
 
 

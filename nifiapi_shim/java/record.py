@@ -21,6 +21,7 @@ class Record(NamedTuple):
     id: int
     attributes: dict[str, str]
     content: Content
+    queued: int = 0  # when it entered the input queue, in milliseconds
 
     @property
     def size(self) -> int:

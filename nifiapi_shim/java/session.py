@@ -1,7 +1,7 @@
 """NiFi's ProcessSession: a transaction over FlowFiles."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, BinaryIO
 
 from nifiapi_shim.java import content
@@ -37,6 +37,22 @@ class Session:
     def get_while(self, accept: Callable[[Record], bool]) -> list[Record]:
         """Take from the head of the queue, up to the first FlowFile that isn't accepted."""
         return list(iter(lambda: self._take_if(accept), None))
+
+    def get_where(self, accept: Callable[[Record], bool], most: int) -> list[Record]:
+        """Take from anywhere in the queue."""
+        records = self._queue.take_where(accept, most)
+        self._taken |= {each.id: self._keep(each) for each in records}
+        return records
+
+    def join(self, parents: Sequence[Record]) -> Record:
+        """NiFi's `create` for many parents. The child has what they share, but for its name."""
+        shared = set(self._current[parents[0].id].attributes.items())
+        for parent in parents:
+            shared.intersection_update(self._current[parent.id].attributes.items())
+        own = {*NOT_INHERITED, *REQUIRED_ATTRIBUTES}
+        record = new_record({name: value for name, value in shared if name not in own})
+        self._events.append(ProvenanceEvent("JOIN", record.uuid, (record.uuid,)))
+        return self._keep(record)
 
     def create(self, parent: Record | None = None) -> Record:
         if parent is None:
@@ -81,6 +97,9 @@ class Session:
             raise JavaError(ILLEGAL_ARGUMENT, f"Relationship '{relationship}' is not known")
         self._routes[record.id] = relationship
 
+    def undo_transfer(self, record: Record) -> None:
+        del self._routes[record.id]
+
     def penalize(self, record: Record) -> None:
         """Only checks the FlowFile: nothing downstream of a runner would wait for it."""
         self._latest(record)
@@ -103,23 +122,30 @@ class Session:
             record = self._current[min(unrouted)]
             raise JavaError(MISHANDLED, f"{record} transfer relationship not specified")
         routed = [(to, self._current[key]) for key, to in self._routes.items() if to is not None]
-        requeued = [self._current[key] for key in self._taken if self._routes[key] is None]
+        requeued = [
+            self._current[key]._replace(queued=taken.queued)
+            for key, taken in self._taken.items()
+            if self._routes[key] is None
+        ]
         forks = [ProvenanceEvent("FORK", uuid, tuple(new)) for uuid, new in self._children.items()]
         self._outputs.add(routed, forks + self._events)
         self._outputs.tally(self._outputs.counters, +self._counters)
         self._queue.put_back(requeued)
+        self._queue.acknowledge(len(self._taken))
         finished, callbacks = len(self._taken) - len(requeued), self._after_commit
         self._begin()
         for then in callbacks:
             then()
         return finished
 
-    def rollback(self) -> None:
-        """Undo everything. The inputs are penalized, so this run doesn't see them again."""
+    def rollback(self, *, penalize: bool = True) -> None:
+        """Undo everything. This run doesn't see inputs again that are penalized."""
         for streams in self._readers.values():
             for stream in streams:
                 stream.close()
-        self._queue.penalize(self._taken.values())
+        give_back = self._queue.penalize if penalize else self._queue.put_back
+        give_back(list(self._taken.values()))
+        self._queue.acknowledge(len(self._taken))
         self._begin()
 
     def _take_if(self, accept: Callable[[Record], bool]) -> Record | None:

@@ -62,6 +62,7 @@ if TYPE_CHECKING:
     )
     from nifi_udf.kinds.messages.topics import Reader
     from nifi_udf.kinds.reduce.kind import reduce_udf
+    from nifi_udf.kinds.reduce.windows import Window
     from nifi_udf.kinds.tables.decorators import batch_udtf, scalar_udtf, udtf
 
 # Imported at first use, so that each processor loads only its own kind.
@@ -78,6 +79,7 @@ _LAZY = {
     "job_files": "kinds.jobs.stock",
     "job_results": "kinds.jobs.stock",
     "reduce_udf": "kinds.reduce.kind",
+    "Window": "kinds.reduce.windows",
     **dict.fromkeys(["batch_udtf", "scalar_udtf", "udtf"], "kinds.tables.decorators"),
 }
 
@@ -114,6 +116,7 @@ __all__ = [
     "StepParameter",
     "UdfError",
     "Unavailable",
+    "Window",
     "branch_results",
     "fail_fast",
     "map_udf",

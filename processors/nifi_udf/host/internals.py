@@ -61,6 +61,22 @@ class Internals:
         """The process's Services, which uses only NiFi's public API."""
         return self._load("Services")
 
+    def windows(self, context: Any, pid: int) -> Any:
+        """The process's Windows. Only the queues themselves know what they have swapped out."""
+        try:
+            windows = self._load("Windows")
+            windows.start(context.java_context, pid)
+        except Py4JError as error:
+            raise ScriptError(
+                f"Window doesn't work on this NiFi ({cause_of(error)}); clear it, and put "
+                "MergeContent before this processor"
+            ) from None
+        return windows
+
+    def runnable(self, then: Callable[[], None]) -> Any:
+        """For Windows.java to call after its commit, unless NiFi would report that too early."""
+        return None if _RUN_DURATION in self._lost else _Runnable(then)
+
     def keep_inputs_if_python_dies(self, context: Any, pid: int, identifier: str) -> None:
         self._attempt(
             lambda: self._load("Watchdog").watch(pid, identifier, context.java_context),

@@ -31,6 +31,7 @@ from nifi_udf.host.services import serving
 from nifi_udf.host.state_directory import use_state_directory
 from nifi_udf.host.termination import TerminationCheck
 from nifi_udf.host.validation import Validator, Verdict
+from nifi_udf.host.windows import has_window
 from nifi_udf.kinds.jobs.default_folder import move_old_folder
 from nifi_udf.kinds.kind import Kind
 from nifi_udf.scripts import logs
@@ -133,6 +134,7 @@ class ScriptedProcessor:
             and settings[properties.TRANSPORT] == properties.DIRECT
         ):
             self._internals.mover()
+        has_window(settings)
         return self._validator.check(settings)
 
     def _started(self, context: Any, *, after_crash: bool = False) -> Any:

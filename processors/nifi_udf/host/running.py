@@ -17,6 +17,8 @@ from nifi_udf.host.properties import DIRECT, TRANSPORT, placement_of
 from nifi_udf.host.retries import Retries
 from nifi_udf.host.routing import Router
 from nifi_udf.host.transport import Transport
+from nifi_udf.host.windows import Windows, has_window
+from nifi_udf.host.windows_calls import Caller
 from nifi_udf.kinds.kind import Kind
 from nifi_udf.storage.scope import VISITS
 
@@ -54,9 +56,17 @@ class Running:
                 if settings[TRANSPORT] == DIRECT
                 else Portable(jvm, settings, self._router, logger, internals)
             )
+            caller = Caller(self._executor, self._router, self._retries, settings, jvm, logger)
+            self._windows = (
+                Windows(caller, internals, context, self._committed)
+                if has_window(settings)
+                else None
+            )
             self.close = stack.pop_all().close
 
     def transform(self, context: Any, flowfile: Any, is_terminated: Callable[[], bool]) -> Any:
+        if self._windows:
+            return self._windows.transform(context, flowfile, is_terminated)
         run = functools.partial(self._run, context, is_terminated)
         result, inputs, outcomes = self._transport.exchange(context, flowfile, run)
         final = [

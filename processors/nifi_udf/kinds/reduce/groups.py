@@ -1,40 +1,58 @@
-"""Sorts members into groups on disk, so that memory holds only the keys and 8 bytes a member."""
+"""Members in a file, so that memory holds only their keys and 8 bytes for each.
 
-import pickle
+A member is the sizes of its attributes and of its content, then its attributes as UTF-8 with the
+byte FF after each name and value, and then its content. Windows.java writes the same.
+"""
+
+import os
 import struct
 import tempfile
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import IO
 
-from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.flowfile import Attributes, FlowFile
 from nifi_udf.core.spool import Span, Spool, chunks
 
-_SIZES = struct.Struct("qq")  # of a member's attributes and of its content
+_SIZES = struct.Struct(">qq")
+_FIELD = "\udcff"  # as surrogateescape spells that byte
+_FIRST_READ = 4096  # holds the whole of most events
+
+
+def read_member(file: IO[bytes], offset: int, character_set: str) -> FlowFile:
+    data = os.pread(file.fileno(), _FIRST_READ, offset)
+    described, size = _SIZES.unpack_from(data)
+    start = _SIZES.size + described
+    if start > len(data):
+        data = Span(file, offset, start).read()
+    fields = iter(data[_SIZES.size : start].decode(errors="surrogateescape").split(_FIELD))
+    is_read = start + size <= len(data)
+    content = data[start : start + size] if is_read else Span(file, offset + start, size)
+    return FlowFile(content, Attributes(zip(fields, fields, strict=False)), character_set)
 
 
 class Groups:
-    """Members in a temporary file. `offsets` has their places by key, in order of arrival."""
+    """A merged FlowFile's members. `offsets` has their places by key, in order of arrival."""
 
-    def __init__(self) -> None:
+    def __init__(self, character_set: str) -> None:
         self._spool = Spool(tempfile.TemporaryFile())  # noqa: SIM115
+        self._character_set = character_set
         self.offsets: defaultdict[Hashable, array[int]] = defaultdict(lambda: array("q"))
 
     def fill(self, members: Iterable[FlowFile], key_of: Callable[[FlowFile], Hashable]) -> None:
         for member in members:
             self.offsets[key_of(member)].append(self._spool.size)
-            described = pickle.dumps((dict(member.attributes), member.character_set))
+            fields = "".join(f"{k}{_FIELD}{v}{_FIELD}" for k, v in member.attributes.items())
+            described = fields.encode(errors="surrogateescape")
             self._spool.write(_SIZES.pack(len(described), member.size) + described)
             for chunk in chunks(member.open()):
                 self._spool.write(chunk)
         self._spool.flush()
 
     def members(self, key: Hashable) -> Iterator[FlowFile]:
-        file = self._spool.file
         for offset in self.offsets[key]:
-            header, size = _SIZES.unpack(Span(file, offset, _SIZES.size).read())
-            described = pickle.loads(Span(file, offset + _SIZES.size, header).read())
-            yield FlowFile(Span(file, offset + _SIZES.size + header, size), *described)
+            yield read_member(self._spool.file, offset, self._character_set)
 
     def close(self) -> None:
         self._spool.file.close()

@@ -1,27 +1,29 @@
-"""ReduceUDF: a function over all members of a merged FlowFile."""
+"""ReduceUDF: a function over all members of a window, or of a merged FlowFile."""
 
 import contextlib
 import functools
 import inspect
+import pickle
 import typing
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar, overload
 
 from nifi_udf.calling.conversion import content_reader
-from nifi_udf.calling.parameters import Argument
+from nifi_udf.calling.parameters import Argument, annotation_of
 from nifi_udf.calling.results import as_output, converted, each_result
 from nifi_udf.core.attributes import as_attributes
-from nifi_udf.core.errors import ContentError, ScriptError
+from nifi_udf.core.errors import ContentError, Failure, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output
 from nifi_udf.core.policy import ErrorPolicy, OnError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.text import CHARACTER_SET
-from nifi_udf.core.udf import Input, Udf, declared_relationships
+from nifi_udf.core.udf import Input, Outcome, Udf, declared_relationships
 from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
 from nifi_udf.kinds.merged import FAILED_MEMBERS, LIMITS, Members
 from nifi_udf.kinds.reduce.groups import Groups
+from nifi_udf.kinds.reduce.windows import GRACE, KEY, WINDOW, Part, Window, sort
 from nifi_udf.kinds.variables import FOLDERS, job_binder
 from nifi_udf.scripts.catalog import Function, Spec
 from nifi_udf.scripts.loading import Script
@@ -79,24 +81,28 @@ def reduce_udf(
 
 @dataclass(slots=True)
 class _Group(Input):
-    """The input of one call: the merged FlowFile, and the members that share a key."""
+    """The input of one call: the members that share a key, and the FlowFile that they come in."""
 
     members: Callable[[], Iterable[FlowFile]] = tuple
     key: Hashable = None
+    window: Window | None = None
 
 
 class _Reducer:
     """Calls the function once with all of an input's members, or once for each key."""
 
     def __init__(self, script: Script, settings: Settings) -> None:
-        self._convert: Callable[[FlowFile], Any] = lambda member: member
+        self._settings = settings
+        self._files = script.files
+        self._read: Callable[[FlowFile], Any] = lambda member: member
         binder = job_binder(script, settings)
         binder.variables["KEY"] = _key
-        binder.provide = _key_in_place_of_default
+        binder.provide = self._provide
         self.bound, self.spec = choose_and_bind(script, binder, ReduceSpec(), self._subject)
-        self._settings = settings
 
     def __call__(self, item: Input) -> Any:
+        if isinstance(part := item.evaluated, Part):
+            return self._reduce(item, part) if part.is_sorted else self._sort(item, part)
         members = Members(item.flowfile, self._settings)
 
         def with_counts(result: Any) -> Output:
@@ -112,13 +118,13 @@ class _Reducer:
         return converted(result, with_counts, members.check)
 
     def _per_key(self, item: Input, members: Members) -> Iterator[Output]:
-        with contextlib.closing(Groups()) as groups:
+        with contextlib.closing(Groups(item.flowfile.character_set)) as groups:
             groups.fill(members, functools.partial(self._key_of, item))
             for key in groups.offsets:
                 own = functools.partial(groups.members, key)
                 group = _Group(item.flowfile, item.evaluated, members=own, key=key)
                 for result in each_result(self.bound.call(group)):
-                    yield _with_attributes(result, item, {"reduce.key": key})
+                    yield _with_attributes(result, item, {KEY: key})
 
     def _key_of(self, item: Input, member: FlowFile) -> Hashable:
         if callable(key := self.spec.key):
@@ -131,24 +137,69 @@ class _Reducer:
             )
         return member.attributes[key]
 
+    def _sort(self, item: Input, part: Part) -> bytes:
+        function = self.bound.function
+
+        def failed(error: Exception) -> Outcome:
+            failure = Failure.of(error, self._files, function.location)
+            return Outcome([], failure=failure, skip=function.policy.skip_rule(error))
+
+        members = zip(part.offsets, part.members(item), strict=True)
+        return pickle.dumps(sort(members, functools.partial(self._key_in_window, item), failed))
+
+    def _reduce(self, item: Input, part: Part) -> Any:
+        members = functools.partial(part.members, item)
+        key = self._key_in_window(item, next(members())) if callable(self.spec.key) else None
+        attributes = item.flowfile.attributes
+        key = attributes.get(KEY) if key is None else key
+        flowfile = FlowFile(b"", attributes, item.flowfile.character_set)
+        return self.bound.call(_Group(flowfile, part, members=members, key=key, window=part.window))
+
+    def _key_in_window(self, item: Input, member: FlowFile) -> Hashable:
+        """Raises for a member that the function couldn't read, or that has no key."""
+        key, present = self.spec.key, self.bound.present
+        value = self._read(member)
+        if callable(key):
+            if (found := key(present(item, member) if present else value)) is None:
+                raise ContentError("The member has no key: the key function gave None")
+            return found
+        if key is not None and not member.attributes.get(key):
+            raise ContentError(
+                f"The member has no attribute {key!r} to group by; set it before this processor, "
+                f"or read the content with a function, as in key=lambda member: member[{key!r}]"
+            )
+        return None if key is None else member.attributes[key]
+
+    def _convert(self, member: FlowFile) -> Any:
+        try:
+            return self._read(member)
+        except ContentError as error:
+            raise ContentError(f"In the member {member.filename!r}: {error}") from None
+
+    def _provide(self, function: Function, parameter: inspect.Parameter) -> Argument | None:
+        """`key` and `window`, which win over a parameter's default."""
+        has_key = isinstance(function.spec, ReduceSpec) and function.spec.key is not None
+        if parameter.name == "key" and has_key:
+            return _key
+        if parameter.name != "window":
+            return None
+        if self._settings[WINDOW]:
+            return lambda group: group.window
+        if parameter.default is parameter.empty and annotation_of(function, parameter) is Window:
+            raise ScriptError("it takes a Window, so set the property Window, such as to '1 min'")
+        return None
+
     def _subject(self, function: Function, annotation: Any) -> Argument:
         """The first argument: the members, each converted to the annotated type."""
         origin = typing.get_origin(annotation) or annotation
         if origin not in (inspect.Parameter.empty, Any, Iterator, Iterable, Generator, list):
             raise ScriptError("its first parameter gets the members, so make it Iterator[...]")
-        read = content_reader((*typing.get_args(annotation), Any)[0])
-
-        def convert(member: FlowFile) -> Any:
-            try:
-                return read(member)
-            except ContentError as error:
-                raise ContentError(f"In the member {member.filename!r}: {error}") from None
+        self._read = content_reader((*typing.get_args(annotation), Any)[0])
 
         def source(group: Any) -> Any:
-            members = map(convert, group.members())
+            members = map(self._convert, group.members())
             return list(members) if origin is list else members
 
-        self._convert = convert
         return source
 
 
@@ -160,11 +211,6 @@ def _with_attributes(result: Any, item: Input, ours: Mapping[str, Any]) -> Outpu
 
 def _key(group: _Group) -> Hashable:
     return group.key
-
-
-def _key_in_place_of_default(function: Function, parameter: inspect.Parameter) -> Argument | None:
-    has_key = isinstance(function.spec, ReduceSpec) and function.spec.key is not None
-    return _key if has_key and parameter.name == "key" else None
 
 
 def build(script: Script, settings: Settings) -> Udf:
@@ -179,4 +225,6 @@ def build(script: Script, settings: Settings) -> Udf:
     )
 
 
-REDUCE = Kind(build, (*FOLDERS, FAILED_MEMBERS, *LIMITS), advanced=(*FOLDERS, CHARACTER_SET))
+REDUCE = Kind(
+    build, (WINDOW, GRACE, *FOLDERS, FAILED_MEMBERS, *LIMITS), advanced=(*FOLDERS, CHARACTER_SET)
+)
