@@ -14,6 +14,15 @@ from nifi_udf.kinds.tables.kind import TABLE
 
 
 @use_case(
+    description="Add a computed column",
+    keywords=["column", "compute", "enrich", "update"],
+    notes="The function's name is the new column, and each parameter takes the column of its name.",
+    configuration=(
+        "Set Script to:\n\nfrom nifi_udf import udf\n\n@udf\ndef total(price: float, quantity:"
+        " int) -> float:\n    return price * quantity"
+    ),
+)
+@use_case(
     description="Aggregate a table's rows by a key",
     keywords=["aggregate", "group", "partition"],
     notes="The format comes from mime.type or the filename, unless Input Format is set.",
@@ -45,9 +54,9 @@ class TableUDF(UdfProcessor):
         version = "0.2.0"
         description = (
             "Calls a Python table function on the rows of a CSV, JSON, Parquet, Arrow, Avro, "
-            "Excel or Lance FlowFile, to deduplicate, aggregate, cluster or expand them, here"
-            " or on Ray. If the function raises or its result doesn't fit its schema, the "
-            "input goes to failure unchanged."
+            "Excel or Lance FlowFile, to add columns or to deduplicate, aggregate, cluster or"
+            " expand the rows, here or on Ray. If the function raises or its result doesn't "
+            "fit its schema, the input goes to failure unchanged."
         )
         tags = ["python", "udf", "udtf", "table", "record", "csv", "parquet", "avro", "arrow"]
         dependencies = [
@@ -102,6 +111,7 @@ class TableUDF(UdfProcessor):
         Transport = PropertyDescriptor(name="Transport", description="Direct moves whole batches through files: it is fast, fans out and takes content of any size. It needs private fields of NiFi. Portable moves one FlowFile at a time through NiFi's public Python API: it is much slower, and many outputs leave on 'packaged' as one FlowFile Stream v3. Both use private parts of NiFi for safeguards, and report any that is missing.", default_value="Direct", allowable_values=["Direct", "Portable"], required=True)
         BatchSize = PropertyDescriptor(name="Batch Size", description="The most FlowFiles that the Direct transport takes at once. It never waits for a batch to fill, and takes fewer when the function is slow.", default_value="1000", required=True, dependencies=[PropertyDependency(Transport, "Direct")])
         MaxOutputs = PropertyDescriptor(name="Max Outputs", description="An input that gives more outputs than this goes to failure. NiFi holds the attributes of all of them in its heap until they commit.", default_value="100000", required=True)
+        ConcurrentCalls = PropertyDescriptor(name="Concurrent Calls", description="How many calls of an async function overlap within one batch.", default_value="32", required=True, dependencies=[PropertyDependency(Transport, "Direct")])
         Isolation = PropertyDescriptor(name="Isolation", description="In Process calls the function in the Python process that NiFi started. Worker calls it in processes of its own, where a crash costs one input and no interpreter lock is shared. Ray runs partitions and batches of rows as Ray tasks.", default_value="In Process", allowable_values=["In Process", "Worker", "Ray"], required=True)
         RayAddress = PropertyDescriptor(name="Ray Address", description="'local' for a Ray of the processor's own, host:port for a cluster of which this machine is a node, or ray://host:port for any other.", default_value="local", required=True, dependencies=[PropertyDependency(Isolation, "Ray")])
         Workers = PropertyDescriptor(name="Workers", description="How many worker processes share each batch, or each table's partitions, for each concurrent task. Setting it moves the function into a worker.")

@@ -63,6 +63,7 @@ if TYPE_CHECKING:
     from nifi_udf.kinds.messages.topics import Reader
     from nifi_udf.kinds.reduce.kind import reduce_udf
     from nifi_udf.kinds.reduce.windows import Window
+    from nifi_udf.kinds.tables.columns.decorator import udf
     from nifi_udf.kinds.tables.decorators import batch_udtf, scalar_udtf, udtf
 
 # Imported at first use, so that each processor loads only its own kind.
@@ -81,6 +82,7 @@ _LAZY = {
     "reduce_udf": "kinds.reduce.kind",
     "Window": "kinds.reduce.windows",
     **dict.fromkeys(["batch_udtf", "scalar_udtf", "udtf"], "kinds.tables.decorators"),
+    "udf": "kinds.tables.columns.decorator",
 }
 
 __all__ = [
@@ -133,7 +135,7 @@ __all__ = [
     "store",
 ]
 if importlib.util.find_spec("pyarrow"):  # MapUDF runs without it, and `import *` must work there
-    __all__ += ["batch_udtf", "scalar_udtf", "udtf"]
+    __all__ += ["batch_udtf", "scalar_udtf", "udf", "udtf"]
 
 
 def __getattr__(name: str) -> Any:

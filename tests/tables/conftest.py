@@ -22,7 +22,11 @@ def load():
 
     def load_script(text, properties=None, sensitive=()):
         values = properties or {}
-        dynamic = values.keys() - {each.name for each in PROPERTIES} - {"Function", "Config"}
+        dynamic = (
+            values.keys()
+            - {each.name for each in PROPERTIES}
+            - {"Function", "Config", "Concurrent Calls"}
+        )
         values = values | {"Script": PRELUDE + textwrap.dedent(text)}
         settings = Settings(values, tuple(dynamic), sensitive=sensitive)
         return stack.enter_context(TABLE.load(settings, {}))

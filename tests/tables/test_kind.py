@@ -114,7 +114,7 @@ def test_properties_fill_a_constructor(run, load):
     ("script", "properties", "cause"),
     [
         (CLASS, {}, "no value for 'a'"),
-        ("def f(source): pass", {}, "decorate it with @udtf"),
+        ("def f(source): pass", {}, "decorate it with @udf"),
         (TOTAL % None, {"Output FlowFiles": "Per Partition"}, "no partition_by"),
     ],
     ids=range(3),

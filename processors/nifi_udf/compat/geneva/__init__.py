@@ -1,4 +1,4 @@
-"""Geneva's table functions, for scripts that were written for it."""
+"""Geneva's column and table functions, for scripts that were written for it."""
 
 import functools
 
@@ -19,6 +19,7 @@ from nifi_udf.kinds.tables.decorators import batch_udtf, scalar_udtf, udtf
 from nifi_udf.kinds.tables.functions import UDTF, ScalarUDTF
 
 from . import transformer
+from .transformer import udf
 
 chunker = functools.partial(scalar_udtf, inherit_input_columns=False)
 
@@ -40,5 +41,6 @@ __all__ = [
     "scalar_udtf",
     "skip_on_error",
     "transformer",
+    "udf",
     "udtf",
 ]

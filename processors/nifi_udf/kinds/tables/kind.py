@@ -3,13 +3,13 @@
 import inspect
 
 from nifi_udf.calling.parameters import Argument, Binder, Constant, service_of
-from nifi_udf.calling.properties import CONCURRENT_CALLS
 from nifi_udf.calling.survey import note_parameter
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Udf
 from nifi_udf.kinds.kind import Kind, version_of
 from nifi_udf.kinds.merged import FAILED_MEMBERS, LIMITS
+from nifi_udf.kinds.tables.columns.kind import chosen_columns, with_shortcuts
 from nifi_udf.kinds.tables.functions import ScalarUDTF, TableFunction
 from nifi_udf.kinds.tables.outputs import Transform
 from nifi_udf.kinds.tables.parallel.scheduling import Scheduler
@@ -22,21 +22,25 @@ from nifi_udf.scripts.properties import FUNCTION
 
 
 def build(script: Script, settings: Settings) -> Udf:
-    function = _choose(script, settings[FUNCTION])
-    udtf = function.spec
+    columns = chosen_columns(script, settings)
+    function = columns.function if columns else _choose(script, settings[FUNCTION])
+    udtf = columns or function.spec
     try:
         if not isinstance(udtf, TableFunction):
             raise ScriptError(
                 f"it is for the processor {udtf.processor}, not TableUDF"
                 if udtf
-                else "decorate it with @udtf or @scalar_udtf"
+                else "decorate it with @udf, @udtf or @scalar_udtf"
             )
         if settings[OUTPUT_FLOWFILES] == PER_PARTITION and not udtf.is_partitioned:
             raise ScriptError(f"it has no partition_by, which {PER_PARTITION!r} needs")
-        arguments = _arguments(udtf, function.name, script, settings)
+        arguments = (
+            columns.arguments if columns else _arguments(udtf, function.name, script, settings)
+        )
     except (ScriptError, PropertyError) as error:
         raise ScriptError(f"{function.location}: {function.name}: {error}") from None
-    taken = dict.fromkeys(script.resources.properties) | arguments
+    taken = dict.fromkeys(script.resources.properties)
+    taken |= {key.rpartition(".")[2] if columns else key: each for key, each in arguments.items()}
     public = {
         name: source.value if isinstance(source, Constant) else settings.values.get(name)
         for name, source in taken.items()
@@ -44,7 +48,7 @@ def build(script: Script, settings: Settings) -> Udf:
     }
     hashed = version_of(script, udtf.version, fingerprint(public))
     scheduler = Scheduler(build, script, settings, udtf, function.name, function.location, taken)
-    return Udf(
+    udf = Udf(
         name=function.name,
         version=udtf.version if udtf.has_own_version else hashed,
         call=Transform(udtf, arguments, settings, script.files, function.location, scheduler),
@@ -53,6 +57,7 @@ def build(script: Script, settings: Settings) -> Udf:
         relationships=(SKIPPED, *udtf.relationships),
         splits_inputs=scheduler.pool is not None,
     )
+    return with_shortcuts(udf, columns) if columns else udf
 
 
 def _choose(script: Script, name: str) -> Function:
@@ -98,5 +103,4 @@ TABLE = Kind(
     (*PROPERTIES, FAILED_MEMBERS, *LIMITS),
     {SKIPPED: "The source rows that on_error skipped, with their errors."},
     supports_ray=True,
-    without=(CONCURRENT_CALLS,),
 )

@@ -1,0 +1,60 @@
+"""A column function against UpdateRecord: a plain one on small files, and a vectorised one."""
+
+from collections.abc import Iterator
+
+from benchmarks.bench_files import CSV, JSON_LINES, MILLION, UPDATE, timed
+from benchmarks.harness import Figure, Track, median_seconds
+from nifiapi_shim.live import Server
+
+SCRIPTS = {
+    "plain": """
+from nifi_udf import udf
+
+@udf
+def total(price: int, quantity: int) -> int:
+    return price * quantity
+""",
+    "vectorised": """
+import pyarrow as pa, pyarrow.compute as pc
+from nifi_udf import udf
+
+@udf
+def total(price: pa.Array, quantity: pa.Array) -> pa.Int64Array:
+    return pc.multiply(price, quantity)
+""",
+}
+# The function, the format, the rows of a FlowFile, the FlowFiles in a run, and the target.
+WORK = [
+    ("plain", CSV, 10, 5000, 1),
+    ("plain", CSV, 1000, 500, 3),
+    ("vectorised", CSV, MILLION, 1, 10),
+    ("plain", JSON_LINES, 10, 5000, 1),
+    ("plain", JSON_LINES, 1000, 500, 3),
+]
+
+
+def measure(server: Server) -> Iterator[Figure]:
+    with server.api.root.add_group("columns") as group:
+        ours = {
+            name: Track(group, group.add_processor("TableUDF", {"Script": script}))
+            for name, script in SCRIPTS.items()
+        }
+        java = {
+            each.name: Track(
+                group, group.add_processor("UpdateRecord", each.services(group) | UPDATE)
+            )
+            for each in (CSV, JSON_LINES)
+        }
+        for function, format, rows, files, target in WORK:
+            seconds = median_seconds(
+                {
+                    "@udf": timed(ours[function], format, rows, files),
+                    "UpdateRecord": timed(java[format.name], format, rows, files, prefilled=True),
+                }
+            )
+            work = f"{function}, {format.name} of {rows:,} rows"
+            amount, unit = (files, "FlowFiles/s") if files > 1 else (rows, "rows/s")
+            for name, each in seconds.items():
+                yield Figure(f"{work}: {name}", amount / each, unit)
+            ratio = seconds["UpdateRecord"] / seconds["@udf"]
+            yield Figure(f"{work}: @udf / UpdateRecord", ratio, at_least=target)

@@ -1,0 +1,133 @@
+"""One column's values for some rows, as Python's or as Arrow's, whichever they came as."""
+
+import array
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from enum import Enum
+from types import NoneType
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from nifi_udf.core.errors import ResultError
+from nifi_udf.core.output import unless_failure
+from nifi_udf.formats.arrays import casting
+from nifi_udf.kinds.tables.annotations import flat_type
+
+# The classes whose values can go from a file's text to a function, and back, without Arrow.
+TYPES: dict[type, Any] = {kind: flat_type(kind) for kind in (int, float, str, bool, date, Decimal)}
+
+
+@dataclass(slots=True)
+class Objects:
+    """Values of one class among TYPES, and None. A Decimal keeps its own digits."""
+
+    kind: type
+    items: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, rows: slice) -> "Objects":
+        return Objects(self.kind, self.items[rows])
+
+    def take(self, rows: Sequence[int]) -> "Objects":
+        return Objects(self.kind, [self.items[row] for row in rows])
+
+    def to_pylist(self) -> list[Any]:
+        return self.items
+
+
+Values: TypeAlias = Objects | pa.Array
+
+
+def are_decimals(values: Values) -> bool:
+    return type(values) is Objects and values.kind is Decimal
+
+
+def digits(numbers: list[Decimal | None]) -> list[str | None]:
+    return [None if each is None else f"{each:f}" for each in numbers]
+
+
+def as_array(values: Values) -> pa.Array:
+    if type(values) is not Objects:
+        return values
+    return pa.array(values.items, None if values.kind is Decimal else TYPES[values.kind])
+
+
+def as_spelled_array(values: Values) -> pa.Array:
+    """As `as_array`, but with Decimals as text, since no one Arrow type has each one's digits."""
+    if are_decimals(values):
+        return pa.array(digits(values.items), pa.string())
+    return as_array(values)
+
+
+def joined(parts: Sequence[Values]) -> Values:
+    if len(parts) == 1:
+        return parts[0]
+    kinds = {each.kind if type(each) is Objects else None for each in parts}
+    if len(kinds) == 1 and (kind := kinds.pop()):
+        return Objects(kind, list(itertools.chain.from_iterable(each.items for each in parts)))
+    tables = [pa.table({"values": as_array(each)}) for each in parts]
+    return pa.concat_tables(tables, promote_options="permissive")[0].combine_chunks()
+
+
+@dataclass(frozen=True)
+class ResultType:
+    """What a function says of its column's type. With neither field, its values tell."""
+
+    name: str
+    type: pa.DataType | None = None
+    kind: Any = None  # the annotation, if it is datetime or among TYPES
+
+    def fit(self, results: list[Any] | pa.Array) -> Values:
+        """The results in that type. Raises ResultError if one would change."""
+        try:
+            if isinstance(results, list):
+                return self._from_python(results)
+            if self.kind in (Decimal, datetime) or pa.types.is_null(results.type):
+                return self._from_python(results.to_pylist())
+            return casting.cast(results, self.type or casting.plain_type(results.type))
+        except casting.UNFIT as error:
+            raise self.misfit(error, self.type) from None
+
+    def misfit(self, error: Exception, kind: pa.DataType | None) -> ResultError:
+        fix = "correct the function, or its return annotation"
+        if isinstance(error, ResultError):
+            return error
+        if kind is not None and pa.types.is_decimal(kind):
+            fix = f"round it, as with round(value, {min(kind.scale, 2)})"
+        elif self.type is None:
+            fix = "annotate its result, or give data_type"
+        wanted = "a Decimal" if self.kind is Decimal else kind or "in one column"
+        return ResultError(f"A result of {self.name} can't be {wanted}: {str(error)[:200]}; {fix}")
+
+    def _from_python(self, results: list[Any]) -> Values:
+        kinds, kind, target = set(map(type, results)) - {NoneType}, self.kind, self.type
+        if target is None and kinds:
+            kind = Decimal if Decimal in kinds else next(iter(kinds)) if len(kinds) == 1 else None
+        if kind is Decimal:
+            if kinds - {Decimal}:
+                results = list(map(_decimal, results))
+            if not all(map(Decimal.is_finite, filter(None, results))):
+                raise ValueError("it is not finite")
+            return Objects(Decimal, results)
+        if kind in TYPES and kinds <= {kind}:
+            if kind is int:
+                array.array("q", filter(None, results))  # raises past 64 bits
+            return Objects(kind, results)
+        results = [e.value if isinstance(e, Enum) else unless_failure(e) for e in results]
+        if kind is datetime and any(getattr(each, "tzinfo", None) for each in results):
+            if not all(each.tzinfo for each in results if isinstance(each, datetime)):
+                raise ValueError("only some have a time zone")
+            target = pa.timestamp("us", "UTC")
+        return casting.from_python(results, target or pa.infer_type(results))
+
+
+def _decimal(value: Any) -> Decimal | None:
+    if isinstance(unless_failure(value), float):
+        return Decimal(str(value))  # 0.1, not 0.1000000000000000055…
+    return None if value is None else Decimal(value)

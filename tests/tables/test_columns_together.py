@@ -1,0 +1,218 @@
+"""Small FlowFiles in one batch: each gets what it would get alone, and with no shortcut."""
+
+import contextlib
+import json
+import random
+import tempfile
+
+import pytest
+
+from nifi_udf.calling.batch import InProcess
+from nifi_udf.core.flowfile import FlowFile
+from nifi_udf.core.settings import Settings
+from nifi_udf.core.spool import Span, Spool
+from nifi_udf.core.udf import Input
+from nifi_udf.kinds.tables.columns import shortcut
+from nifi_udf.kinds.tables.kind import TABLE
+
+PRELUDE = """
+import pyarrow as pa, pyarrow.compute as pc
+from datetime import date
+from decimal import Decimal
+from nifi_udf import *
+"""
+SCRIPTS = {
+    "typed": """
+@udf(on_error=[Skip(ZeroDivisionError, ContentError, max_skip_count=2)])
+def share(price: Decimal, n: int) -> Decimal: return price / n
+@udf
+def ratio(share: float, missing: int = 2) -> float: return share / missing
+@udf
+def later(day: date | None) -> date: return day or date(2000, 1, 1)
+""",
+    "as found": """
+@udf
+def seen(n, price, day: str = "none") -> str: return repr((n, price, day))
+@udf
+def text(text: str) -> str: return text[::-1]
+@udf
+def big(price: float) -> bool: return price > 2
+""",
+    "vectorised": """
+@udf(on_error=[Skip(pa.ArrowInvalid)])
+def share(price: pa.Array, n: pa.Array) -> pa.Array: return pc.divide(price, n)
+@udf
+def kind(share: pa.Array, day: pa.Array) -> str: return [f"{share.type} {day.type}"] * len(day)
+@udf
+def parts(text: pa.StringArray) -> pa.Array: return pc.split_pattern(text, " ")
+@udf
+def n(n: pa.Array) -> pa.Array: return pc.negate(n)
+""",
+}
+# For each column: its plain values, and others.
+CELLS = {
+    "n": (
+        ["1", "2", "-7", "12"],
+        ["0", "", "007", "2.0", "1,200", "NA", "x", "9" * 19, " 3", "-0"],
+    ),
+    "price": (["1.10", "3", "-0.5", "1.250"], ["", "1e3", "1,5", "$9", "0.12345678901234567891"]),
+    "day": (["2024-03-04", "1999-12-31"], ["", "03/04/2024", "25/12/2023", "2023-02-29", "5"]),
+    "text": (
+        ["a b", "é", "x-1"],
+        ["", "a,b", 'say "hi"', "1A=", "a\nb", "a\r\nb", " ", "n", "1.10"],
+    ),
+}
+NUMBERS = {"n": ["0", "2.0", "1e2", "true", "9" * 19], "price": ["1e-7", "0.10", "1" + "0" * 17]}
+
+
+def some_file(dice):
+    oddness = dice.choice([0, 0, 0.05, 0.3])
+    names = list(CELLS)
+
+    def odd():
+        return dice.random() < oddness
+
+    def cell(name):
+        return dice.choice(CELLS[name][odd()])
+
+    if odd():
+        dice.shuffle(names)
+    spelled = {name: name.upper() if odd() else name for name in names}
+    count, end = dice.choice([1, 1, 2, 5]) - odd(), "\r\n" if odd() else "\n"
+    if dice.random() < 0.5:
+
+        def quoted(text):
+            return '"' + text.replace('"', '""') + '"' if {*text} & {*',"\n'} or odd() else text
+
+        rows = [spelled.values(), *([cell(name) for name in names] for _ in range(count))]
+        lines = [",".join(map(quoted, row)) for row in rows]
+        for extra in (
+            "",
+            ",,,",
+            lines[0],
+            "Sales",
+            "pcs,kg,,",
+            "# n,price,day,text",
+            "\x1a",
+            "Total,9,,",
+            '1,"2',
+        ):
+            if odd() and odd():
+                lines.insert(dice.choice([0, 1, len(lines)]), extra)
+        return "in.csv", end.join(lines) + ("" if odd() else end)
+
+    def value(name):
+        if odd():
+            return dice.choice([*NUMBERS.get(name, []), "null", json.dumps(cell(name)), "[1]"])
+        return dice.choice(CELLS[name][0]) if name in NUMBERS else json.dumps(cell(name))
+
+    def row():
+        gap = dice.choice([" ", "\n  ", "\r"]) if odd() else ""
+        pairs = [f'{gap}"{spelled[name]}":{value(name)}' for name in names if not (odd() and odd())]
+        return "{" + ",".join(pairs + ['"more":{"a": [1.0]}'] * odd()) + gap + "}"
+
+    rows = [row() for _ in range(count)] + ["{"] * (odd() and odd())
+    content = f"[{', '.join(rows)}]" if dice.random() < 0.3 else ("" if odd() else end).join(rows)
+    return dice.choice(["in.json", "in.jsonl"]), content + end * odd()
+
+
+@contextlib.contextmanager
+def started(script, **properties):
+    """Gives a function from files, as one batch, to all that each of them gave."""
+    settings = Settings({"Script": PRELUDE + script, **properties})
+
+    def run(files):
+        inputs = [
+            Input(FlowFile(content, {"filename": name, "uuid": str(id(content))}), {})
+            for name, content in files
+        ]
+        with tempfile.TemporaryFile() as file:
+            spool, outcomes = Spool(file), []
+            while len(outcomes) < len(inputs):
+                outcomes += executor.run(inputs[len(outcomes) :], spool).values()
+            spool.flush()
+            return [
+                (each.failure.type, each.failure.message)
+                if each.failure
+                else [
+                    (e.relationship, Span(file, e.offset, e.size).read(), e.attributes)
+                    for e in each.emissions
+                ]
+                for each in outcomes
+            ]
+
+    with (
+        TABLE.load(settings, {}) as udf,
+        contextlib.closing(InProcess(udf, settings)) as executor,
+    ):
+        yield run
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_each_flowfile_gets_what_it_would_get_alone(name, monkeypatch):
+    dice = random.Random(name)
+    files = [some_file(dice) for _ in range(240)]
+    with started(SCRIPTS[name]) as run:
+        together = [each for at in range(0, len(files), 30) for each in run(files[at : at + 30])]
+        alone = [run([each])[0] for each in files]
+        monkeypatch.setattr(shortcut, "SMALL_BYTES", -1)
+        by_arrow = run(files)
+    for file, *results in zip(files, together, alone, by_arrow, strict=True):
+        assert results[0] == results[1] == results[2], file
+    failures = sum(type(each) is tuple for each in alone)
+    assert 5 < failures < len(files) / 2
+
+
+FILES = [("in.csv", f"a,b\n{n},x\n{n + 2},y\n") for n in range(1, 21)]
+
+
+def contents(results):
+    return [each[0][1].decode() for each in results]
+
+
+@pytest.mark.parametrize("output", ["CSV", "JSON"])
+def test_small_flowfiles_share_a_vectorised_call(output, capsys):
+    script = "@udf\ndef double(a: pa.Array) -> int: print(len(a)); return pc.multiply(a, 2)"
+    with started(script, **{"Output Format": output}) as run:
+        results = run(FILES)
+        assert capsys.readouterr().out.split() == ["40", "2", "2"]
+        assert results == [run([each])[0] for each in FILES]
+
+
+def test_a_function_that_looks_across_rows_shares_no_call():
+    script = "@udf\ndef above(a: pa.Array) -> int: return pc.subtract(a, pc.min(a))"
+    with started(script) as run:
+        expected = [f"a,b,above\n{n},x,0\n{n + 2},y,2\n" for n in range(1, 21)]
+        assert contents(run(FILES)) == expected
+
+
+def test_a_function_that_uses_the_store_shares_no_call():
+    script = """
+@udf
+def number(a: pa.Array) -> int:
+    try:
+        return [store.increment("rows") for _ in a]
+    except Exception:
+        return [0] * len(a)
+"""
+    with started(script) as run:
+        numbers = [line[-2:].strip(",") for t in contents(run(FILES)) for line in t.split()[1:]]
+        assert numbers == list(map(str, range(1, 41)))
+
+
+def test_async_flowfiles_overlap_and_keep_their_outputs_apart():
+    script = """
+import asyncio
+waiting, all_there = [], asyncio.Event()
+@udf
+async def double(a: int) -> int:
+    waiting.append(a)
+    if len(waiting) == 10:
+        all_there.set()
+    await asyncio.wait_for(all_there.wait(), 60)
+    return 2 * a
+"""
+    files = [(name, content.replace(",", ";")) for name, content in FILES]
+    with started(script) as run:
+        expected = [f"a,b,double\n{n},x,{2 * n}\n{n + 2},y,{2 * n + 4}\n" for n in range(1, 21)]
+        assert contents(run(files)) == expected
