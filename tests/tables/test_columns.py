@@ -407,3 +407,8 @@ def test_a_missing_column_is_named(text):
 )
 def test_a_table_with_no_rows_stays_so(text, filename, given, expected):
     assert text(PRICES, given, filename) == expected
+
+
+def test_rows_with_no_keys_are_not_lost(text):
+    with pytest.raises(ContentError, match="rows are all empty"):
+        text(PRICES, "{}", "in.json")

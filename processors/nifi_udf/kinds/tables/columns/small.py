@@ -144,19 +144,32 @@ class SmallJson:
 
     def written(self, results: Mapping[str, Values]) -> bytes:
         columns = {name: _jsonable(each) for name, each in results.items()}
-        rows = _decoder(msgspec.Raw, self._is_array)(self._text)
-        if replaced := {name: columns.pop(name) for name in results if name in self.names}:
-            rows = list(map(msgspec.Raw, with_values(map(bytes, rows), replaced)))
-        whole = ENCODER.encode_lines(rows)
-        members: Iterable[bytes] = map(bytes.strip, whole[1:-2].split(b"}\n{"))
-        if whole.count(b"\n") > self.count or b"\r" in whole:
-            members = [one_line(bytes(row)[1:-1]) for row in rows]
-        cells = [ENCODER.encode_lines(each)[:-1].split(b"\n") for each in columns.values()]
-        template = b"{%b" + b"".join(b",%b:%%b" % ENCODER.encode(name) for name in columns) + b"}"
-        lines = map(template.__mod__, zip(members, *cells, strict=True))
+        replaced = {name: columns.pop(name) for name in results if name in self.names}
+        # Each row's pieces in turn, as one join is the quickest.
+        row = [b"{", b""]
+        for name in columns:
+            row += [b",%b:" % ENCODER.encode(name), b""]
+        row.append(b"}\n" if self._as_lines else b"},")
+        pieces = row * self.count
+        pieces[1 :: len(row)] = self._members(replaced)
+        for at, values in enumerate(columns.values()):
+            pieces[3 + 2 * at :: len(row)] = ENCODER.encode_lines(values)[:-1].split(b"\n")
+        text = b"".join(pieces)
         if self._as_lines:
-            return b"\n".join(lines) + b"\n"
-        return b"[%b]" % b",".join(lines) if self._is_array or self.count > 1 else next(lines)
+            return text
+        return b"[%b]" % text[:-1] if self._is_array or self.count > 1 else text[:-1]
+
+    def _members(self, replaced: Mapping[str, list[Any]]) -> list[bytes]:
+        """All that stands between each row's braces, on one line."""
+        lines = self._text.encode().strip()
+        if replaced or self._is_array or lines.count(b"}\n{") != self.count - 1:
+            rows = _decoder(msgspec.Raw, self._is_array)(self._text)
+            if replaced:
+                rows = list(map(msgspec.Raw, with_values(map(bytes, rows), replaced)))
+            lines = ENCODER.encode_lines(rows)[:-1]
+        members = lines[1:-1].split(b"}\n{")  # which sound JSON has only between rows
+        has_breaks = lines.count(b"\n") >= self.count or b"\r" in lines
+        return list(map(one_line if has_breaks else bytes.strip, members))
 
 
 @functools.lru_cache(256)

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from msgspec import Raw
 
 from nifi_udf.calling.parameters import Argument
+from nifi_udf.core.errors import ContentError
 from nifi_udf.core.policy import ErrorPolicy
 from nifi_udf.formats.arrays.casting import UNFIT, cast
 from nifi_udf.formats.arrays.columns import DIGITS, ORIGINAL, find
@@ -129,6 +130,8 @@ class TakenColumns:
         self._paths: dict[str, str] = {}
         self._whole: list[str] = []  # the key of the parameters that take all columns
         bound, missing = {}, []
+        if not names and table.stored.original is not None and any(table.raw([ORIGINAL])):
+            raise ContentError("The table's rows are all empty, so it has no columns")
         for key, each in columns.parameters.items() if names else ():
             if each.column == ALL_COLUMNS:
                 self._whole.append(key)
