@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 from datetime import datetime, timezone
 from decimal import Decimal
 
@@ -412,3 +414,19 @@ def test_a_table_with_no_rows_stays_so(text, filename, given, expected):
 def test_rows_with_no_keys_are_not_lost(text):
     with pytest.raises(ContentError, match="rows are all empty"):
         text(PRICES, "{}", "in.json")
+
+
+def test_the_result_cache_keeps_a_decimal_s_digits(run, tmp_path, capsys):
+    script = IMPORTS + "@udf\ndef half(a: Decimal) -> Decimal: print('called'); return a / 2"
+    for calls in (2, 0):
+        (output,) = run(
+            script, '{"a":1.10}\n{"a":3}', "in.jsonl", {"Result Cache Folder": str(tmp_path)}
+        )
+        assert output.text == '{"a":1.10,"half":0.55}\n{"a":3,"half":1.5}\n'
+        assert capsys.readouterr().out.count("called") == calls
+
+
+def test_a_node_of_ray_s_needs_no_more_packages_than_the_manual_lists():
+    code = "import sys, nifi_udf.kinds.tables.kind; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"msgspec", "diskcache"}.isdisjoint(loaded)

@@ -152,9 +152,12 @@ def started(script, **properties):
 def test_each_flowfile_gets_what_it_would_get_alone(name, monkeypatch):
     dice = random.Random(name)
     files = [some_file(dice) for _ in range(240)]
+    written, output = [], shortcut._output
+    monkeypatch.setattr(shortcut, "_output", lambda *given: written.append(1) or output(*given))
     with started(SCRIPTS[name]) as run:
         together = [each for at in range(0, len(files), 30) for each in run(files[at : at + 30])]
         alone = [run([each])[0] for each in files]
+        assert 0.5 < len(written) / len(files) / 2 < 0.9  # both ways are well used
         monkeypatch.setattr(shortcut, "SMALL_BYTES", -1)
         by_arrow = run(files)
     for file, *results in zip(files, together, alone, by_arrow, strict=True):

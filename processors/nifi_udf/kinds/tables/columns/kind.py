@@ -19,7 +19,6 @@ from nifi_udf.core.udf import Input, Udf
 from nifi_udf.kinds.kind import require_result
 from nifi_udf.kinds.tables.columns.binding import Column, bind
 from nifi_udf.kinds.tables.columns.decorator import ColumnSpec
-from nifi_udf.kinds.tables.columns.shortcut import Shortcut, has_shortcut
 from nifi_udf.kinds.tables.columns.table import Columns
 from nifi_udf.kinds.tables.outputs import Transform
 from nifi_udf.scripts.catalog import Catalog, Function
@@ -61,6 +60,8 @@ def with_shortcuts(udf: Udf, columns: Columns) -> Udf:
     assert isinstance(transform, Transform)
     if transform.scheduler.pool:
         return udf
+    from nifi_udf.kinds.tables.columns.shortcut import Shortcut, has_shortcut  # not for Ray's nodes
+
     if has_shortcut(transform.settings) and not transform.scheduler.cache:
         shortcut = Shortcut(transform, columns)
         udf = replace(udf, call=shortcut, prepare=shortcut.prepare if shortcut.sharing else None)

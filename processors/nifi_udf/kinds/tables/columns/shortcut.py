@@ -174,7 +174,7 @@ class Shortcut:
                 values = self._by_arrow(given, flowfile) | {k: v for k, v in values.items() if v}
         except Unavailable:
             raise
-        except (NotPlain, UdfError, *UNFIT):
+        except Exception:  # the usual way will report it, if it is an error
             return None
         return Small(wanted, file, places if wanted.module == given.module else None, values)
 

@@ -22,7 +22,7 @@ from nifi_udf.formats.csv.rows import Dialect, split
 from nifi_udf.formats.csv.writing import cell_texts
 from nifi_udf.formats.json.writing import one_line
 from nifi_udf.formats.records import ENCODER, json_values
-from nifi_udf.kinds.tables.columns.table import with_values
+from nifi_udf.kinds.tables.columns.replacing import with_values
 from nifi_udf.kinds.tables.columns.values import Objects, Values, as_array, digits
 
 

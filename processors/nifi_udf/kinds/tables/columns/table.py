@@ -1,7 +1,7 @@
 """Adds the columns of a script's functions to a table, and leaves the rest of it as it came."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,15 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import Raw
 
 from nifi_udf.calling.parameters import Argument
 from nifi_udf.core.errors import ContentError
 from nifi_udf.core.policy import ErrorPolicy
 from nifi_udf.formats.arrays.casting import UNFIT, cast
 from nifi_udf.formats.arrays.columns import DIGITS, ORIGINAL, find
-from nifi_udf.formats.json.blocks import unparsed_values
-from nifi_udf.formats.records import ENCODER, json_values
 from nifi_udf.formats.table import Table
 from nifi_udf.kinds.tables.annotations import ColumnParameter
 from nifi_udf.kinds.tables.columns.binding import ALL_COLUMNS, Column
@@ -207,13 +204,12 @@ class Widened(RowRun):
             for each, field, values in zip(self._leaving, rows.schema, rows.columns, strict=True):
                 if (place := self._places[each.name]) not in self._in_rows:
                     arrays[place] = self._conformed(each, field, values)
-                elif field.metadata == DIGITS:
-                    replaced[place] = [text and Raw(text) for text in values.to_pylist()]
                 else:
-                    replaced[place] = json_values(values)
+                    replaced[place] = field, values
             if replaced:
-                texts = with_values(arrays[ORIGINAL].to_pylist(), replaced)
-                arrays[ORIGINAL] = pa.array(texts, pa.binary())
+                from nifi_udf.kinds.tables.columns import replacing  # Ray's nodes lack msgspec
+
+                arrays[ORIGINAL] = replacing.with_columns(arrays[ORIGINAL], replaced)
             yield pa.record_batch([arrays[name] for name in self._names], schema=self.schema)
 
     def _first_steps(self) -> list[tuple[pa.RecordBatch, int, Children]]:
@@ -257,13 +253,3 @@ def _may_follow(first: pa.Field, later: pa.Field) -> bool:
         return bool(pa.types.is_integer(later.type))
     kinds = first.type, later.type
     return not any(pa.types.is_string(each) or pa.types.is_timestamp(each) for each in kinds)
-
-
-def with_values(rows: Iterable[bytes], columns: Mapping[str, list[Any]]) -> list[bytes]:
-    """JSON rows with other values at these keys. A key that a row lacks isn't added for a null."""
-    records = list(map(unparsed_values, rows))
-    for name, values in columns.items():
-        for record, value in zip(records, values, strict=True):
-            if value is not None or name in record:
-                record[name] = value
-    return list(map(ENCODER.encode, records))
