@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nifiapi_shim import Runner
+from nifiapi_shim import ControllerService, Runner
 from nifiapi_shim.java.errors import JavaError
 from nifiapi_shim.java.windows import Trigger, Windows
 from tests.support import error_of, texts
@@ -262,3 +262,26 @@ def test_a_nifi_whose_queues_are_out_of_reach_takes_nothing(mocker):
     result = closed(runner)
     assert len(result.queued) == 1
     assert "Window doesn't work on this NiFi" in result.bulletins[0].message
+
+
+def test_an_outage_in_mid_window_repeats_no_write_to_a_database(tmp_path, write):
+    script = """
+        from pathlib import Path
+        from nifi_udf import Database, Unavailable, reduce_udf
+
+        @reduce_udf(key="customer")
+        def save(orders, key, ledger: Database, flag: Path):
+            if key == "bob" and flag.exists():
+                raise Unavailable("down")
+            ledger.execute("create table if not exists log (customer text)")
+            ledger.execute("insert into log values (?)", key)
+            return ledger.query("select count(*) as n from log")[0]
+    """
+    url = {"Database Connection URL": f"jdbc:sqlite:{tmp_path}/ledger.db"}
+    more = {"ledger": ControllerService("DBCPConnectionPool", url), "flag": write("down", "")}
+    runner = windowed("save", more | {"Script": textwrap.dedent(script)})
+    order(runner, 1)
+    order(runner, 1, "bob")
+    assert [len(closed(runner).queued) for _ in range(2)] == [2, 2]
+    more["flag"].unlink()
+    assert totals(runner.run()) == [("00:00", 1), ("00:00", 2)]

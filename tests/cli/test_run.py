@@ -160,3 +160,16 @@ def test_packages_that_nifi_lacks_are_named(run, write):
     assert "imports from: PyYAML iniconfig never_installed. Add that to Requirements" in done.stderr
     declared = run(script, script, "--processor", "MapUDF", "-p", "Requirements=iniconfig")
     assert "imports from: PyYAML never_installed." in declared.stderr
+
+
+def test_a_window_takes_all_the_inputs(run, tmp_path):
+    example = EXAMPLE.with_name("windows")
+    (tmp_path / "torn.json").write_text("{")
+    inputs = example / "samples", tmp_path / "torn.json"
+    done = run(example / "totals.py", *inputs, "-p", "Window=1 day")
+    found = written(tmp_path / "out")
+    assert (done.exit_code, found.pop("failure/torn.json")) == (1, "{")
+    assert sorted(found.values()) == [
+        '{"customer":"ada","from":"2030-01-01T00:00:00Z","cents":2240}',
+        '{"customer":"bob","from":"2030-01-01T00:00:00Z","cents":480}',
+    ]

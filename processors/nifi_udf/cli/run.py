@@ -16,6 +16,7 @@ from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import FAILURE
 from nifi_udf.host.inference import infer_processor
+from nifi_udf.kinds.reduce.windows import LONGEST_DAYS, WINDOW
 from nifi_udf.scripts.properties import FUNCTION, SCRIPT_FILE
 from nifiapi_shim import FlowFile, InvalidProcessor, Result, Runner
 from nifiapi_shim.java.parameters import Parameters
@@ -79,12 +80,13 @@ def run(
             "There is nothing to run on; name input files, or a folder that holds some"
         )
     flowfiles = [FlowFile(file, own) for file, own in files]
-    if name not in (*TAKE_A_GROUP, "TableUDF"):  # which read a package's members themselves
+    takes_merged = name in TAKE_A_GROUP and not settings.get(WINDOW.name)
+    if not takes_merged and name != "TableUDF":  # which read a package's members themselves
         flowfiles = [member for each in flowfiles for member in unpacked(each)]
     for flowfile in flowfiles:
         flowfile.attributes |= extra
     is_archive = len(files) == 1 and files[0][0].name.lower().endswith(ARCHIVES)
-    if name in TAKE_A_GROUP and not is_archive:
+    if takes_merged and not is_archive:
         flowfiles = [merge(flowfiles)]
     for flowfile in flowfiles:
         runner.enqueue(flowfile.data, flowfile.attributes)
@@ -118,6 +120,7 @@ def run_and_report(
     """Run, write the results if there is an `out`, sum them up, and exit."""
     if out:
         out.mkdir(parents=True, exist_ok=True)
+    runner.clock.advance(hours=2 * 24 * LONGEST_DAYS)  # past any Window and its grace
     result = _run_with_progress(runner, total, triggers) if bar else runner.run()
     written = write_results(result, out, inputs)
     if name == "TableUDF":

@@ -53,7 +53,7 @@ class InOrder:
 
         What goes back to a swapped queue lands behind all the rest, so there a slow batch goes on.
         """
-        outcomes = self._take(inputs, spool)
+        outcomes = self.take(inputs, spool)
         end = len(inputs)
         while rest := [index for index in range(end) if index not in outcomes]:
             try:
@@ -63,7 +63,7 @@ class InOrder:
                 if final and 0 in outcomes:
                     break
                 if final:
-                    self._keep(final, spool)
+                    self.keep(final, spool)
                 raise
             outcomes |= {rest[at]: outcome for at, outcome in done.items()}
             if len(done) < len(rest):
@@ -81,7 +81,7 @@ class InOrder:
             for index, each in outcomes.items()
             if each.is_final or not (each.store_use and each.store_use.link)
         }:
-            self._keep(ahead, spool)
+            self.keep(ahead, spool)
         return first
 
     def close(self) -> None:
@@ -94,14 +94,14 @@ class InOrder:
                 else:
                     waiting.contents.close()
 
-    def _keep(self, outcomes: dict[str, Outcome], spool: Spool) -> None:
+    def keep(self, outcomes: dict[str, Outcome], spool: Spool) -> None:
         spool.flush()
         contents = os.fdopen(os.dup(spool.file.fileno()), "rb")
         seconds = KEEP_FINAL_SECONDS if any(e.is_final for e in outcomes.values()) else KEEP_SECONDS
         with self._lock:
             self._waiting.append(_Waiting(outcomes, contents, time.monotonic() + seconds))
 
-    def _take(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
+    def take(self, inputs: Sequence[Input], spool: Spool) -> dict[int, Outcome]:
         """Give the waiting outcomes of these inputs, with their contents moved into the spool."""
         found = {}
         with self._lock:

@@ -56,7 +56,9 @@ class Running:
                 if settings[TRANSPORT] == DIRECT
                 else Portable(jvm, settings, self._router, logger, internals)
             )
-            caller = Caller(self._executor, self._router, self._retries, settings, jvm, logger)
+            caller = Caller(
+                self._executor, self._in_order, self._router, self._retries, settings, jvm, logger
+            )
             self._windows = (
                 Windows(caller, internals, context, self._committed)
                 if has_window(settings)

@@ -23,7 +23,7 @@ from nifi_udf.kinds.merged import MEMBER_LIMIT
 from nifi_udf.kinds.reduce.groups import read_member
 from nifi_udf.kinds.reduce.windows import GRACE, WINDOW
 
-HEAP_PER_MEMBER = 4096  # bytes: its attributes, its record in the session and its provenance
+HEAP_PER_MEMBER = 8192  # bytes: its attributes, its record in the session and its provenance
 BACKLOG_SECONDS = 4.0  # a backlog's windows share a commit until that takes this long
 OVERDUE_MILLISECONDS = 60_000
 
@@ -81,7 +81,12 @@ class Windows:
             self._stuck_since = None
             with _private_file() as (members, members_path), _private_file() as (spool, path):
                 trigger.export(members_path, path)
-                return self._reduce(trigger, context, members.file, count, spool, is_terminated)
+                calls = Calls(self._caller, context, members.file, spool, is_terminated)
+                try:
+                    return self._reduce(trigger, context, members.file, count, spool, calls)
+                except BaseException:
+                    calls.roll_back()
+                    raise
         except BaseException:
             with contextlib.suppress(Exception):  # as when it is terminated; the first error counts
                 trigger.close()
@@ -94,7 +99,7 @@ class Windows:
         file: IO[bytes],
         count: int,
         spool: Spool,
-        is_terminated: IsTerminated,
+        calls: Calls,
     ) -> Any:
         started = time.monotonic()
         offsets, dates = read_index(file, count)
@@ -116,7 +121,6 @@ class Windows:
         progress = Progress(context, is_taken)
         if count > self._most:
             progress.refused = self._interval(self._start_of(dates[0]))
-        calls = Calls(self._caller, context, file, spool, is_terminated)
         for start, own in self._windows(dates):
             if self._interval(start) == progress.refused:
                 calls.refuse(offsets[own], self._too_large(start))
@@ -131,11 +135,11 @@ class Windows:
         self._span = min(2 * self._span, 1 << 20) if has_room else max(1, self._span // 2)
         failed = sum(len(e.members) for e in calls.entries if e.change.relationship == FAILURE)
         amounts = count, failed, math.ceil(seconds * 1000)
-        final = calls.final
+        wrote = calls.wrote
         return trigger.result(
             write_manifest(spool, calls.entries),
             "\n".join(map("{}={}".format, COUNTERS, amounts)),
-            self._internals.runnable(lambda: self._committed(final)) if final else None,
+            self._internals.runnable(lambda: self._committed(wrote)) if wrote else None,
         )
 
     def _windows(self, dates: Sequence[int]) -> Iterator[tuple[int, slice]]:

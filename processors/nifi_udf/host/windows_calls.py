@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
 from nifi_udf.calling.executor import Executor
 from nifi_udf.core.errors import ERROR_ATTRIBUTES, Failure, LimitError, PropertyError, Unavailable
@@ -12,6 +12,7 @@ from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool
 from nifi_udf.core.text import UTF_8
 from nifi_udf.core.udf import FAILURE, FILTERED, ORIGINAL, Emission, Input, IsTerminated, Outcome
+from nifi_udf.host.order import InOrder
 from nifi_udf.host.portable import evaluate
 from nifi_udf.host.retries import Retries
 from nifi_udf.host.routing import Router
@@ -29,6 +30,7 @@ class Caller(NamedTuple):
     """What a started processor has for calling its function."""
 
     executor: Executor
+    in_order: InOrder
     router: Router
     retries: Retries
     settings: Settings
@@ -37,7 +39,7 @@ class Caller(NamedTuple):
 
 
 class Calls:
-    """`entries` is the manifest. `final` has the outcomes whose undo records a commit ends."""
+    """`entries` is the manifest. `wrote` has the outcomes whose undo records a commit ends."""
 
     def __init__(
         self,
@@ -53,7 +55,13 @@ class Calls:
         self._spool = spool
         self._is_terminated = is_terminated
         self.entries: list[Entry] = []
-        self.final: list[Outcome] = []
+        self.wrote: list[Outcome] = []
+        self._final: dict[str, Outcome] = {}  # by `_name`
+
+    def roll_back(self) -> None:
+        """Keep the outcomes of calls that have written to a service, for when they come again."""
+        if self._final:
+            self._caller.in_order.keep(self._final, self._spool)
 
     def refuse(self, offsets: Sequence[int], reason: str) -> None:
         failure = Failure.of(LimitError(reason), (), self._caller.router.location)
@@ -134,7 +142,7 @@ class Calls:
                 self.entries.append(Entry(group.offsets, outcome.emissions, Emission(ORIGINAL, {})))
             wrote = VISITS in outcome.emissions[0].attributes
             if wrote and not self._caller.retries.comes_again(item, outcome):
-                self.final.append(outcome)
+                self.wrote.append(outcome)
 
     def _input(self, part: Part, attributes: dict[str, str]) -> Input:
         """It has no content, but its empty span takes the members' file along to a worker."""
@@ -154,7 +162,10 @@ class Calls:
 
     def _run(self, inputs: Sequence[Input]) -> list[Outcome]:
         """Every input's outcome, however long that takes: a window commits whole."""
-        outcomes: dict[int, Outcome] = {}
+        names = list(map(_name, inputs))
+        named = [Input(FlowFile(b"", {"uuid": name}), {}) for name in names]
+        outcomes = self._caller.in_order.take(named, self._spool)
+        self._final |= {names[index]: each for index, each in outcomes.items()}
         secrets = (
             each for item in inputs for each in self._caller.settings.secrets(item.evaluated)
         )
@@ -165,7 +176,13 @@ class Calls:
                 some = [inputs[index] for index in rest]
                 done = self._caller.executor.run(some, self._spool, self._is_terminated)
                 outcomes |= {rest[at]: outcome for at, outcome in done.items()}
+                self._final |= {names[rest[at]]: e for at, e in done.items() if e.is_final}
         return [outcomes[index] for index in range(len(inputs))]
 
     def _route(self, inputs: Sequence[Input], outcomes: Sequence[Outcome]) -> list[Outcome]:
         return list(self._caller.router.route(inputs, dict(enumerate(outcomes))).values())
+
+
+def _name(item: Input) -> str:
+    """Another if a late member has joined the group."""
+    return f"{item.flowfile.attributes['uuid']} {len(cast(Part, item.evaluated).offsets)}"
