@@ -25,7 +25,8 @@ def upload_upper(server: Server) -> None:
                 "META-INF/services/org.apache.nifi.processor.Processor", "benchmarks.Upper"
             )
         with zipfile.ZipFile(folder / "upper.nar", "w") as nar:
+            nar.writestr("META-INF/", "")  # NiFi makes only the folders that are listed
             nar.writestr("META-INF/MANIFEST.MF", MANIFEST)
-            nar.writestr("NAR-INF/bundled-dependencies/", "")
-            nar.write(folder / "upper.jar", "NAR-INF/bundled-dependencies/upper.jar")
+            nar.writestr("META-INF/bundled-dependencies/", "")
+            nar.write(folder / "upper.jar", "META-INF/bundled-dependencies/upper.jar")
         server.api.upload_nar(folder / "upper.nar")

@@ -30,8 +30,12 @@ class Api(Rest):
         headers = {"Filename": file.name, "Content-Type": "application/octet-stream"}
         reply = self.request("POST", f"{nars}/content", content=file.read_bytes(), headers=headers)
         path = f"{nars}/{reply.json()['narSummary']['identifier']}"
-        wait_for(lambda: self.get(path)["narSummary"]["installComplete"], f"NiFi to load {file}")
-        if failure := self.get(path)["narSummary"].get("failureMessage"):
+
+        def ended() -> Json | None:
+            summary: Json = self.get(path)["narSummary"]
+            return summary if summary["installComplete"] or summary.get("failureMessage") else None
+
+        if failure := wait_for(ended, f"NiFi to load {file}").get("failureMessage"):
             raise NiFiError(f"{file} failed to install: {failure}")
 
     def send(self, port: InputPort, flowfiles: Iterable[FlowFile]) -> None:
