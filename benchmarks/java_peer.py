@@ -1,26 +1,20 @@
 """Builds Upper.java into a NAR, and gives it to a server."""
 
-import subprocess
 import tempfile
 import zipfile
 from pathlib import Path
 
 from nifiapi_shim.live import Server
-from nifiapi_shim.live.tools import find_java
-from tools.build_jar import COMPILER, fetch
+from tools.build_jar import build
 
 MANIFEST = "Manifest-Version: 1.0\nNar-Group: benchmarks\nNar-Id: upper\nNar-Version: 1\n"
 
 
 def upload_upper(server: Server) -> None:
-    (api,) = server.work_dir.glob("lib/nifi-api-*.jar")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        options: list[str | Path] = ["--release", "21", "-proc:none", "-cp", api, "-d", folder]
-        source = Path(__file__).with_name("Upper.java")
-        subprocess.run([find_java(), "-jar", fetch(COMPILER, folder), *options, source], check=True)
-        with zipfile.ZipFile(folder / "upper.jar", "w") as jar:
-            jar.write(folder / "benchmarks/Upper.class", "benchmarks/Upper.class")
+        (folder / "upper.jar").write_bytes(build(folder, Path(__file__).with_name("Upper.java")))
+        with zipfile.ZipFile(folder / "upper.jar", "a") as jar:
             jar.writestr(
                 "META-INF/services/org.apache.nifi.processor.Processor", "benchmarks.Upper"
             )

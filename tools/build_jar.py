@@ -17,13 +17,13 @@ from nifiapi_shim.live.tools import find_java
 SOURCES = Path(__file__).resolve().parents[1] / "java"
 
 
-def build(folder: Path) -> bytes:
+def build(folder: Path, sources: Path = SOURCES) -> bytes:
     classes = folder / "classes"
     subprocess.run(["mvn", "-q", "-B", "-f", SOURCES, f"-DoutputDirectory={folder}"], check=True)
     (compiler,) = folder.glob("ecj-*.jar")
     api = os.pathsep.join(map(str, sorted(set(folder.glob("*.jar")) - {compiler})))
     options: list[str | Path] = ["--release", "21", "-proc:none", "-cp", api, "-d", classes]
-    subprocess.run([find_java(), "-jar", compiler, *options, SOURCES], check=True)
+    subprocess.run([find_java(), "-jar", compiler, *options, sources], check=True)
     jar = io.BytesIO()
     with zipfile.ZipFile(jar, "w") as archive:  # stored and undated, so that it is reproducible
         for file in sorted(classes.rglob("*.class")):
