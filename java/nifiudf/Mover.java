@@ -211,14 +211,18 @@ public final class Mover {
             inputs.forEach(input -> plans.add(new ArrayList<>(1)));
             byte[] manifest = Channels.newInputStream(outputs.position(manifestOffset)).readAllBytes();
             List<String> fields = new ArrayList<>();
+            List<String> earlier = List.of();
             for (int start = 0, end = 0; end < manifest.length; end++) {
                 if (manifest[end] == FIELD || manifest[end] == RECORD) {
-                    boolean absent = manifest[start] == ABSENT;
-                    fields.add(absent ? null : new String(manifest, start, end - start, UTF_8));
+                    String field = manifest[start] == ABSENT ? null : new String(manifest, start, end - start, UTF_8);
+                    // Outputs mostly repeat names and values, and NiFi keeps them while they are queued.
+                    String above = fields.size() < earlier.size() ? earlier.get(fields.size()) : null;
+                    fields.add(field != null && field.equals(above) ? above : field);
                     start = end + 1;
                     if (manifest[end] == RECORD) {
                         plans.get(Integer.parseInt(fields.get(0))).add(emission(fields));
-                        fields.clear();
+                        earlier = fields;
+                        fields = new ArrayList<>(earlier.size());
                     }
                 }
             }

@@ -50,6 +50,8 @@ class FlowFile:
     @property
     def content(self) -> bytes:
         """All of the content, in memory."""
+        if type(self._content) is bytes:
+            return self._content
         stored = self.stored
         self._content = content = stored.read() if isinstance(stored, Span) else stored
         return content

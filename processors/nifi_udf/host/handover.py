@@ -25,6 +25,7 @@ from nifi_udf.core.udf import Input, Outcome
 FIELD, RECORD = "\udcff", "\udcfe"
 ABSENT = "\udcfd"  # an attribute to remove, or the start of an expression's error
 LARGE = 1 << 20  # as in Mover.java
+SMALL = 4096  # up to this mean size, one read of all contents beats a read of each
 
 
 def read_inputs(
@@ -34,14 +35,16 @@ def read_inputs(
     end = os.fstat(file.fileno()).st_size - 8
     start = int.from_bytes(Span(file, end, 8).read(), "big")
     manifest = Span(file, start, end - start).read().decode(errors="surrogateescape")
+    records = manifest.split(FIELD + RECORD)[:-1]
+    contents = Span(file, 0, start).read() if start <= SMALL * len(records) else None
     inputs: list[Input] = []
     offset = 0
-    for record in manifest.split(FIELD + RECORD)[:-1]:
+    for record in records:
         fields = iter(record.split(FIELD))
         if (size := int(next(fields))) > LARGE:
-            content: Span | Deferred = Deferred(size, functools.partial(fetch, len(inputs)))
+            content: bytes | Span | Deferred = Deferred(size, functools.partial(fetch, len(inputs)))
         else:
-            content = Span(file, offset, size)
+            content = contents[offset : offset + size] if contents else Span(file, offset, size)
             offset += size
         evaluated = dict(zip(evaluated_names, fields, strict=False)) if evaluated_names else {}
         item = Input(FlowFile(content, Attributes(zip(fields, fields))), evaluated)  # noqa: B905 (slow)

@@ -17,6 +17,7 @@ def set_up_process(jvm: Any) -> None:
 @functools.cache  # a later freeze would keep old scripts for ever
 def _set_up(nifi: int) -> None:
     gc.freeze()  # or every other batch has the collector walk through all of our modules
+    gc.set_threshold(20_000)  # above what a batch of small FlowFiles keeps alive
     threading.Thread(target=_exit_after, args=[nifi], daemon=True).start()
 
 
