@@ -31,6 +31,7 @@ nav:
   - Writing scripts:
       - scripts.md
       - resources.md
+      - services.md
       - testing.md
       - store.md
       - cli.md

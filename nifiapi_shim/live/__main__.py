@@ -65,6 +65,7 @@ def load_once(server: Server, flows: Sequence[Path]) -> None:
             name = definition["flowContents"]["name"]
             print(f"Loading {name!r}.", flush=True)
             group = server.api.root.upload(definition, name, x=column * 420, y=row * 220)
+            group.enable_services()
             added += (each for each in group.processors().values() if not each.disabled)
             mark.touch()
     # The canvas's Start would pass over a processor that is still loading.

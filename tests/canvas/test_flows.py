@@ -40,6 +40,15 @@ def test_an_e_mail_is_split(upload):
     assert body.attributes["email.subject"] == "Your March invoice"
 
 
+def test_an_event_gets_its_customer(upload):
+    flow = upload("enrich")
+    flow.enable_services()
+    flow.start()
+    (event,) = results(flow, "Add the customer", 1)
+    assert (event.json()["name"], event.json()["tier"]) == ("Harbour Bakery", "gold")
+    assert results(flow, "Add the customer", 1, "unknown")[0].json()["id"] == "e-2"
+
+
 def test_sales_are_deduplicated_and_totalled(upload):
     flow = upload("sales")
     flow.start()

@@ -1,8 +1,13 @@
 """Lookups, caches and any other service; and the dialog."""
 
-import pytest
+import json
 
+import pytest
+from typer.testing import CliRunner
+
+from nifi_udf.cli import app
 from nifiapi_shim import ControllerService, Runner
+from tests.conftest import ROOT
 
 TIERS = ControllerService("SimpleKeyValueLookupService", {"1": "gold"})
 
@@ -99,6 +104,17 @@ def test_a_thread_that_is_in_no_call_may_only_read(runner_of, sqlite):
 
     assert result["success"][0].json() == [{"n": 1}]
     assert "can only be read here" in result["failure"][0].attributes["udf.error.message"]
+
+
+def test_the_command_line_takes_a_url_for_a_pool(tmp_path):
+    example, out = ROOT / "examples/enrich", tmp_path / "out"
+    command = ["run", example / "enrich.py", example / "samples", "--out", out]
+
+    done = CliRunner().invoke(app, [*map(str, command), "-p", f"crm=jdbc:sqlite:{tmp_path}/crm.db"])
+
+    assert done.exit_code == 0, done.output
+    assert json.loads((out / "success/known.json").read_text())["tier"] == "gold"
+    assert (out / "unknown/unknown.json").exists()
 
 
 def test_a_hand_written_processor_gets_jdbc(write, sqlite):

@@ -74,6 +74,13 @@ class Canvas:
         }
         return self._add("processors", at, fields | settings)
 
+    def service(self, name: str, type_name: str, artifact: str, properties: dict[str, str]) -> str:
+        """Gives the controller service's id, for a processor's property."""
+        bundle = {"group": "org.apache.nifi", "artifact": artifact, "version": DEFAULT_VERSION}
+        fields = {"name": name, "type": type_name, "bundle": bundle, "properties": properties}
+        fields |= {"propertyDescriptors": {}, "scheduledState": "ENABLED", "bulletinLevel": "WARN"}
+        return str(self._append("controllerServices", fields)["identifier"])
+
     def funnel(self, at: Point) -> Json:
         return self._add("funnels", at, {})
 

@@ -16,7 +16,7 @@ LOOK = "Right-click the canvas to Start or Refresh, and a queue to list what is 
 def files() -> dict[Path, str]:
     return {
         ROOT / f"nifi-conf/flows/{draw.__name__}.json": draw().definition()
-        for draw in (mail, sales, feed, steps, messages, invoices)
+        for draw in (mail, enrich, sales, feed, steps, messages, invoices)
     }
 
 
@@ -32,6 +32,37 @@ def mail() -> Canvas:
         flow,
         "One Python function turns an e-mail into a FlowFile for each part. They commit together; "
         "if it raises, the e-mail goes to failure unchanged. Double-click the MapUDF to read it.",
+    )
+    return flow
+
+
+def enrich() -> Canvas:
+    flow = Canvas("Enrich from a database", "MapUDF queries SQLite through a connection pool.")
+    pool = {
+        "Database Connection URL": "jdbc:sqlite:crm.db",
+        "Database Driver Class Name": "org.sqlite.JDBC",
+    }
+    crm = flow.service(
+        "CRM", "org.apache.nifi.dbcp.DBCPConnectionPool", "nifi-dbcp-service-nar", pool
+    )
+    # NiFi imports the flow before Python has said that this property names a service.
+    listed = {"crm": {"name": "crm", "identifiesControllerService": True}}
+    properties = _script("enrich/enrich.py") | {"crm": crm}
+    add = flow.processor(
+        (0, 1), "Add the customer", "MapUDF", properties, propertyDescriptors=listed
+    )
+    for row, name, file in (0, "A customer's event", "known"), (2, "A stranger's event", "unknown"):
+        flow.connect(
+            _sample(flow, (0, row), name, f"enrich/samples/{file}.json", "application/json"), add
+        )
+    _result(flow, add, (0.8, 1), "success", "The event, with its customer's name and tier")
+    _result(flow, add, (0.8, 1.5), "unknown", "The event of no customer")
+    _failures(flow, (0.8, 2), add)
+    _note(
+        flow,
+        "The function's parameter crm is a Database, so the processor has a property crm that "
+        "names a connection pool. If that is disabled, right-click the canvas and choose Enable "
+        "All Controller Services.",
     )
     return flow
 

@@ -25,7 +25,7 @@ from nifi_udf.scripts.catalog import Function, resources_of
 from nifi_udf.scripts.loading import Script
 from nifi_udf.scripts.properties import CONFIG
 from nifi_udf.scripts.resources import Resources
-from nifi_udf.services.service import Wanted, wanted_by
+from nifi_udf.services.service import Wanted, service, wanted_by
 
 Argument = Callable[[Any], Any]  # gives a value for one unit, as a rule an Input
 Subject = Callable[[Function, Any], Argument]  # gives the first argument, from its annotation
@@ -211,8 +211,8 @@ class Binder:
         note_parameter(function, parameter)
         note_service(name)
         if name in self.settings.dynamic:
-            service = wanted.type(name, address, bool(self._opening))
-            return lambda unit: service  # no Constant, whose value goes into a table's version
+            made = service(wanted.type, name, address, in_resource=bool(self._opening))
+            return lambda unit: made  # no Constant, whose value goes into a table's version
         if name in self._config or (
             parameter.default is Parameter.empty and not wanted.is_optional
         ):

@@ -15,7 +15,7 @@ from fastavro.write import Writer
 from nifi_udf.core.errors import ResultError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.spool import CHUNK
-from nifi_udf.formats import avro_schema
+from nifi_udf.formats import avro_columns, avro_schema
 from nifi_udf.formats.arrays.casting import UNFIT
 from nifi_udf.formats.arrays.columns import ORIGINAL, dropped_from
 from nifi_udf.formats.common import Options, concatenated, drained, reading, united
@@ -123,6 +123,8 @@ _Encoder = Callable[[pa.RecordBatch], list[bytes]]  # gives some of each row's f
 def _encoder(fields: Sequence[pa.Field]) -> _Encoder:
     avro = avro_schema.from_arrow(pa.schema(fields))
     names, parsed = [field["name"] for field in avro["fields"]], fastavro.parse_schema(avro)
+    if all(avro_columns.is_flat(field.type) for field in fields):
+        return lambda batch: avro_columns.rows_of([batch[field.name] for field in fields])
 
     def encode(batch: pa.RecordBatch) -> list[bytes]:
         sink, rows = io.BytesIO(), []

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from nifi_udf.core.settings import Settings
-from nifi_udf.services.service import Service
+from nifi_udf.services.service import Service, service
 from nifi_udf.services.values import decode, encode
 
 
@@ -22,8 +22,7 @@ class JavaService(Service):
 
     _tagged: dict[str, str] | None = None
 
-    def __init__(self, name: str, address: str, in_resource: bool = False) -> None:
-        super().__init__(name, address, in_resource)
+    def __init__(self) -> None:
         self._dropped = queue.SimpleQueue[str]()  # objects that Java needn't keep any longer
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
@@ -44,7 +43,7 @@ class _JavaObject(JavaService):
     """What a method gave, if Python has no type for it."""
 
     def __init__(self, source: JavaService, number: str) -> None:
-        super().__init__(source._name, source._address)
+        self._name, self._address = source._name, source._address
         self._number, self._tagged, self._dropped = number, {"object": number}, source._dropped
 
     def __del__(self) -> None:
@@ -55,5 +54,5 @@ def call_in_jar(
     settings: Settings, java_class: str, method: str, name: str, *arguments: Any
 ) -> Any:
     """Call a method of a class in our jar with the property's service, the log and `arguments`."""
-    service = Service(name, settings.service_address)
-    return decode(service._request("call in jar", name, java_class, method, encode(arguments)))
+    named = service(Service, name, settings.service_address)
+    return decode(named._request("call in jar", name, java_class, method, encode(arguments)))

@@ -2,21 +2,21 @@
 
 import types
 import typing
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 
 from nifi_udf.core.errors import ScriptError, ServiceError
 from nifi_udf.services.session import Session, current_session
+
+S = TypeVar("S", bound="Service")
 
 
 class Service:
     """The controller service that a property names. Any thread of a call may use it."""
 
     _interface: ClassVar[str] = ""  # Java's
-
-    def __init__(self, name: str, address: str, in_resource: bool = False) -> None:
-        self._name = name
-        self._address = address
-        self._in_resource = in_resource
+    _name = ""  # the property's
+    _address = ""
+    _in_resource = False
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._name!r})"  # the address is a secret
@@ -39,6 +39,12 @@ class Service:
                 "parts in one process"
             )
         return session
+
+
+def service(kind: type[S], name: str, address: str, *, in_resource: bool = False) -> S:
+    made = kind()
+    made._name, made._address, made._in_resource = name, address, in_resource
+    return made
 
 
 class Wanted(NamedTuple):
