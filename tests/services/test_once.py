@@ -1,7 +1,11 @@
 """A call that has committed a write is not made again, and an outage fails no input."""
 
-import pytest
+import json
 
+import pytest
+from typer.testing import CliRunner
+
+from nifi_udf.cli import app
 from nifiapi_shim import ControllerService, Runner
 from nifiapi_shim.merging import merge
 from nifiapi_shim.results import FlowFile
@@ -140,3 +144,64 @@ def test_every_kind_commits_a_success_and_no_failure(
     runner_of(Runner, work + function, inputs, processor, **given).run(triggers=2)
 
     assert sqlite.numbers() == [1]
+
+
+def test_a_forks_item_that_fails_leaves_the_others_writes_and_not_its_own(runner_of, sqlite):
+    script = f"""
+        @step_object
+        class Steps:
+            @step_function("00000000-0000-0000-0000-000000000001")
+            def save(n: int, crm: Database):
+                time.sleep(0.05 * n)
+                {SAVE}
+                time.sleep(0.2 * (n == 0))
+                crm.query("select 1")
+                assert n
+
+            @step_function("00000000-0000-0000-0000-000000000002")
+            def go_on(): ...
+    """
+    fork = {"forkByValues": [0, 1, 2], "forkMethod": "parallel", "forkLimit": "3"}
+    steps = [
+        {"id": "F", "type": "fork", "nextStepId": "S", "params": params(fork)},
+        {"id": "S", "stepId": "save", "nextStepOnError": "E", "params": params({"n": "@F"})},
+        {"id": "E", "stepId": "go_on"},
+    ]
+    pipeline = json.dumps({"steps": steps})
+
+    result = runner_of(
+        Runner, script, [1], "StepGroup", Pipeline=pipeline, crm=sqlite.service
+    ).run()
+
+    assert (len(result["success"]), sqlite.numbers()) == (1, [1, 2])
+
+
+def params(values):
+    return [{"name": name, "value": value} for name, value in values.items()]
+
+
+def test_a_poll_that_never_ends_commits_as_its_messages_leave(runner_of, sqlite):
+    script = f"""
+        def process(crm: Database):
+            for n in range(10**6):
+                {SAVE}
+                yield {{"n": n}}
+                time.sleep(0.3)
+                assert n < 5
+    """
+
+    runner_of(Runner, script, [], "MessageSource", crm=sqlite.service).run(triggers=6)
+
+    assert sqlite.numbers() == [*range(6)]
+
+
+def test_a_named_processor_lists_services(write, tmp_path, script, sqlite):
+    text = f"@map_udf\ndef save_it(n: int, crm: Database):\n {SAVE}\n return str(n)"
+    command = ["generate", write("saving.py", script(text)), "--out", tmp_path / "named"]
+    assert CliRunner().invoke(app, list(map(str, command))).exit_code == 0
+    runner = Runner(tmp_path / "named/SaveIt.py", {"crm": sqlite.service})
+    runner.enqueue("4")
+
+    runner.run()
+
+    assert sqlite.numbers() == [4]

@@ -189,10 +189,10 @@ class Session:
             link.request(subject, "mark", depth := depth + 1, bool(self.writes))
         for savepoint in around[kept:]:
             self._marks.append(mark := _Mark(savepoint, depth, self.writes))
-            savepoint.on_undo = functools.partial(self._undo, mark)
+            savepoint.on_undo = functools.partial(self._undo, mark, savepoint.on_undo)
 
-    def _undo(self, mark: _Mark) -> bool:
-        """Roll back to the mark. Gives whether that concerned any write."""
+    def _undo(self, mark: _Mark, earlier: Callable[[], bool] | None = None) -> bool:
+        """Roll back to the mark, and to an `earlier` one. Gives whether that concerned a write."""
         with self._lock:
             if self.has_ended or not self._link or isinstance(self._fault, Unavailable):
                 return False
@@ -207,7 +207,7 @@ class Session:
                     raise
                 del self._marks[self._marks.index(mark) + 1 :]
                 self.writes, self._fault = mark.writes, None
-            return concerns_writes
+            return bool(earlier and earlier()) or concerns_writes
 
 
 _current: ContextVar[Session | None] = ContextVar("session", default=None)
