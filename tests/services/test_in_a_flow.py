@@ -83,8 +83,8 @@ def test_postgresql_stops_in_mid_batch_and_then_the_service_is_disabled(
     assert [each["allowableValue"]["value"] for each in listed["allowableValues"]] == [pool.id]
     imported = group.upload(original.download(), "imported")
     original.remove()
-    imported.enable_services()
     flow = Flow(imported)
+    flow.service().enable()
     flow.send(range(12))
     flow.waiting.wait_for_count(12)
     flow.processor.start()

@@ -106,6 +106,20 @@ def test_a_thread_that_is_in_no_call_may_only_read(runner_of, sqlite):
     assert "can only be read here" in result["failure"][0].attributes["udf.error.message"]
 
 
+def test_a_tables_parts_among_workers_can_read(runner_of, sqlite):
+    script = """
+        import pyarrow as pa
+
+        @udtf(output_schema=pa.schema({"tier": "string"}), partition_by="id")
+        def tiers(source, crm: Database):
+            key = source.to_arrow()["id"][0]
+            return crm.query_arrow("select tier from customers where id = ?", key)
+    """
+    runner = runner_of(Runner, script, ["id\n1\n2\n"], "TableUDF", crm=sqlite.service, Workers="2")
+
+    assert runner.run()["success"][0].text.replace('"', "").split() == ["tier", "gold", "silver"]
+
+
 def test_the_command_line_takes_a_url_for_a_pool(tmp_path):
     example, out = ROOT / "examples/enrich", tmp_path / "out"
     command = ["run", example / "enrich.py", example / "samples", "--out", out]

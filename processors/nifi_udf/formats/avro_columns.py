@@ -19,7 +19,7 @@ def is_flat(kind: pa.DataType) -> bool:
 
 def rows_of(columns: list[pa.Array]) -> list[bytes]:
     """Each row's fields, one after the other."""
-    parts = []
+    parts: list[pa.Array] = []
     for column in columns:
         parts += pc.if_else(column.is_null(), _IS_NULL, _IS_SET), *_parts(column)
     joined = pc.binary_join_element_wise(*parts, _NOTHING, null_handling="replace")

@@ -16,8 +16,9 @@ from nifi_udf.core.errors import ServiceError, Unavailable
 _OUTAGE_STATES = ("08", "28", "25006", "40001", "40003", "40P01", "53", "55P03", "57P0", "58")
 _OUTAGE_IN_SQLITE = re.compile(r"\[SQLITE_(BUSY|LOCKED|IOERR|FULL|CANTOPEN|NOMEM|READONLY)")
 _OUTAGE_CLASSES = {
+    "java.io.EOFException",
+    "java.io.InterruptedIOException",  # as for any timeout
     "java.net.SocketException",
-    "java.net.SocketTimeoutException",
     "java.net.UnknownHostException",
     "java.net.http.HttpTimeoutException",
     "java.nio.channels.ClosedChannelException",
