@@ -21,6 +21,7 @@ from nifiapi_shim.live.components import Processor
 
 MEMBERS = 10_000
 KEYS = 100
+WAIT_SECONDS = 10
 TOTAL = """
 from collections.abc import Iterator
 from pydantic import BaseModel
@@ -48,6 +49,28 @@ class OneWindow(Track):
         found = [tuple(each.json().values()) for each in outputs]
         require(sorted(found) == sorted(expected.items()), "wrong totals")
         return seconds
+
+    def waiting_share(self, events: list[FlowFile]) -> float:
+        """The percentage of the time that tasks take while a window is open."""
+        (processor,), api = self._processors, self._group.rest
+
+        def busy_seconds() -> float:
+            status = api.get(f"flow/{processor.path}/status")["processorStatus"]
+            return float(status["aggregateSnapshot"]["tasksDurationNanos"]) / 1e9
+
+        self._entrance.start()
+        api.send(self._entrance, events)
+        processor.configure({"Window": "1 min", "Window Grace": "1 hour"})
+        super()._start(processor)
+        time.sleep(2)
+        before = busy_seconds()
+        time.sleep(WAIT_SECONDS)
+        share = 100 * (busy_seconds() - before) / WAIT_SECONDS
+        require(self._queues[0].queued == len(events), "members have left the queue")
+        processor.stop()
+        self._entrance.stop()
+        self._queues[0].empty()
+        return share
 
     def _start(self, processor: Processor) -> None:
         last = time.time_ns() // 1_000_000
@@ -82,6 +105,9 @@ def measure(server: Server) -> Iterator[Figure]:
         window = OneWindow(group, group.add_processor("ReduceUDF", {"Script": TOTAL}))
         (python,) = python_processes(server) - others
         alone = Track(group, group.add_processor("MergeContent", one_bin))
+
+        share = window.waiting_share(few)  # first: NiFi's total covers only the last five minutes
+        yield Figure(f"{MEMBERS:,} events that wait: time in tasks", share, "%", at_most=2)
 
         def merged() -> float:
             seconds, (output,) = alone.run(few)

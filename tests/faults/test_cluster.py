@@ -201,3 +201,37 @@ def test_one_node_polls_and_the_other_takes_over_in_mid_poll(
     cluster.complete()
     messages.wait_for_count(4)
     assert received_on_each(cluster, port) == [[4], [4, 5, 6]]
+
+
+def test_windows_that_are_balanced_by_key_give_one_result_for_each(cluster, group):
+    script = """
+@reduce_udf(key="customer")
+def count(members, key, window):
+    return [key, window.start, sum(1 for _ in members)]
+"""
+    properties = {"Script": f"from nifi_udf import reduce_udf{script}", "Window": "2 sec"}
+    processor = group.add_processor("ReduceUDF", properties, auto_terminate=["failure"])
+    entrance, funnel = group.add_input_port("events", remote=True), group.add_funnel()
+    group.connect(entrance, funnel).update(
+        loadBalanceStrategy="PARTITION_BY_ATTRIBUTE", loadBalancePartitionAttribute="customer"
+    )
+    group.connect(funnel, processor)
+    group.connect(processor, port := group.add_output_port("counts", remote=True))
+    group.start()
+    events = [FlowFile(b"", {"customer": str(number % 20)}) for number in range(200)]
+    for node in cluster.nodes:
+        node.api.send(seen_from(node, entrance), events)
+    first, second = [], []
+
+    def all_are_counted():
+        for results, more in zip((first, second), received_on_each(cluster, port), strict=True):
+            results += more
+        return sum(count for _, _, count in first + second) >= 400
+
+    wait_for(all_are_counted, "every window", PATIENCE)
+    assert first
+    assert second
+    assert not {key for key, _, _ in first} & {key for key, _, _ in second}
+    assert len({(key, start) for key, start, _ in first + second}) == len(first + second)
+    for customer in map(str, range(20)):
+        assert sum(count for key, _, count in first + second if key == customer) == 20

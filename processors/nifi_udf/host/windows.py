@@ -103,7 +103,8 @@ class Windows:
     ) -> Any:
         started = time.monotonic()
         offsets, dates = read_index(file, count)
-        if count > self._most and self._start_of(dates[0]) != self._start_of(dates[-1]):
+        are_several = self._span > 1 or self._start_of(dates[0]) != self._start_of(dates[-1])
+        if count > self._most and are_several:
             self._span = 1
             return trigger.leave(False)
 

@@ -4,6 +4,7 @@ The host makes two kinds of call, each an Input whose `evaluated` is a Part: one
 and then one for each key. So the script's code runs only where the function does.
 """
 
+import re
 from array import array
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ def _milliseconds(text: str) -> int:
 
 
 def _grace(text: str) -> int:
-    return 0 if text.split()[:1] == ["0"] else _milliseconds(text)
+    return 0 if re.fullmatch(r"0+ ?[a-zA-Z]*", text.strip()) else _milliseconds(text)
 
 
 WINDOW = Property(
