@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from nifi_udf import udtf
 from nifi_udf.formats import overflow
-from nifi_udf.kinds.tables import sorting
+from nifi_udf.kinds.tables import partitions, sorting
 
 FLAT = {
     "float": (pa.float64(), [math.nan, -0.0, 0.0, 1.5, -math.inf]),
@@ -44,6 +44,7 @@ ORDER = st.tuples(st.sampled_from(KEYS), st.sampled_from(["ascending", "descendi
 @pytest.fixture
 def spilling(monkeypatch):
     monkeypatch.setattr(overflow, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(partitions, "MEMORY_BYTES", 0)
     monkeypatch.setattr(sorting, "_BLOCK_BYTES", 1)
 
 

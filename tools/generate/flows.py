@@ -102,8 +102,8 @@ def feed() -> Canvas:
     _note(
         flow,
         "The feed is gzipped CSV in Windows-1252, with a title line, semicolons and decimal "
-        "commas. Clean installs pandas when it first loads its script, and until then shows a "
-        "warning.",
+        "commas. Clean installs pandas when it first loads its script, so the first start "
+        "takes a while.",
     )
     return flow
 

@@ -9,7 +9,6 @@ import pyarrow as pa
 from nifi_udf.calling.attempts import Skipped, attempts
 from nifi_udf.calling.concurrency import awaited
 from nifi_udf.core.errors import ContentError
-from nifi_udf.formats import overflow
 from nifi_udf.formats.arrays.casting import is_text
 from nifi_udf.formats.arrays.unsettled import refuse_unsettled
 from nifi_udf.formats.frames.doubts import Doubts
@@ -26,6 +25,8 @@ if TYPE_CHECKING:
     from nifi_udf.kinds.tables.parallel.scheduling import TableTasks
 
 Computed = Iterable[Result] | Skipped
+
+MEMORY_BYTES = 64 << 20  # of a table that is sorted in memory
 
 _default_connection = threading.RLock()  # DuckDB's, which serves one thread at a time
 
@@ -134,12 +135,13 @@ class Partitioned:
 
     def _start(self, names: Sequence[str]) -> list[pa.RecordBatch] | None:
         """The raw columns, or None as soon as they prove too large to sort in memory."""
-        batches, size = [], 0
+        batches: list[pa.RecordBatch] = []
+        size = 0
         is_sorted = self._udtf.is_partitioned or self._udtf.order
         for batch in self._table.raw(names):
-            batches.append(batch)
-            if is_sorted and (size := size + batch.nbytes) > 2 * overflow.MEMORY_BYTES:
+            if is_sorted and (size := size + batch.get_total_buffer_size()) > MEMORY_BYTES:
                 return None
+            batches.append(batch)
         return batches
 
     def _with_cells(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

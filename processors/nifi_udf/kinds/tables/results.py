@@ -91,10 +91,11 @@ def joined(results: Iterable[Result]) -> Iterator[Joined]:
     waiting: dict[object, _Waiting] = {}
 
     def hold(destination: Destination, batch: pa.RecordBatch) -> None:
+        is_later = bool(waiting)  # to measure a batch takes time, and the first is in memory anyway
         key = destination if destination.is_table else object()
         if key not in waiting:
             waiting[key] = _Waiting(destination, batch.schema)
-        waiting[key].add(batch, overflow.keep(batch))
+        waiting[key].add(batch, overflow.keep(batch) if is_later else batch)
 
     def later(own: Destination) -> Iterator[pa.RecordBatch]:
         for destination, batch in results:

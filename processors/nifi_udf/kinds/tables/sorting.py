@@ -22,6 +22,7 @@ SORT_MEMORY = 128 << 20  # DuckDB spills the rest
 _RUN_BYTES = 32 << 20
 _BLOCK_BYTES = 256 << 10  # of each run, in memory while they are merged
 _STEP_BYTES = 8 << 20  # merged at once
+_ID = "__id_in_the_input"
 _DIRECTIONS = {"ascending": "ASC", "descending": "DESC"}
 
 
@@ -64,7 +65,7 @@ class Spilling:
         for batch in gathered(batches, _RUN_BYTES):
             groups = self._numbered(rows := pa.table(batch), keys)
             places = _sort_indices(rows, groups, order).cast(pa.int64())
-            run = batch.select(columns).take(places).append_column("", pc.add(places, count))
+            run = batch.select(columns).take(places).append_column(_ID, pc.add(places, count))
             by = [(groups, "ascending")]
             by += [key for name, direction in order for key in _plain(batch[name], direction)]
             by += [(pa.repeat(pa.scalar(len(self._runs), pa.int32()), len(run)), "ascending")]
