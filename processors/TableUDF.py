@@ -64,7 +64,7 @@ class TableUDF(UdfProcessor):
             "cramjam>=2.8",
             "diskcache>=5.6,<6",
             "docstring-parser>=0.16",
-            "duckdb>=1.3",
+            "duckdb>=1.5",
             "fastavro>=1.10,<2",
             "msgspec>=0.23,<1",
             "psutil>=5.9",

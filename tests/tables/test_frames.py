@@ -92,6 +92,7 @@ def test_integers_with_nulls_stay_integers(run, expression, kind):
     ("expression", "text"),
     [
         ("t.groupby('shop').amount.sum()", "shop,amount a,3.75 b,0"),
+        ("t.groupby('shop').shop.count()", "shop,value a,2 b,1"),
         ("t.groupby('shop').size()", "shop,value a,2 b,1"),
         ("t.groupby('shop')[['amount']].agg(['count'])", "shop,amount_count a,2 b,0"),
         ("t.set_index('shop', drop=False)[['shop']]", "shop a b a"),
@@ -103,6 +104,20 @@ def test_integers_with_nulls_stay_integers(run, expression, kind):
 def test_an_index_with_labels_becomes_columns(run, expression, text):
     (output,) = run(giving(expression), SALES)
     assert output.text.replace(" ", "_").split() == text.split()
+
+
+@pytest.mark.parametrize(
+    ("expression", "text"),
+    [
+        ("t[t.day == '2024-03-25'].rename(columns=str.upper)", "DAY,N 2024-03-25,2"),
+        ("t.groupby(pd.Grouper(key='day', freq='MS')).n.sum()", "day,n 2024-03-01,3"),
+        ("t.groupby(t.day.dt.to_period('M')).n.sum()", "day,n 2024-03,3"),
+        ("t.day[:1] + pd.Timedelta(hours=1)", "day 2024-03-04T01:00:00"),
+    ],
+)
+def test_in_pandas_a_date_works_as_a_time_and_leaves_as_a_date(run, expression, text):
+    (output,) = run(giving(expression), "day,n\n2024-03-04,1\n2024-03-25,2\n")
+    assert output.text.split() == text.split()
 
 
 def test_sql_finds_a_relation_by_its_name(run):
@@ -224,7 +239,7 @@ def test_an_output_may_have_other_content():
 
 
 def test_with_no_schema_and_no_result_there_is_no_output(run):
-    assert run(giving("None"), SALES) == run(giving("t"), "shop\n") == []
+    assert run(giving("pd.DataFrame()"), SALES) == run(giving("t"), "shop\n") == []
 
 
 def test_a_result_that_an_earlier_release_cached_is_the_main_output_s():

@@ -37,6 +37,9 @@ class Unsettled(pa.ExtensionType):  # type: ignore[misc]
         missing = pc.is_in(words, pa.array([None, "", *MISSING]))  # as under any of the readings
         return self.wrap_array(pa.StructArray.from_arrays(fields, fields=_FIELDS, mask=missing))
 
+    def __hash__(self) -> int:
+        return hash(self.extension_name)
+
     def __arrow_ext_serialize__(self) -> bytes:
         return self.reason.encode()
 

@@ -17,7 +17,7 @@ _LIBRARIES = ("pandas", "polars", "duckdb")
 def is_table(value: Any) -> bool:
     if hasattr(value, "__arrow_c_stream__"):
         return not isinstance(value, pa.ChunkedArray)
-    return _library_of(value) is not None and type(value).__name__.endswith("Frame")
+    return type(value).__name__.endswith(("Frame", "Series")) and _library_of(value) is not None
 
 
 def batches_of(table: Any, doubts: Doubts | None = None) -> Iterator[pa.RecordBatch]:

@@ -18,11 +18,18 @@ _NULLABLE = {
     for name in (f"Int{bits}", f"UInt{bits}")
 } | {pa.bool_(): pd.BooleanDtype()}
 _NATIVE = types.is_floating, is_text, types.is_timestamp, types.is_duration, types.is_null
+# pandas has no type for a day. Whole seconds stand for it, so that it is known on its way back.
+_DAY = pa.timestamp("s")
+_MOMENTS = {pa.date32(): _DAY, pa.date64(): _DAY, _DAY: pa.timestamp("ms")}
 _AS_TEXT = pd.PeriodDtype, pd.IntervalDtype  # which `to_period` and `cut` give
 
 
 def from_arrow(table: pa.Table) -> Any:
     """A column's type doesn't depend on whether it has a null."""
+    for place, kind in enumerate(table.schema.types):
+        if kind in _MOMENTS:
+            values = table[place].cast(_MOMENTS[kind])
+            table = table.set_column(place, table.field(place).name, values)
     return _with_codes(table.to_pandas(types_mapper=_dtype, ignore_metadata=True), table)
 
 
@@ -45,7 +52,8 @@ def labelled(frame: Any) -> Any:
 
 def to_arrow(frame: Any, doubts: Doubts) -> pa.Table:
     if isinstance(frame, pd.Series):
-        frame = frame.to_frame("value" if frame.name is None else frame.name)
+        has_name = frame.name is not None and frame.name not in frame.index.names
+        frame = frame.to_frame(frame.name if has_name else "value")
     names = list(map(_name, frame.columns))
     columns = [values for _, values in frame.items()]
     for level in reversed(range(frame.index.nlevels)):
@@ -93,6 +101,8 @@ def _array(name: str, values: Any, doubts: Doubts) -> pa.Array:
             f"The column {name!r} has values of unlike types ({str(error)[:200]}); give it one "
             "type, as with astype"
         ) from None
+    if array.type == _DAY and (days := array.cast(pa.date32(), safe=False)).cast(_DAY) == array:
+        return days
     if values.dtype == object and types.is_decimal128(array.type):  # sized for just these values
         return array.cast(pa.decimal128(38, array.type.scale))
     return array

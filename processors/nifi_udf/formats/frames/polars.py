@@ -6,7 +6,13 @@ import polars as pl
 import pyarrow as pa
 
 from nifi_udf.core.errors import ResultError
-from nifi_udf.formats.arrays.unsettled import Unsettled, Value, from_values, texts_of
+from nifi_udf.formats.arrays.unsettled import (
+    Unsettled,
+    Value,
+    from_values,
+    refuse_unsettled,
+    texts_of,
+)
 from nifi_udf.formats.frames.doubts import Doubts
 
 
@@ -15,6 +21,8 @@ def from_arrow(table: pa.Table, doubts: Doubts) -> Any:
     frame = pl.from_arrow(table.drop_columns(unsettled))
     if not unsettled:
         return frame
+    if pl.__version__.startswith(("0.", "1.")):  # which can hang on objects
+        refuse_unsettled(*table.schema.types)
     columns = {each.name: each for each in frame}
     columns |= {name: _objects(name, table[name], doubts) for name in unsettled}
     return pl.DataFrame([columns[name] for name in table.schema.names])

@@ -68,6 +68,8 @@ def results_of(
             continue
         schema = declared if destination.relationship == SUCCESS else None
         for batch in frames.batches_of(piece if schema else frames.labelled(piece), doubts):
+            if not (batch.num_columns or batch.num_rows):  # as `pd.DataFrame()`, for nothing
+                continue
             if doubts.reasons:
                 _refuse_remains(batch, doubts)
             if not destination.is_table:
