@@ -17,10 +17,10 @@ CSV = 'id,name\n1,"a, b"\n2,c\n'
 
 @pytest.fixture(params=["by Python", "by splitting", "by Arrow's reader"])
 def read(request, monkeypatch):
-    if request.param != "by splitting":
-        monkeypatch.setattr(arrow, "SMALL_BYTES", 0)
-    if request.param == "by Arrow's reader":
+    if request.param != "by Python":
         monkeypatch.setattr(arrow, "TINY_BYTES", 0)
+    if request.param == "by Arrow's reader":
+        monkeypatch.setattr(arrow, "SMALL_BYTES", 0)
 
     def read_table(content, **options):
         table = Table(formats.CSV.read([FlowFile(content)], Options(**options)))

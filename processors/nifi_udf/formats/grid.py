@@ -99,7 +99,9 @@ def names_values(rows: Sequence[Cells]) -> bool:
 
 def has_units(rows: Sequence[Cells]) -> bool:
     """Whether the first row has nothing but units, and one stands above a column of values."""
-    units = {at: cell.strip() for at, cell in enumerate(rows[0]) if cell.strip()} if rows else {}
+    if len(rows) < 2:
+        return False
+    units = {at: cell.strip() for at, cell in enumerate(rows[0]) if cell.strip()}
     if not all(_UNIT.fullmatch(each) and _kind(each) == _WORD for each in units.values()):
         return False
     return not units.keys().isdisjoint(_value_columns(rows[1:]))

@@ -100,10 +100,15 @@ class _Ends:
         self.last: list[Cells] = []
 
     def add(self, batch: pa.RecordBatch) -> None:
-        columns = batch.columns
-        if len(batch) and not self.count:
-            self.first = [each[0].as_py() for each in columns]
-        rows = zip(*(each[-_LAST:].to_pylist() for each in columns), strict=True)
+        parts = (
+            [batch] if len(batch) <= 16 else [batch.slice(0, 1), batch.slice(len(batch) - _LAST)]
+        )
+        rows = [
+            row
+            for part in parts
+            for row in zip(*map(pa.Array.to_pylist, part.columns), strict=True)
+        ]
+        self.first = self.first or next(iter(rows), ())
         self.last = [*self.last, *rows][-_LAST:]
         self.count += len(batch)
 
@@ -175,7 +180,9 @@ def _is_total(
 
 
 def _has_label(cells: Iterable[str | None]) -> bool:
-    return bool(_IN_LABEL.search("\n".join(filter(None, cells))))
+    return bool(
+        _IN_LABEL.search("\n".join([each for each in cells if each and not each.isdigit()]))
+    )
 
 
 def _candidates(

@@ -11,20 +11,20 @@ from pyarrow import csv
 from nifi_udf.formats.csv.blocks import has_sound_quotes
 from nifi_udf.formats.csv.rows import Dialect
 
-# Arrow's CSV reader starts a thread, which takes as long as it does to split so many bytes.
-TINY_BYTES = 1024  # in Python
-SMALL_BYTES = 48 << 10  # with Arrow's text functions
+# Python is through a tiny block before Arrow has set out. Arrow's CSV reader starts a thread, which
+# doesn't pay for a small one.
+TINY_BYTES, SMALL_BYTES = 256, 48 << 10
 
 
 def parsed(block: bytes, dialect: Dialect, width: int) -> pa.RecordBatch | None:
     """None if the block has anything but sound rows. It must be valid UTF-8."""
     separator, quoted = dialect.separator, b'"' in block
+    if len(block) < TINY_BYTES * (4 if quoted else 1):
+        return None
     if dialect.spaced:
         block = re.sub(b"(?<=%s) +" % re.escape(separator).encode(), b"", block)
     if not quoted and len(block) < SMALL_BYTES and (batch := _split(block, separator, width)):
         return _without_blank_rows(batch, quoted)
-    if len(block) < TINY_BYTES:
-        return None
     if quoted and (dialect.spaced or not has_sound_quotes(block, separator)):
         return None
     if quoted and block.endswith(separator.encode()):
