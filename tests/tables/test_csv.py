@@ -98,7 +98,7 @@ def test_the_header_is_found(read, content, names):
         ("Report\nfirst,last\nAda,Byron\n", "Line 1 has one name, 'Report'.*Header Line"),
         ("Report,May\nitem,qty\nbolt,4\nnut,7\n", "Line 1 may be a title.*Header Line"),
         ("item,weight\n,kg\nbolt,4\nnut,7\n", "Line 2 .* has units"),
-        ("item,qty,price\n,,$\nbolt,4,2.5\nnut,7,3\n", "Line 2 .* has units"),
+        ("item,qty,price\n,-,$\nbolt,4,2.5\nnut,7,3\n", "Line 2 .* has units"),
         ("item,weight\nname,net\nbolt,4\nnut,7\n", "line 2 a second header"),
         ("From,A\nBy,Sam\n\nitem,qty\nbolt,4\nnut,7\n", "Line 1 may be a title, or line 4"),
         ("# by Sam, today\nfirst,last\nAda,Byron\n", "Line 1.* a comment or the header"),

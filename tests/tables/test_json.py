@@ -182,6 +182,14 @@ def test_numbers_beside_other_values_are_in_doubt_until_they_are_declared_text(o
     assert read(content, a=pa.string())["a"][0].as_py() == (around % "9.10").replace(" ", "")
 
 
+@pytest.mark.parametrize("other", ['"100"', '"x"'])
+@pytest.mark.parametrize("schema", ["", "output_schema=pa.schema({'a': pa.list_(pa.string())})"])
+def test_a_udtf_passes_on_nested_numbers_beside_text(run, other, schema):
+    content = f'{{"a":[9.50,{other}]}}\n'
+    script = f"@udtf({schema})\ndef f(source): return source.to_arrow()"
+    assert json.loads(run(script, content, "a.jsonl")[0].text, parse_float=str)["a"][0] == "9.50"
+
+
 def test_numbers_in_a_map_may_be_quoted():
     content = "".join(f'{{"a": {{"k{n}": {n}}}}}' for n in range(1001)) + '{"a": {"k": "7"}}{}'
     assert read(content)["a"].to_pylist()[-3:] == [[("k1000", 1000)], [("k", 7)], None]

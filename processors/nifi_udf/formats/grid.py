@@ -101,7 +101,7 @@ def has_units(rows: Sequence[Cells]) -> bool:
     """Whether the first row has nothing but units, and one stands above a column of values."""
     if len(rows) < 2:
         return False
-    units = {at: cell.strip() for at, cell in enumerate(rows[0]) if cell.strip()}
+    units = {at: cell.strip() for at, cell in enumerate(rows[0]) if _kind(cell)}
     if not all(_UNIT.fullmatch(each) and _kind(each) == _WORD for each in units.values()):
         return False
     return not units.keys().isdisjoint(_value_columns(rows[1:]))

@@ -68,9 +68,14 @@ class Table:
         own, types = self._own[name], self._types
         return is_text(types.as_stored[own]) and is_text(types.declared.get(own, pa.string()))
 
-    def keep_text(self, name: str) -> None:
-        if (found := find(name, self.names)) and self.is_untyped(found):
-            self._types.declared[self._own[found]] = pa.string()
+    def keep_text(self, name: str, kind: pa.DataType = pa.string()) -> None:  # noqa: B008
+        """Leave a column's text as it is, if a result of this type has text there."""
+        if not (is_text(kind) or self.stored.numbers) or not (found := find(name, self.names)):
+            return
+        own, types = self._own[found], self._types
+        is_nested_alike = pa.types.is_nested(kind) and types.as_stored[own] == kind
+        if is_nested_alike or (is_text(kind) and types.is_untyped(own)):
+            types.declared.setdefault(own, types.as_stored[own])
 
     def want_digits(self, name: str) -> None:
         """Have a column of numbers read as they are spelled, if the format has spellings."""

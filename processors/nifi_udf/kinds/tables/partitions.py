@@ -9,7 +9,6 @@ import pyarrow as pa
 from nifi_udf.calling.attempts import Skipped, attempts
 from nifi_udf.calling.concurrency import awaited
 from nifi_udf.core.errors import ContentError
-from nifi_udf.formats.arrays.casting import is_text
 from nifi_udf.formats.arrays.unsettled import refuse_unsettled
 from nifi_udf.formats.frames.doubts import Doubts
 from nifi_udf.formats.table import Partition, Table
@@ -74,8 +73,7 @@ class Partitioned:
         if table.names:
             table.require(filter(None, [*self._needed(udtf.input_columns or []), self._indexed]))
         for field in self.schema or ():
-            if is_text(field.type):
-                table.keep_text(field.name)
+            table.keep_text(field.name, field.type)
         self._columns = udtf.input_columns or table.names
         if self._indexed:
             self._columns = list(dict.fromkeys([*self._columns, PARTITION_ID]))
