@@ -190,6 +190,19 @@ def test_a_udtf_passes_on_nested_numbers_beside_text(run, other, schema):
     assert json.loads(run(script, content, "a.jsonl")[0].text, parse_float=str)["a"][0] == "9.50"
 
 
+def test_with_no_output_schema_a_quoted_number_stays_quoted_unless_it_is_computed(run):
+    script = """
+        @udtf
+        def f(source):
+            rows = source.to_arrow()
+            return rows.set_column(2, "qty", pc.multiply(rows["qty"], 2))
+    """
+    content = '{"id":1,"zip":"12345","qty":"0"}\n{"id":2,"zip":"54321","qty":"3"}\n'
+    assert run(script, content, "a.jsonl")[0].text == content.replace('"0"', "0").replace(
+        '"3"', "6"
+    )
+
+
 def test_numbers_in_a_map_may_be_quoted():
     content = "".join(f'{{"a": {{"k{n}": {n}}}}}' for n in range(1001)) + '{"a": {"k": "7"}}{}'
     assert read(content)["a"].to_pylist()[-3:] == [[("k1000", 1000)], [("k", 7)], None]

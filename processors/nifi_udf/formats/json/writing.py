@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from msgspec import Raw
 
 from nifi_udf.core.errors import ResultError
-from nifi_udf.formats.arrays.casting import UNFIT, quick_cast
+from nifi_udf.formats.arrays.casting import UNFIT, is_text, plain_type, quick_cast
 from nifi_udf.formats.arrays.columns import DIGITS, ORIGINAL, dropped_from
 from nifi_udf.formats.batches import mapped
 from nifi_udf.formats.common import Options
@@ -55,12 +55,16 @@ def write_lines(
     # A scalar function's own columns are new, whatever their names.
     manner = Shape() if ORIGINAL in schema.names else shape
 
+    def is_kept(field: pa.Field) -> bool:
+        """Only a declared type converts "2", which the function saw as a number all the same."""
+        if shape.fields[field.name].is_kept_by(field.type):
+            return True
+        if options.is_declared or not (given and given.was_read(field.name)):
+            return False
+        return bool(given.schema([field.name]).types == [field.type])
+
     def with_origins(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Found | None]:
-        shared = [
-            field
-            for field in shared_columns(schema, options)
-            if shape.fields[field.name].is_kept_by(field.type)
-        ]
+        shared = list(filter(is_kept, shared_columns(schema, options)))
         is_plain = shape.has_one_order and all(
             _has_one_spelling(batch[f.name], shape.fields[f.name]) for f in shared
         )
@@ -96,7 +100,8 @@ def write_lines(
 def _has_one_spelling(column: pa.Array, shape: Shape) -> bool:
     """A null may have been no key at all."""
     is_simple = len(shape.kinds) == 1 and shape.kinds <= {int, str, bool}
-    return is_simple and not (column.null_count or pa.types.is_temporal(column.type))
+    is_parsed = str in shape.kinds and not is_text(plain_type(column.type))
+    return is_simple and not (column.null_count or is_parsed)
 
 
 def _has_whole_rows(found: Found, names: list[str], shape: Shape) -> bool:
@@ -118,8 +123,9 @@ def _mixed_lines(batch: pa.RecordBatch, found: Found, shape: Shape) -> bytes:
             left_out = "null" if shape.omits_null(name) else None
             texts = _texts(name, column, shape).split("\n")
             values = [_ABSENT if each == left_out else Raw(each) for each in texts]
-        # Or 25/12/2023 would stand among 2023-12-26.
-        if all(untouched) or (any(untouched) and not pa.types.is_temporal(column.type)):
+        may_mix = any(untouched) and shape.fields[name].is_kept_by(column.type)
+        # Or 25/12/2023 would stand among 2023-12-26, and "0" among numbers.
+        if all(untouched) or (may_mix and not pa.types.is_temporal(column.type)):
             triples = zip(untouched, origins, values, strict=True)
             values = [row.get(name, _ABSENT) if is_same else new for is_same, row, new in triples]
         columns.append(values)

@@ -177,6 +177,7 @@ class Transform:
             _types(types),
             expected=[*self.udtf.mentioned_columns, *_types(types)],
             decimal=settings[properties.DECIMAL_SEPARATOR.name],
+            is_declared=self.udtf.output_schema is not None,
             # A function of one row sums nothing up.
             totals=totals if totals == DROP or isinstance(self.udtf, UDTF) else KEEP,
             bad_row=functools.partial(skips.add_unparsed, self.udtf.policy),
