@@ -33,6 +33,7 @@ nav:
       - resources.md
       - services.md
       - testing.md
+      - replay.md
       - store.md
       - cli.md
   - In production:

@@ -21,8 +21,8 @@ from nifi_udf.kinds.messages.source import SOURCE
         "to a Redis that the nodes share."
     ),
     configuration=(
-        "Set Run Schedule to 0 sec, Poll Interval to 10 sec, and Script to:\n\ndef "
-        "process():\n    yield Message({\"page\": store.increment(\"page\")})"
+        "Set Poll Interval to 10 sec, and Script to:\n\ndef process():\n    yield "
+        "Message({\"page\": store.increment(\"page\")})"
     ),
 )
 class MessageSource(SourceProcessor):
@@ -33,8 +33,8 @@ class MessageSource(SourceProcessor):
         version = "0.2.0"
         description = (
             "Makes a FlowFile of each message that a script's process() returns or yields, "
-            "polled or endless. NiFi takes one message at each trigger: set Run Schedule to 0"
-            " sec, and give the pace in Poll Interval."
+            "polled or endless. It is called once a minute, unless Poll Interval or Run "
+            "Schedule says otherwise."
         )
         tags = ["python", "script", "message", "brick", "source", "poll"]
         dependencies = [
@@ -58,7 +58,7 @@ class MessageSource(SourceProcessor):
         ScriptSHA256 = PropertyDescriptor(name="Script SHA-256", description="If set, what Script URL gives must have this hash to be run.", dependencies=[PropertyDependency(ScriptURL)])
         Function = PropertyDescriptor(name="Function", description="The function's name, or a formula such as f(INPUT_RECORD, STEP_FOLDER). Optional when the script has one candidate.")
         Config = PropertyDescriptor(name="Config", description="A JSON object. Its keys fill the function's parameters of the same name, and it is the variable CONFIG. Dynamic properties win over it.")
-        PollInterval = PropertyDescriptor(name="Poll Interval", description="The least time from one call of `process` to the next. NiFi takes one message at each trigger, so set Run Schedule to 0 sec and give the pace here.")
+        PollInterval = PropertyDescriptor(name="Poll Interval", description="The least time from one call of `process` to the next. By default, the Run Schedule. A call's messages leave at once either way.")
         PollOn = PropertyDescriptor(name="Poll On", description="Which nodes of a cluster call `process`. Choose All Nodes only if each gets messages of its own, as from a local folder or a consumer group. Leave Execution at All nodes either way, so that a former primary node still sends the messages that it holds.", default_value="Primary Node", allowable_values=["Primary Node", "All Nodes"], required=True)
         PayloadFormat = PropertyDescriptor(name="Payload Format", description="How `process` gets and gives payloads: as parsed JSON, or as bytes. A Consumer and a Producer choose for themselves.", default_value="JSON", allowable_values=["JSON", "Raw"], required=True)
         RetainTopic = PropertyDescriptor(name="Retain Topic", description="Keep what leaves on success under this name, for a Reader with the same Store URL.")

@@ -1,5 +1,6 @@
 package nifiudf;
 
+import java.io.IOException;
 import java.lang.reflect.Field;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Method;
@@ -13,12 +14,16 @@ import java.util.Map;
 import java.util.OptionalLong;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.UnaryOperator;
 import org.apache.nifi.components.PropertyDescriptor;
 import org.apache.nifi.components.ValidationContext;
 import org.apache.nifi.components.ValidationResult;
 import org.apache.nifi.components.Validator;
+import org.apache.nifi.components.state.Scope;
+import org.apache.nifi.components.state.StateManager;
+import org.apache.nifi.components.state.StateMap;
 import org.apache.nifi.controller.NodeTypeProvider;
 import org.apache.nifi.controller.queue.QueueSize;
 import org.apache.nifi.flowfile.FlowFile;
@@ -48,8 +53,41 @@ public final class Internals {
                 .invoke(node, 0L, TimeUnit.NANOSECONDS);
     }
 
-    public String runSchedule(ProcessContext context) throws ReflectiveOperationException {
-        return (String) call(node(context), "getSchedulingPeriod");
+    /** The Run Schedule in seconds, or -1 if it is a CRON expression. */
+    public double runSchedule(ProcessContext context) throws ReflectiveOperationException {
+        Object node = node(context);
+        if (!call(node, "getSchedulingStrategy").toString().equals("TIMER_DRIVEN")) {
+            return -1;
+        }
+        Object text = node.getClass().getMethod("evaluateParameters", String.class)
+                .invoke(node, call(node, "getSchedulingPeriod"));
+        return (Double) node.getClass().getClassLoader().loadClass("org.apache.nifi.util.FormatUtils")
+                .getMethod("getPreciseTimeDuration", String.class, TimeUnit.class)
+                .invoke(null, text, TimeUnit.MILLISECONDS) / 1000;
+    }
+
+    /**
+     * Has NiFi trigger with no pause, from the start or the next yield on, until it next validates.
+     * The flow's Run Schedule stays as it is. Gives whether there was a pause.
+     */
+    public boolean endPause(ProcessContext context) throws ReflectiveOperationException {
+        return ((AtomicLong) read(node(context), "schedulingNanos")).getAndSet(1) > 1;
+    }
+
+    /**
+     * Replaces the entries of local state that start with the prefix. Keys and values take turns in
+     * the lines. Python's StateManager would leave a Java map behind at each call from a timer.
+     */
+    public boolean showState(ProcessContext context, String prefix, String lines) throws IOException {
+        StateManager manager = context.getStateManager();
+        StateMap old = manager.getState(Scope.LOCAL);
+        Map<String, String> state = new HashMap<>(old.toMap());
+        state.keySet().removeIf(key -> key.startsWith(prefix));
+        String[] texts = lines.split("\n", -1);
+        for (int at = 0; at < texts.length; at += 2) {
+            state.put(texts[at], texts[at + 1]);
+        }
+        return state.equals(old.toMap()) || manager.replace(old, state, Scope.LOCAL);
     }
 
     @SuppressWarnings("unchecked")

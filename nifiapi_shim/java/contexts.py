@@ -6,7 +6,7 @@ from nifiapi_shim.java.component_log import ComponentLog
 from nifiapi_shim.java.configuration import Configuration
 from nifiapi_shim.java.containers import HashMap
 from nifiapi_shim.java.flow import InputQueue
-from nifiapi_shim.java.objects import JavaObject, to_java
+from nifiapi_shim.java.objects import Binding, JavaObject, to_java
 from nifiapi_shim.java.property_value import PropertyValue
 from nifiapi_shim.java.state import StateManager
 
@@ -43,6 +43,7 @@ class ProcessContext(ValidationContext):
         self._node = node
         self._queue = queue
         self._concurrent_tasks = concurrent_tasks
+        self._binding = Binding()
 
     def getName(self) -> str:
         return self._name
@@ -51,9 +52,11 @@ class ProcessContext(ValidationContext):
         return self._configuration.property_value(to_java(name))
 
     def getStateManager(self) -> StateManager:
+        self._binding.check()
         return self._state
 
     def getMaxConcurrentTasks(self) -> int:
+        self._binding.check()
         return self._concurrent_tasks
 
     def hasConnection(self, relationship: object) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 from nifiapi_shim.java.bridge import call_python
 from nifiapi_shim.java.component_log import ComponentLog
+from nifiapi_shim.java.containers import HashMap
 from nifiapi_shim.java.contexts import ProcessContext
 from nifiapi_shim.java.input_flowfile import InputFlowFile
 from nifiapi_shim.java.objects import JavaObject
@@ -16,8 +17,21 @@ class Internals(JavaObject):
     def endRunDuration(self, context: ProcessContext) -> None:
         """Here each trigger commits by itself already."""
 
-    def runSchedule(self, context: ProcessContext) -> str:
-        return "0 sec"
+    def runSchedule(self, context: ProcessContext) -> float:
+        return 0.0
+
+    def endPause(self, context: ProcessContext) -> bool:
+        return False
+
+    def showState(self, context: ProcessContext, prefix: str, lines: str) -> bool:
+        state, shown = HashMap(), lines.split("\n")
+        with context._state._lock:
+            old = context._state._by_scope()["LOCAL"]
+            kept = [(key, value) for key, value in old.items() if not key.startswith(prefix)]
+            for key, value in (*kept, *zip(shown[::2], shown[1::2], strict=True)):
+                state[key] = value
+            context._state.setState(state, "LOCAL")
+        return True
 
     def countWaiting(self, context: ProcessContext) -> int:
         return context._queue.count_waiting()

@@ -14,7 +14,7 @@ from nifiapi_shim.java.configuration import Configuration, invalid
 from nifiapi_shim.java.errors import ILLEGAL_STATE, JavaError, let_through
 from nifiapi_shim.java.flow import InputQueue
 from nifiapi_shim.java.logback import Logger
-from nifiapi_shim.java.objects import no_such_method, to_java
+from nifiapi_shim.java.objects import Binding, no_such_method, to_java
 from nifiapi_shim.java.parameters import Parameters
 from nifiapi_shim.java.proxies import Proxy
 from nifiapi_shim.java.session import Session
@@ -118,7 +118,10 @@ class ProcessorNode:
             configuration, name, self._log, self._state, self, queue, tasks
         )
         with self._reporting("ERROR", "Failed to properly initialize Processor"):
-            self._call("onScheduled", api.ProcessContext(self._context))
+            of_this_call = copy.copy(self._context)
+            of_this_call._binding = Binding()
+            self._call("onScheduled", api.ProcessContext(of_this_call))
+            of_this_call._binding.alive = False
             self._processor.setContext(self._context)
             dynamic = {each.name: each for each in configuration.applicable() if each.dynamic}
             self.cached_dynamic_descriptors = dynamic

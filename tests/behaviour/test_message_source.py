@@ -40,7 +40,6 @@ def test_a_polls_messages_outlast_a_stop(new_runner, isolation):
     first, second = runner.run(), runner.run()
     assert payloads(first) + payloads(second) == [[1, 0], [1, 1]]
     assert "1 more are kept for the next start" in said(first)
-    assert "set Run Schedule to 0 sec" in said(first)
     attributes = second["success"][0].attributes
     assert attributes.items() >= {"n": "1", "udf.name": "process"}.items()
     assert float(attributes["message.timestamp"]) > 1e9

@@ -208,7 +208,11 @@ class TestRay:
 @NEEDS_RAY
 def test_a_local_ray_from_a_nar_starts_and_ends_with_the_processor(monkeypatch, tmp_path):
     installed = importlib.util.find_spec("ray").submodule_search_locations[0]
-    unpacked = shutil.copytree(installed, tmp_path / "ray", copy_function=shutil.copyfile)
+
+    def without_mode(source, target):
+        (shutil.copyfile if os.access(source, os.X_OK) else os.symlink)(source, target)
+
+    unpacked = shutil.copytree(installed, tmp_path / "ray", copy_function=without_mode)
     assert not os.access(unpacked / "core/src/ray/raylet/raylet", os.X_OK)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES", "100000000")

@@ -32,7 +32,7 @@ def f(text: str): return [int(text)]
         ("MapUDF", Internals, "runsOnSwappedQueue", "can change the order"),
         ("MapUDF", Internals, "probeSession", "undo record for 30 days"),
         ("MessageSource", Internals, "endRunDuration", "Run Duration isn't set to 0"),
-        ("MessageSource", Internals, "runSchedule", "Run Schedule holds messages back"),
+        ("MessageSource", Internals, "runSchedule", "Set Run Schedule to 0 sec"),
         ("MessageSource", Logger, "addAppender", "fails to write"),
     ],
 )

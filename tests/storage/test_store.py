@@ -89,6 +89,28 @@ def test_wrong_use_is_refused(use, error, words):
         use()
 
 
+def test_keys_are_listed_by_a_prefix_that_is_only_text(stores):
+    names = ["a", "a*", "a*b", "a[", "a\\", "a\U0010ffffz", "ab", "b"]
+    with Scope(stores):
+        for name in reversed(names):
+            store.insert(name, 1)
+        store.insert("a* gone", 1, ttl=0.001)
+        time.sleep(0.01)
+        for prefix in ["", "c", "a?", *names]:
+            assert store.keys(prefix) == sorted(e for e in names if e.startswith(prefix))
+
+
+def test_an_input_that_comes_again_lists_the_keys_of_its_first_try(stores):
+    def swap():
+        before = store.keys()
+        store.delete("old")
+        store.insert("new", 1)
+        return before, store.keys()
+
+    call(stores, "0", lambda: store.insert("old", 1))
+    assert call(stores, "1", swap) == call(stores, "1", swap) == (["old"], ["new"])
+
+
 def test_expiry(stores):
     with Scope(stores):
         store.insert("gone", 1, ttl=0.3)

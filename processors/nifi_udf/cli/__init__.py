@@ -7,6 +7,7 @@ import typer
 from nifi_udf.cli.deploy import check, generate, install, nar, steps
 from nifi_udf.cli.replay import pull, replay
 from nifi_udf.cli.run import run
+from nifi_udf.cli.store import store
 from nifi_udf.cli.terminal import reporting_wrong_calls
 from nifi_udf.workers.trial import LOAD_SECONDS_VARIABLE, OVERTIME
 
@@ -23,5 +24,5 @@ def _wait_for_slow_scripts() -> None:
     os.environ.setdefault(LOAD_SECONDS_VARIABLE, str(OVERTIME))  # NiFi asks again; we don't
 
 
-for command in (run, pull, replay, install, check, steps, generate, nar):
+for command in (run, pull, replay, store, install, check, steps, generate, nar):
     app.command()(reporting_wrong_calls()(command))

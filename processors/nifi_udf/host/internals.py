@@ -4,7 +4,6 @@ Each use is tried at the processor's start. One that fails gives one bulletin wi
 """
 
 import json
-import re
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -25,6 +24,7 @@ _RUN_DURATION = (
     "Run Duration isn't set to 0. Do that yourself, or a full content repository can leave "
     "FlowFiles with no content. The store also keeps each write's undo record for 30 days"
 )
+_SCHEDULE = "one message leaves at each trigger. Set Run Schedule to 0 sec, and use Poll Interval"
 _SESSION = (
     "the store keeps each write's undo record for 30 days. Under Direct, a slow batch can change "
     "a queue's order, and under Portable, an input that fails again isn't penalized"
@@ -136,11 +136,18 @@ class Internals:
         loss = "a slow batch can change the order of a queue that NiFi has swapped out"
         return bool(self._call("runsOnSwappedQueue", context.java_context, loss=loss))
 
-    def slow_schedule(self, context: Any) -> str:
-        """The processor's Run Schedule, if that leaves a pause between triggers."""
-        loss = "no warning comes when the Run Schedule holds messages back. Set it to 0 sec"
-        period = self._call("runSchedule", context.java_context, loss=loss)
-        return "" if not period or re.fullmatch(r"0+ ?[a-zA-Z]+", period) else str(period)
+    def run_schedule(self, context: Any) -> float:
+        """The Run Schedule in seconds, or -1 if it is a CRON expression."""
+        return float(self._call("runSchedule", context.java_context, loss=_SCHEDULE) or 0)
+
+    def end_pause(self, context: Any) -> bool:
+        """Have NiFi trigger with no pause from its next yield on. Gives whether it had one."""
+        return bool(self._call("endPause", context.java_context, loss=_SCHEDULE))
+
+    def show_state(self, context: Any, prefix: str, lines: str) -> bool:
+        """Replace the local state's entries that start with `prefix`. Gives whether it did."""
+        loss = "View State doesn't follow the store. Use nifi-udf store"
+        return bool(self._call("showState", context.java_context, prefix, lines, loss=loss))
 
     def node(self) -> "Node | None":
         """The way to the processor's properties. None is reported by `probe_node`."""

@@ -29,6 +29,7 @@ from nifi_udf.host.process import set_up_process
 from nifi_udf.host.running import Running
 from nifi_udf.host.services import serving
 from nifi_udf.host.state_directory import use_state_directory
+from nifi_udf.host.state_view import StateView
 from nifi_udf.host.termination import TerminationCheck
 from nifi_udf.host.validation import Validator, Verdict
 from nifi_udf.host.windows import has_window
@@ -55,6 +56,7 @@ class ScriptedProcessor:
         self._validator = Validator(self.kind)
         self._lock = threading.Lock()
         self._running: Any = None
+        self._view: StateView | None = None
         self._until_stop = contextlib.ExitStack()
         self._offered: dict[str, str] = {}
         self._relationships: list[Relationship] = []
@@ -123,6 +125,12 @@ class ScriptedProcessor:
         # When Python dies, NiFi makes a new processor and doesn't call onScheduled.
         return self._running or self._started(context, after_crash=True)
 
+    def _after_trigger(self, context: Any, is_terminated: TerminationCheck) -> None:
+        if is_terminated():  # NiFi replaces the processor, and never stops this one
+            self._stop()
+        elif self._view:
+            self._view.touch(context, is_terminated)
+
     def _check(self, settings: Settings) -> Verdict:
         for declared in self._declared:
             settings[declared]
@@ -152,6 +160,8 @@ class ScriptedProcessor:
                     self._log.warn(warning)
                 served = serving(settings, self._internals, context, self.logger)
                 settings = self._until_stop.enter_context(served)
+                self._view = StateView(settings, self._internals, context, self._log)
+                self._until_stop.callback(self._view.close)
                 self._running = self._run(context, settings, after_crash)
                 self._function_relationships = self._running.profile.relationships
                 self._offer_relationships(settings[properties.TRANSPORT])
@@ -205,8 +215,7 @@ class UdfProcessor(ScriptedProcessor, FlowFileTransform):
             self._log.error(message)
             return _Rollback(without_secrets(f"{message}\n{traceback.format_exc()}"))
         finally:
-            if is_terminated():  # NiFi replaces the processor, and never stops this one
-                self._stop()
+            self._after_trigger(context, is_terminated)
 
     def _run(self, context: Any, settings: Settings, after_crash: bool) -> Running:
         self._internals.end_run_duration(context)

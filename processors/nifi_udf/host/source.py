@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import math
 import threading
 import time
 from collections import deque
@@ -33,7 +34,10 @@ from nifi_udf.workers.properties import WORKERS
 FIRST_WAIT, LATER_WAIT = 5.0, 2.0  # a trigger's wait for a message; a stop waits for the trigger
 GRACE_SECONDS = 3.0  # at a stop, for the poll to finish
 COMMIT_SECONDS = 2.0  # after which NiFi has settled a message, where triggers can overlap
-_PACE = "NiFi takes one message at each trigger: set Run Schedule to 0 sec, and use Poll Interval"
+_PACE = (
+    "NiFi takes one message at each trigger: make the processor Timer driven, and give the pace "
+    "in Poll Interval"
+)
 
 
 class SourceProcessor(ScriptedProcessor, FlowFileSource):
@@ -46,8 +50,7 @@ class SourceProcessor(ScriptedProcessor, FlowFileSource):
             context.yield_resources()
             return None
         finally:
-            if is_terminated():  # NiFi replaces the processor, and never stops this one
-                self._stop()
+            self._after_trigger(context, is_terminated)
 
     def _properties(self) -> tuple[Property[Any], ...]:
         for_inputs = CHARACTER_SET, TRANSPORT, BATCH_SIZE, MAX_OUTPUTS, CONCURRENT_CALLS, WORKERS
@@ -82,7 +85,15 @@ class RunningSource:
         is_serial = internals.end_run_duration(context)
         is_serial &= context.java_context.getMaxConcurrentTasks() == 1
         self._commit_seconds = 0 if is_serial else COMMIT_SECONDS
-        self._slow_schedule = internals.slow_schedule(context)
+        schedule = internals.run_schedule(context)
+        self._explains_pace = schedule < 0
+        interval = settings[POLL_INTERVAL]
+        self._interval = max(schedule, 0) if interval is None else interval
+        # The Run Schedule is the pace of polls. Their messages don't wait for it.
+        self._end_pause = internals.end_pause
+        self._next_check = 0.0 if schedule > 0 else math.inf
+        if schedule > 0:
+            internals.end_pause(context)
         on_one_node = settings.clustered and settings[POLL_ON] == PRIMARY_NODE
         self._polls_here = internals.is_primary if on_one_node else lambda: True
         with contextlib.ExitStack() as stack:
@@ -107,6 +118,8 @@ class RunningSource:
             self._is_terminated = is_terminated
             if is_terminated():
                 return None
+            if self._keep_pace(context):
+                context.yield_resources()
             if not self._confirm(time.monotonic() - self._commit_seconds):
                 context.yield_resources()
                 return None
@@ -116,6 +129,13 @@ class RunningSource:
             self._taken.append((time.monotonic(), message.position))
         identity = {"udf.name": self.profile.name, "udf.version": self.profile.version}
         return FlowFileSourceResult(SUCCESS, message.attributes | identity, message.content)
+
+    def _keep_pace(self, context: Any) -> bool:
+        """End NiFi's pause, which a validation brings back. Gives whether there was one."""
+        if (now := time.monotonic()) < self._next_check:
+            return False
+        self._next_check = now + 1
+        return self._end_pause(context)
 
     def _next_message(self, context: Any) -> Outgoing | None:
         deadline, has_polled = time.monotonic() + LATER_WAIT, False
@@ -131,7 +151,10 @@ class RunningSource:
                 context.yield_resources()  # or an idle source would be polled without a pause
                 return None
             elif (rest := self._next_poll - time.monotonic()) > 0:
-                time.sleep(min(rest, 0.2))
+                if rest > LATER_WAIT:
+                    context.yield_resources()  # which frees NiFi's thread
+                else:
+                    time.sleep(min(rest, 0.2))
                 return None
             else:
                 self._start_poll(context)
@@ -139,7 +162,7 @@ class RunningSource:
         return None
 
     def _start_poll(self, context: Any) -> None:
-        self._next_poll = time.monotonic() + (self._settings[POLL_INTERVAL] or 0)
+        self._next_poll = time.monotonic() + self._interval
         names = self._settings.per_input
         evaluated = {name: evaluate(context, name, self._jvm.java.util.HashMap()) for name in names}
         item = Input(self._tick, evaluated)
@@ -178,9 +201,9 @@ class RunningSource:
         return True
 
     def _explain_pace(self) -> None:
-        if self._slow_schedule and (waiting := self._outbox.waiting()):
-            schedule, self._slow_schedule = self._slow_schedule, ""
-            self._logger.warn(f"{waiting:,} more wait, at a Run Schedule of {schedule}. {_PACE}")
+        if self._explains_pace and (waiting := self._outbox.waiting()):
+            self._explains_pace = False
+            self._logger.warn(f"{waiting:,} more wait for the CRON schedule. {_PACE}")
 
     def _wind_down(self) -> None:
         if self._is_terminated():  # NiFi has rolled back what it last took
@@ -194,4 +217,4 @@ class RunningSource:
             self._outbox.end()
             self._poll.join(0.5)  # at its next message, the script is closed
         if waiting := self._outbox.waiting():
-            self._logger.warn(f"{waiting:,} more are kept for the next start. {_PACE}")
+            self._logger.warn(f"{waiting:,} more are kept for the next start")

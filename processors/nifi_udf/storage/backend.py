@@ -29,6 +29,9 @@ class Backend(Protocol):
     def update(self, key: str, delivery: bytes, edit: Edit) -> None:
         """Read both and write both, atomically."""
 
+    def keys(self, prefix: str, limit: int | None = None) -> list[str]:
+        """The keys that start with `prefix` and haven't expired, sorted."""
+
     def keys_to_undo(self, delivery: bytes) -> list[str]: ...
 
     def link(self, links: Sequence[bytes], delivery: bytes) -> None:

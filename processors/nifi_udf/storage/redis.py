@@ -1,7 +1,9 @@
 """A store in Redis or Valkey, under the keys `nifi-udf:{NAME}:*`."""
 
 import contextlib
+import itertools
 import math
+import re
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -59,6 +61,13 @@ class RedisBackend:
 
         with self._connected() as client:
             client.transaction(attempt, entry)
+
+    def keys(self, prefix: str, limit: int | None = None) -> list[str]:
+        """With a `limit`, they are the first that Redis finds."""
+        pattern = re.sub(r"[\\*?\[\]]", r"\\\g<0>", self._entry(prefix)) + "*"
+        with self._connected() as client:
+            found = set(itertools.islice(client.scan_iter(pattern, count=1000), limit))
+        return sorted(each.decode().removeprefix(self._entry("")) for each in found)
 
     def keys_to_undo(self, delivery: bytes) -> list[str]:
         with self._connected() as client:

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import ClassVar
 
@@ -20,6 +20,12 @@ from nifi_udf.storage.transaction import Attempt, Transaction
 VISITS = "udf.store.visits"
 
 
+def store_name(settings: Settings) -> str:
+    """That of the processor's keys, as in the name of their file."""
+    name = settings[STORE_NAME]
+    return f"shared-{name}" if name else f"processor-{settings.identifier}"
+
+
 class Stores:
     """The keys and the topics that one processor has open. A `dry` one changes nothing."""
 
@@ -28,8 +34,7 @@ class Stores:
     def __init__(self, settings: Settings, *, dry: bool = False) -> None:
         self.settings = settings
         self.dry = dry
-        name = settings[STORE_NAME]
-        self.keys = self._open(f"shared-{name}" if name else f"processor-{settings.identifier}")
+        self.keys = self._open(store_name(settings))
         self.outside_calls = Transaction(self.keys, dry=dry)
         self._topics: dict[str, Backend] = {}
         self._lock = threading.Lock()
@@ -118,6 +123,7 @@ class Scope:
         "_timed",
         "_token",
         "_transaction",
+        "on_commit",
         "stores",
         "warning",
     )
@@ -131,6 +137,7 @@ class Scope:
     ) -> None:
         self.stores = stores
         self.warning = ""
+        self.on_commit: Callable[[], None] | None = None  # what `store.commit` does
         self._attributes = attributes
         self._is_terminated = is_terminated
         self._timed = timed

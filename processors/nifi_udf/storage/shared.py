@@ -77,6 +77,10 @@ class _SharedTransaction(Transaction):
         self._prepare(to_write=False)
         return super().read(key)
 
+    def keys(self, prefix: str) -> list[str]:
+        self._prepare(to_write=False)
+        return super().keys(prefix)
+
     def change(self, key: str, change: Change, *, counted: bool = False) -> BeforeAndAfter:
         self._prepare(to_write=True)
         return super().change(key, change, counted=counted)

@@ -1,5 +1,7 @@
 """A store in a SQLite file."""
 
+import contextlib
+import itertools
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -52,6 +54,22 @@ class SqliteBackend:
                 db.execute("REPLACE INTO notes VALUES (?,?,?,?)", row)
             elif undo is not None:
                 db.execute("DELETE FROM notes WHERE delivery = ? AND key = ?", (delivery, key))
+
+    def keys(self, prefix: str, limit: int | None = None) -> list[str]:
+        if self._is_unused():
+            return []
+        query = "SELECT key, expires FROM entries WHERE key >= ? ORDER BY key"
+        with self._database as db, contextlib.closing(db.execute(query, (prefix,))) as rows:
+            matching = itertools.takewhile(lambda row: row[0].startswith(prefix), rows)
+            now = time.time()
+            alive = (key for key, expires in matching if not expires or expires > now)
+            return list(itertools.islice(alive, limit))
+
+    def move_aside(self, copy: Path) -> None:
+        """Copy the store to a new file, and empty it. Renaming would mislead open connections."""
+        with self._database as db:
+            db.execute("VACUUM INTO ?", (str(copy),))
+            db.executescript("BEGIN IMMEDIATE; DELETE FROM entries; DELETE FROM notes; COMMIT")
 
     def keys_to_undo(self, delivery: bytes) -> list[str]:
         if self._is_unused():

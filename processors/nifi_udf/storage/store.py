@@ -4,6 +4,7 @@ import time
 from datetime import timedelta
 from typing import Any
 
+from nifi_udf.core.errors import UdfError
 from nifi_udf.storage.entries import Entry, decode, encode, key_text, plus
 from nifi_udf.storage.scope import current_scope
 
@@ -51,6 +52,21 @@ class Store:
     def delete(self, key: Key) -> bool:
         """Gives whether the key had a value."""
         return current_scope().transaction.change(key_text(key), lambda old: None)[0] is not None
+
+    def keys(self, prefix: str = "") -> list[str]:
+        """The keys that start with `prefix`, sorted."""
+        return current_scope().transaction.keys(key_text(prefix))
+
+    def commit(self) -> None:
+        """In a MessageSource, make the messages yielded and the keys written so far final."""
+        scope = current_scope()
+        if scope.on_commit:
+            scope.on_commit()
+        elif scope.transaction.delivery:
+            raise UdfError(
+                "store.commit() is for a MessageSource. Here the writes become final together "
+                "with the input's outputs, so remove the call"
+            )
 
     def __contains__(self, key: Key) -> bool:
         return current_scope().transaction.read(key_text(key)) is not None

@@ -130,6 +130,21 @@ class Transaction:
                     return alive(raw)
             return self._replays[key].after
 
+    def keys(self, prefix: str) -> list[str]:
+        with self._lock:
+            started = time.monotonic()
+            try:
+                stored = self._backend.keys(prefix)
+                undoable = self._backend.keys_to_undo(self.delivery) if self.delivery else []
+            except Unavailable as fault:
+                self.fault = fault
+                raise
+            for key in stored if self._timed else ():
+                self._time_access(key, started)
+            # What an earlier try wrote is in the backend, but not in this try's view.
+            replayed = {k for k in (*undoable, *self._replays) if k.startswith(prefix)}
+            return sorted(set(stored) - replayed | set(filter(self.read, replayed)))
+
     def change(self, key: str, change: Change, *, counted: bool = False) -> BeforeAndAfter:
         """Apply `change` atomically, and give the entry before and after."""
         with self._lock:

@@ -6,7 +6,7 @@ It is a file, so that they outlast a stop, and so that `process` can run in a wo
 import json
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from nifi_udf.core.settings import Settings
@@ -23,6 +23,7 @@ CREATE TABLE IF NOT EXISTS control (
     one INTEGER PRIMARY KEY, identity TEXT, run TEXT, stopping INTEGER, taken INTEGER
 )
 """
+_PUT = "INSERT INTO messages VALUES (NULL,?,?,?)"
 _WAITING = "FROM messages WHERE position > (SELECT taken FROM control)"
 
 
@@ -42,8 +43,13 @@ class Outbox:
 
     def put(self, attributes: Mapping[str, str | None], content: bytes, due: float) -> None:
         """NiFi can't take it before the time `due`."""
-        text = json.dumps({k: v for k, v in attributes.items() if v is not None})
-        self._execute("INSERT INTO messages VALUES (NULL,?,?,?)", due, text, content)
+        self._execute(_PUT, *_row(attributes, content, due))
+
+    def put_all(self, messages: Iterable[tuple[Mapping[str, str | None], bytes]]) -> None:
+        """All or none of them, which NiFi can take at once."""
+        with self._database as db:
+            db.execute("BEGIN IMMEDIATE")
+            db.executemany(_PUT, (_row(*each, due=0) for each in messages))
 
     def release(self, due: float) -> None:
         """Let NiFi take at once those that were put with this `due`."""
@@ -111,3 +117,7 @@ class Outbox:
         """Run one statement by itself, and give its first row."""
         with self._database as db:
             return db.execute(statement, values).fetchone()
+
+
+def _row(attributes: Mapping[str, str | None], content: bytes, due: float) -> tuple[object, ...]:
+    return due, json.dumps({k: v for k, v in attributes.items() if v is not None}), content

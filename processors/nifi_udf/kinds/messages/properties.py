@@ -50,8 +50,8 @@ RETAIN_AGE = Property(
 )
 POLL_INTERVAL = Property(
     "Poll Interval",
-    "The least time from one call of `process` to the next. NiFi takes one message at each "
-    "trigger, so set Run Schedule to 0 sec and give the pace here.",
+    "The least time from one call of `process` to the next. By default, the Run Schedule. A "
+    "call's messages leave at once either way.",
     seconds,
 )
 PRIMARY_NODE = "Primary Node"

@@ -1,14 +1,17 @@
 """MessageSource. One call is one poll, which puts its messages into the outbox as they come."""
 
+import ast
 import contextlib
+import pickle
+import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from nifi_udf.calling.results import each_result
 from nifi_udf.core.attributes import as_attributes
-from nifi_udf.core.errors import LimitError, Unavailable
+from nifi_udf.core.errors import LimitError, UdfError, Unavailable
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input, Udf
@@ -32,14 +35,42 @@ from nifi_udf.storage.scope import current_scope
 
 RUN = "run"  # the attribute in which a poll's input names the run that it belongs to
 
-HOLD_SECONDS = 1.0  # a poll that ends within this time of its first message is all or nothing
+HOLD_SECONDS = 1.0  # with no commit, a poll is all or nothing for this long after its first message
 MOST_AFTER_STOP = 10_000
 MAX_BYTES = 64 << 20  # a message crosses to Java as one base64 line
 PAUSE_SECONDS = 0.05
 
+_CUT_SHORT = (
+    "The script was still producing well after the stop, or after another node had become "
+    "primary, so it was cut short"
+)
+
+
+class _Pending:
+    """The messages since the last `store.commit()`, in a file that a crash takes with it."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(1 << 20)  # noqa: SIM115
+        self._count = 0
+        self.close = self._file.close
+
+    def add(self, attributes: Mapping[str, str | None], content: bytes) -> None:
+        pickle.dump((attributes, content), self._file)
+        self._count += 1
+
+    def move_to(self, outbox: Outbox) -> None:
+        if self._count:
+            self._file.seek(0)
+            outbox.put_all(pickle.load(self._file) for _ in range(self._count))
+            self._file.seek(0)
+            self._count = 0
+
 
 class _Poll(Port):
-    def __init__(self, outbox: Outbox, tick: FlowFile) -> None:
+    """One call. If its script commits, it alone says what is final, and else HOLD_SECONDS does."""
+
+    def __init__(self, outbox: Outbox, tick: FlowFile, *, commits: bool) -> None:
+        self._pending = _Pending() if commits else None
         self._outbox = outbox
         self._tick = tick
         self._scope = current_scope()
@@ -61,24 +92,39 @@ class _Poll(Port):
             raise LimitError(f"A source's message can't be larger than {MAX_BYTES:,} bytes")
         attributes = as_attributes({**(output.attributes or {}), TIMESTAMP: message.timestamp})
         with self._lock:
-            if not self._due:
-                self._due = time.time() + HOLD_SECONDS
-                self._hold.start()
-            self._outbox.put(attributes, output.content, self._due)
-            self._transaction.mark()
+            if self._pending:
+                self._pending.add(attributes, output.content)
+            else:
+                if not self._due:
+                    self._due = time.time() + HOLD_SECONDS
+                    self._hold.start()
+                self._outbox.put(attributes, output.content, self._due)
+                self._transaction.mark()
             self._production.keep(message, output.content)
+        self._await_room()
+
+    def commit(self) -> None:
+        """What `store.commit()` does."""
+        with self._lock:
+            if self._outbox.status()[0] != self._tick.attributes[RUN]:
+                raise Stopped
+            self._hold.cancel()
+            self._finish()
+            self._pending = self._pending or _Pending()
         self._await_room()
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         self._transaction.rollback()  # of a poll that a crash has cut short
+        self._scope.on_commit = self.commit
         try:
             yield
+            self._finish()
         except Stopped:
-            self._scope.warning = (
-                "The script was still producing well after the stop, or after another node had "
-                "become primary, so it was cut short"
-            )
+            if self._pending:
+                raise UdfError(f"{_CUT_SHORT}, and undone back to its last commit") from None
+            self._finish()
+            self._scope.warning = _CUT_SHORT
         except BaseException:
             with self._lock:
                 if self._due and self._is_held and not self._outbox.withdraw(self._due):
@@ -86,9 +132,19 @@ class _Poll(Port):
                 self._is_held = False
             raise
         finally:
+            self._scope.on_commit = None
             self._hold.cancel()
-        self._commit()
-        self._outbox.release(self._due)
+            if self._pending:
+                self._pending.close()
+
+    def _finish(self) -> None:
+        """Let all messages so far leave, and then make the writes final."""
+        with self._lock:
+            self._transaction.commit()  # raises for a fault of the store that the script caught
+            if self._pending:
+                self._pending.move_to(self._outbox)
+            self._commit()
+            self._outbox.release(self._due)
 
     def _end_hold(self) -> None:
         """The messages leave while the script is busy, and it may never yield again."""
@@ -109,7 +165,7 @@ class _Poll(Port):
 
     def _await_room(self) -> None:
         while True:
-            if not self._is_held or time.time() >= self._due:
+            if not self._pending and (not self._is_held or time.time() >= self._due):
                 self._commit()
             run, is_stopping, has_room = self._outbox.status()
             self._after_stop += is_stopping
@@ -124,9 +180,14 @@ def build(script: Script, settings: Settings) -> Udf:
     predefine(script, settings)
     outbox = script.on_close.enter_context(contextlib.closing(Outbox(settings)))
     serialize = settings[PAYLOAD_FORMAT][1]
+    commits = any(
+        isinstance(node, ast.Attribute) and node.attr == "commit" and _is_store(node.value)
+        for tree in script.parse()
+        for node in ast.walk(tree)
+    )
 
     def run_script(item: Input) -> None:
-        poll = _Poll(outbox, item.flowfile)
+        poll = _Poll(outbox, item.flowfile, commits=commits)
         token = port.set(poll)
         try:
             with poll.running():
@@ -139,12 +200,16 @@ def build(script: Script, settings: Settings) -> Udf:
     process = bind_process(script, settings, lambda item: Message(), optional=True)
 
     def call(item: Input) -> None:
-        poll = _Poll(outbox, item.flowfile)
+        poll = _Poll(outbox, item.flowfile, commits=commits)
         with poll.running(), contextlib.closing(each_result(process.call(item))) as messages:
             for message in messages:
                 poll.produce(message, serialize)
 
     return udf_of(script, process.function, call)
+
+
+def _is_store(node: ast.expr) -> bool:
+    return ast.unparse(node) in ("store", "nifi_udf.store")
 
 
 def _run_to_its_end(script: Script) -> None:
