@@ -130,6 +130,25 @@ def name(name: str) -> str: return name.strip().upper()
     assert text(script, given, filename) == expected
 
 
+def test_only_a_computed_formula_is_escaped(outputs):
+    script = "@udf\ndef link(b: str) -> str: return '=' + b"
+    (output,) = outputs(script, "a,b\n=A1,B2\n")
+    assert output.text == "a,b,link\n=A1,B2,'=B2\n"
+    assert output.attributes["udf.escaped.count"] == "1"
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "expected"),
+    [
+        ("in.csv", "a,b\n1,2\n", "a,b,year,age\n1,2,2024,2023\n"),
+        ("in.json", '{"a":1}', '{"a":1,"year":2024,"age":2023}'),
+    ],
+)
+def test_a_folder_s_column_can_be_taken(text, name, given, expected):
+    script = "@udf\ndef age(year: int, a: int) -> int: return year - a"
+    assert text(script, given, f"year=2024/{name}") == expected
+
+
 def test_json_keeps_its_text_and_a_decimal_its_digits(text):
     given = '{\n  "tags": [1.0, "a"],\n  "amount": 10.50\n}'
     expected = '{"tags": [1.0, "a"],"amount": 10.50,"vat":2.100,"gross":12.600}'
@@ -142,13 +161,20 @@ def test_json_keeps_its_text_and_a_decimal_its_digits(text):
 
 def test_avro_keeps_its_fields(outputs):
     kind = {"name": "kind", "type": {"type": "enum", "name": "Kind", "symbols": ["a"]}}
-    fields = [{"name": "n", "type": "int"}, kind]
+    fields = [{"name": "n", "type": "int"}, {"name": "name", "type": "string"}, kind]
     schema = {"type": "record", "name": "sale", "fields": fields}
-    fastavro.writer(file := io.BytesIO(), schema, [{"n": 2, "kind": "a"}])
-    script = "@udf\ndef twice(n: int) -> int: return 2 * n"
+    fastavro.writer(file := io.BytesIO(), schema, [{"n": 2, "name": "x", "kind": "a"}])
+    script = """
+@udf
+def twice(n: int) -> int: return 2 * n
+@udf
+def name(name: str) -> str: return name.upper()
+"""
     reader = fastavro.reader(outputs(script, file.getvalue(), "in.avro")[0].open())
-    assert list(reader) == [{"n": 2, "kind": "a", "twice": 4}]
-    assert reader.writer_schema["fields"][:2] == fields
+    assert [[*row.items()] for row in reader] == [
+        [("n", 2), ("name", "X"), ("kind", "a"), ("twice", 4)]
+    ]
+    assert reader.writer_schema["fields"][::2] == fields[::2]
 
 
 def test_two_functions_read_one_column_each_in_its_own_way(text):

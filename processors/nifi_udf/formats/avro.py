@@ -144,7 +144,7 @@ def _original(avro: dict[str, Any], field: pa.Field) -> _Encoder:
     split = _splitter(avro)
     return lambda batch: [
         b"".join(data for key, data in split(row).items() if key not in dropped)
-        for row in batch[name].to_pylist()
+        for row in batch[batch.schema.names.index(name)].to_pylist()  # it may be there again
     ]
 
 

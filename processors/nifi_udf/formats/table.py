@@ -41,6 +41,7 @@ class Table:
         if types and self._own:
             self._types.declared |= dict(zip(self._resolve(types), types.values(), strict=True))
         self._untouched = Untouched(self._types)
+        self._passed_as_text: set[str] = set()
 
     @property
     def names(self) -> list[str]:
@@ -131,6 +132,7 @@ class Table:
             kept = {name: own for name, own in kept.items() if own in self.stored.beside_original}
         typed = [own for own in kept.values() if not self._stays_text(own)]
         kinds = dict(zip(typed, self._types.lossless(typed), strict=True))
+        self._passed_as_text = {name for name, own in kept.items() if own not in kinds}
         return pa.schema(
             [*original, *((n, kinds.get(own, pa.string())) for n, own in kept.items())]
         )
@@ -147,7 +149,9 @@ class Table:
                 yield field.with_name(heading)
 
     def untouched(self, name: str, values: pa.Array) -> pa.Array | None:
-        """A udtf's column as it is stored, if the function passed it through."""
+        """A column as it is stored, if it is only passed on, or a udtf passed it through."""
+        if name in self._passed_as_text:
+            return values
         return self._untouched.find(self._own[name], values) if name in self._own else None
 
     def place(self, row: int) -> str:

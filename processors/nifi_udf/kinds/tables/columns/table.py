@@ -16,7 +16,7 @@ from nifi_udf.calling.parameters import Argument
 from nifi_udf.core.errors import ContentError
 from nifi_udf.core.policy import ErrorPolicy
 from nifi_udf.formats.arrays.casting import UNFIT, cast
-from nifi_udf.formats.arrays.columns import DIGITS, ORIGINAL, find
+from nifi_udf.formats.arrays.columns import DIGITS, ORIGINAL, find, original_field
 from nifi_udf.formats.table import Table
 from nifi_udf.kinds.tables.annotations import ColumnParameter
 from nifi_udf.kinds.tables.columns.binding import ALL_COLUMNS, Column
@@ -188,9 +188,15 @@ class Widened(RowRun):
         for each in self._leaving:
             if self._places[each.name] not in self._in_rows:
                 fields[self._places[each.name]] = self._field(each)
-        order = own + placed if table.original is None else fields
-        self._names = [name for name in dict.fromkeys(order) if name in fields]
-        self.schema = pa.schema(table.as_headed(pa.schema(map(fields.get, self._names))))
+        ordered: list[pa.Field] = []
+        for is_apart, run in itertools.groupby(dict.fromkeys(own + placed), fields.__contains__):
+            names = list(run)
+            if is_apart:
+                ordered += map(fields.get, names)
+            else:  # they lie in each row as it came, which a replaced column cuts in two
+                ordered.append(original_field(table.original, {*own} - {*names}))
+        self._names = [each.name for each in ordered]
+        self.schema = pa.schema(table.as_headed(pa.schema(ordered)))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         held, self._held = self._held, []
