@@ -49,6 +49,19 @@ def test_an_event_gets_its_customer(upload):
     assert results(flow, "Add the customer", 1, "unknown")[0].json()["id"] == "e-2"
 
 
+def test_orders_are_totalled_by_the_clock(upload):
+    flow = upload("windows")
+    flow.start()
+    total = flow.processors()["Total each customer"]
+    wait_for(lambda: flow.queue(total).queued > 3, "two windows")
+    totals = flow.queue(total).peek()
+    groups = {(each.json()["customer"], each.json()["from"]) for each in totals}
+    assert len(groups) == len(totals)
+    assert {customer for customer, _ in groups} == {"shop-0", "shop-1", "shop-2"}
+    assert all(start.endswith("0Z") for _, start in groups)
+    assert {each.text for each in flow.queue(total, "failure").peek()} == {"{"}
+
+
 def test_sales_are_deduplicated_and_totalled(upload):
     flow = upload("sales")
     flow.start()

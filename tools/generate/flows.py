@@ -16,7 +16,7 @@ LOOK = "Right-click the canvas to Start or Refresh, and a queue to list what is 
 def files() -> dict[Path, str]:
     return {
         ROOT / f"nifi-conf/flows/{draw.__name__}.json": draw().definition()
-        for draw in (mail, enrich, sales, feed, steps, messages, invoices)
+        for draw in (mail, enrich, windows, sales, feed, steps, messages, invoices)
     }
 
 
@@ -63,6 +63,32 @@ def enrich() -> Canvas:
         "The function's parameter crm is a Database, so the processor has a property crm that "
         "names a connection pool. If that is disabled, right-click the canvas and choose Enable "
         "All Controller Services.",
+    )
+    return flow
+
+
+def windows() -> Canvas:
+    flow = Canvas("Total by the clock", "ReduceUDF totals each customer's orders in each window.")
+    properties = _script("windows/totals.py") | {"Window": "10 sec"}
+    total = flow.processor((0, 1), "Total each customer", "ReduceUDF", properties)
+    order = '{"customer": "shop-${nextInt():mod(3)}", "cents": ${random():mod(5000)}}'
+    for row, name, text, every in (0, "Orders", order, 500), (2, "A torn order", "{", 7000):
+        source = flow.processor(
+            (0, row),
+            name,
+            f"{STANDARD}.GenerateFlowFile",
+            {"generate-ff-custom-text": text},
+            ends=(),
+            schedulingPeriod=f"{every} ms",
+        )
+        flow.connect(source, total, limit=0)
+    _result(flow, total, (0.8, 1), "success", "A total for each customer and window")
+    _failures(flow, (0.8, 1.6), total)
+    _note(
+        flow,
+        "Orders wait in the queues until their ten seconds of the clock are over. Then the "
+        "function is called for each customer. A torn order goes to failure alone. The queues "
+        "have no back pressure, since each must hold a whole window.",
     )
     return flow
 

@@ -47,7 +47,7 @@ class Direct:
 
     def _exchange(self, context: Any, flowfile: Any, run: Run) -> Exchange:
         count = self._count
-        with _private_file() as (inputs, inputs_path), _private_file() as (spool, outputs_path):
+        with private_file() as (inputs, inputs_path), private_file() as (spool, outputs_path):
             names = "\n".join(self._evaluated)
             bounds = count, BATCH_BYTES, self._reads_large is not False
             batch = self._mover.take(
@@ -124,7 +124,7 @@ class _LargeContents:
 
 
 @contextlib.contextmanager
-def _private_file() -> Iterator[tuple[Spool, str]]:
+def private_file() -> Iterator[tuple[Spool, str]]:
     descriptor, path = tempfile.mkstemp(prefix="nifi-udf-")
     try:
         with Spool(os.fdopen(descriptor, "wb", buffering=1 << 17)) as spool:

@@ -13,7 +13,7 @@ from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.text import UTF_8
 from nifi_udf.core.udf import FAILURE, IsTerminated, Outcome
-from nifi_udf.host.direct import COUNTERS, _private_file
+from nifi_udf.host.direct import COUNTERS, private_file
 from nifi_udf.host.internals import Internals
 from nifi_udf.host.properties import DIRECT, TRANSPORT
 from nifi_udf.host.windows_calls import Caller, Calls
@@ -79,7 +79,7 @@ class Windows:
                 self._note_stuck(start, int(now))
                 return trigger.leave(True)
             self._stuck_since = None
-            with _private_file() as (members, members_path), _private_file() as (spool, path):
+            with private_file() as (members, members_path), private_file() as (spool, path):
                 trigger.export(members_path, path)
                 calls = Calls(self._caller, context, members.file, spool, is_terminated)
                 try:
