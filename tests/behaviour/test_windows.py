@@ -29,7 +29,8 @@ SCRIPT = """
         return {"customer": key, "total": sum(order.n + 0 // order.n for order in orders)}
 
     def bounds(members, window: Window):
-        return f"{window.start:%M:%S %Z} {window.end:%M:%S} {sum(each.size for each in members)}"
+        size = sum(each.size for each in members if len(each.attributes["long"]) == each.size)
+        return f"{window.start:%M:%S %Z} {window.end:%M:%S} {size}"
 
     def shop_of(order):
         return os._exit(1) if order.shop == 666 else order.shop

@@ -11,7 +11,6 @@ from typing import IO, Any
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
-from nifi_udf.core.text import UTF_8
 from nifi_udf.core.udf import FAILURE, IsTerminated, Outcome
 from nifi_udf.host.direct import COUNTERS, private_file
 from nifi_udf.host.internals import Internals
@@ -20,7 +19,7 @@ from nifi_udf.host.windows_calls import Caller, Calls
 from nifi_udf.host.windows_handover import read_index, write_manifest
 from nifi_udf.host.windows_state import Progress, iso
 from nifi_udf.kinds.merged import MEMBER_LIMIT
-from nifi_udf.kinds.reduce.groups import read_member
+from nifi_udf.kinds.reduce.groups import attributes_at
 from nifi_udf.kinds.reduce.windows import GRACE, WINDOW
 
 HEAP_PER_MEMBER = 8192  # bytes: its attributes, its record in the session and its provenance
@@ -110,7 +109,7 @@ class Windows:
 
         def name(index: int) -> str:
             """Tells a member that was rolled back from one that Retry or a loop brought back."""
-            attributes = read_member(file, offsets[index], UTF_8).attributes
+            attributes = attributes_at(file, offsets[index])
             retries = attributes.get(f"retryCount.{self._caller.settings.identifier}", "0")
             return f"{dates[index]} {attributes['uuid']} {retries}"
 

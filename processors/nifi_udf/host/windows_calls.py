@@ -10,7 +10,6 @@ from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.masked_output import masked_output
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Span, Spool
-from nifi_udf.core.text import UTF_8
 from nifi_udf.core.udf import FAILURE, FILTERED, ORIGINAL, Emission, Input, IsTerminated, Outcome
 from nifi_udf.host.order import InOrder
 from nifi_udf.host.portable import evaluate
@@ -18,7 +17,7 @@ from nifi_udf.host.retries import Retries
 from nifi_udf.host.routing import Router
 from nifi_udf.host.windows_handover import Entry
 from nifi_udf.host.windows_state import iso, moment
-from nifi_udf.kinds.reduce.groups import read_member
+from nifi_udf.kinds.reduce.groups import attributes_at
 from nifi_udf.kinds.reduce.windows import KEY, Group, Part, Sorted, Window
 from nifi_udf.storage.scope import VISITS
 
@@ -158,7 +157,7 @@ class Calls:
         return item
 
     def _member(self, offset: int) -> Input:
-        return Input(read_member(self._file, offset, UTF_8), {})
+        return Input(FlowFile(b"", attributes_at(self._file, offset)), {})
 
     def _run(self, inputs: Sequence[Input]) -> list[Outcome]:
         """Every input's outcome, however long that takes: a window commits whole."""

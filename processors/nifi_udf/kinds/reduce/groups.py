@@ -9,27 +9,39 @@ import struct
 import tempfile
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import IO
 
 from nifi_udf.core.flowfile import Attributes, FlowFile
 from nifi_udf.core.spool import Span, Spool, chunks
+from nifi_udf.core.text import UTF_8
 
 _SIZES = struct.Struct(">qq")
 _FIELD = "\udcff"  # as surrogateescape spells that byte
 _FIRST_READ = 4096  # holds the whole of most events
 
 
-def read_member(file: IO[bytes], offset: int, character_set: str) -> FlowFile:
-    data = os.pread(file.fileno(), _FIRST_READ, offset)
-    described, size = _SIZES.unpack_from(data)
-    start = _SIZES.size + described
-    if start > len(data):
-        data = Span(file, offset, start).read()
-    fields = iter(data[_SIZES.size : start].decode(errors="surrogateescape").split(_FIELD))
-    is_read = start + size <= len(data)
-    content = data[start : start + size] if is_read else Span(file, offset + start, size)
-    return FlowFile(content, Attributes(zip(fields, fields, strict=False)), character_set)
+def read_members(
+    file: IO[bytes], offsets: Iterable[int], character_set: str, *, with_attributes: bool = True
+) -> Iterator[FlowFile]:
+    descriptor, attributes = file.fileno(), Attributes()
+    for offset in offsets:
+        data = os.pread(descriptor, _FIRST_READ, offset)
+        described, size = _SIZES.unpack_from(data)
+        start = _SIZES.size + described
+        if with_attributes:
+            data = data if start <= len(data) else Span(file, offset, start).read()
+            fields = iter(
+                data[_SIZES.size : start].decode("utf-8", "surrogateescape").split(_FIELD)
+            )
+            attributes = Attributes(zip(fields, fields))  # noqa: B905 (slow)
+        is_read = start + size <= len(data)
+        content = data[start : start + size] if is_read else Span(file, offset + start, size)
+        yield FlowFile(content, attributes, character_set)
+
+
+def attributes_at(file: IO[bytes], offset: int) -> Mapping[str, str]:
+    return next(read_members(file, [offset], UTF_8)).attributes
 
 
 class Groups:
@@ -51,8 +63,7 @@ class Groups:
         self._spool.flush()
 
     def members(self, key: Hashable) -> Iterator[FlowFile]:
-        for offset in self.offsets[key]:
-            yield read_member(self._spool.file, offset, self._character_set)
+        return read_members(self._spool.file, self.offsets[key], self._character_set)
 
     def close(self) -> None:
         self._spool.file.close()

@@ -86,6 +86,7 @@ class _Group(Input):
     members: Callable[[], Iterable[FlowFile]] = tuple
     key: Hashable = None
     window: Window | None = None
+    contents: Callable[[], Iterable[FlowFile]] | None = None  # quicker, with no attributes
 
 
 class _Reducer:
@@ -153,7 +154,10 @@ class _Reducer:
         attributes = item.flowfile.attributes
         key = attributes.get(KEY) if key is None else key
         flowfile = FlowFile(b"", attributes, item.flowfile.character_set)
-        return self.bound.call(_Group(flowfile, part, members=members, key=key, window=part.window))
+        contents = functools.partial(members, with_attributes=False)
+        return self.bound.call(
+            _Group(flowfile, part, members=members, key=key, window=part.window, contents=contents)
+        )
 
     def _key_in_window(self, item: Input, member: FlowFile) -> Hashable:
         """Raises for a member that the function couldn't read, or that has no key."""
@@ -195,9 +199,14 @@ class _Reducer:
         if origin not in (inspect.Parameter.empty, Any, Iterator, Iterable, Generator, list):
             raise ScriptError("its first parameter gets the members, so make it Iterator[...]")
         self._read = content_reader((*typing.get_args(annotation), Any)[0])
+        takes_flowfiles = self._read in (content_reader(Any), content_reader(FlowFile))
 
         def source(group: Any) -> Any:
-            members = map(self._convert, group.members())
+            members: Iterator[Any] = (
+                map(self._read, group.contents())
+                if group.contents and not takes_flowfiles
+                else map(self._convert, group.members())
+            )
             return list(members) if origin is list else members
 
         return source

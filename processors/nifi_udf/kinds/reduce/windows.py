@@ -18,7 +18,7 @@ from nifi_udf.core.settings import Need, Property
 from nifi_udf.core.spool import Span
 from nifi_udf.core.udf import Input, Outcome
 from nifi_udf.core.units import seconds
-from nifi_udf.kinds.reduce.groups import read_member
+from nifi_udf.kinds.reduce.groups import read_members
 
 KEY = "reduce.key"
 LONGEST_DAYS = 366
@@ -68,9 +68,9 @@ class Part(dict[str, str]):
     offsets: Sequence[int]  # in the file that the input's content lies in
     is_sorted: bool  # whether they are one key's
 
-    def members(self, item: Input) -> Iterator[FlowFile]:
+    def members(self, item: Input, *, with_attributes: bool = True) -> Iterator[FlowFile]:
         file, character_set = cast(Span, item.flowfile.stored).file, item.flowfile.character_set
-        return (read_member(file, offset, character_set) for offset in self.offsets)
+        return read_members(file, self.offsets, character_set, with_attributes=with_attributes)
 
 
 @dataclass(slots=True)
