@@ -14,6 +14,20 @@ from nifi_udf.kinds.reduce.kind import REDUCE
 
 
 @use_case(
+    description="Total each customer's orders every minute",
+    keywords=["window", "aggregate", "group by", "tumbling"],
+    notes=(
+        "Set Window to '1 min', and raise the incoming connection's back pressure above a"
+        " minute's FlowFiles."
+    ),
+    configuration=(
+        "Set Script to:\n\nfrom collections.abc import Iterator\nfrom nifi_udf import "
+        "reduce_udf\n\n@reduce_udf(key=lambda order: order[\"customer\"])\ndef total(orders: "
+        "Iterator[dict], key):\n    return {\"customer\": key, \"total\": sum(order[\"amount\"] "
+        "for order in orders)}"
+    ),
+)
+@use_case(
     description="Sum up a group of FlowFiles",
     keywords=["aggregate", "sum", "join"],
     notes=(
@@ -32,11 +46,12 @@ class ReduceUDF(UdfProcessor):
     class ProcessorDetails:
         version = "0.2.0"
         description = (
-            "Calls a plain Python function over all members of a merged FlowFile: a FlowFile "
-            "Stream v3, a zip or a tar, as MergeContent makes them. Members are streamed. If "
-            "the function raises or the archive is damaged, the input goes to failure whole."
+            "Calls a plain Python function over a group of FlowFiles, or over each key's. "
+            "With Window set, the group is what entered the queue in one period of the clock,"
+            " and a bad member fails alone. Without, it is a merged FlowFile: a FlowFile "
+            "Stream v3, a zip or a tar, which fails whole."
         )
-        tags = ["python", "udf", "script", "function", "reduce", "aggregate", "merge"]
+        tags = ["python", "udf", "script", "function", "reduce", "aggregate", "window", "merge"]
         dependencies = [
             "docstring-parser>=0.16",
             "fsspec>=2024.6",
