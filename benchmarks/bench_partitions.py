@@ -1,4 +1,7 @@
-"""partition_by on a CSV that is larger than the memory it may use. BENCH_SCALE=0.1 is a trial."""
+"""partition_by on a CSV that is larger than the memory it may use.
+
+BENCH_SCALE=0.1 is a trial. Its ratio of times means nothing, as 20 MB are sorted in memory.
+"""
 
 import os
 import tempfile
