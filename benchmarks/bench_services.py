@@ -77,7 +77,7 @@ def fill(path: Path) -> None:
     with contextlib.closing(sqlite3.connect(path)) as database, database:
         database.execute("create table customers (id integer primary key, name text, tier text)")
         database.execute(
-            "create table sales (id integer primary key, shop text, cents integer, weight real)"
+            "create table sales (id integer primary key, shop text, cents integer, weight double)"
         )
         rows = ((n, *customer(n).values()) for n in range(CUSTOMERS))
         database.executemany("insert into customers values (?, ?, ?)", rows)

@@ -22,6 +22,8 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import org.apache.nifi.components.PropertyDescriptor;
+import org.apache.nifi.components.ValidationContext;
 import org.apache.nifi.logging.ComponentLog;
 import org.apache.nifi.processor.ProcessContext;
 
@@ -58,6 +60,19 @@ public final class Services {
         names.lines().forEach(name -> ids.put(name, context.getProperty(name).getValue()));
         grants.put(token, new Grant(context, log, ids, new ConcurrentHashMap<>(), leftToUndo));
         return server.getLocalPort();
+    }
+
+    /** The first property whose service lacks the interface that it asks for, or null. */
+    public String mismatched(ValidationContext context) {
+        for (PropertyDescriptor each : context.getProperties().keySet()) {
+            Class<?> wanted = each.getControllerServiceDefinition();
+            String id = wanted == null ? null : context.getProperty(each).getValue();
+            Object service = id == null ? null : context.getControllerServiceLookup().getControllerService(id);
+            if (service != null && !wanted.isInstance(service)) {
+                return each.getName();
+            }
+        }
+        return null;
     }
 
     public void close(String token) {

@@ -23,6 +23,9 @@ class Services(JavaObject):
         self._open[token] = server = _Server(token, Grant(services, ids, log, {}))
         return server.port
 
+    def mismatched(self, context: object) -> None:
+        """Here a property's own validation has refused such a service."""
+
     def close(self, token: str) -> None:
         self._open.pop(token).close()
 

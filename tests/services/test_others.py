@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from nifi_udf.cli import app
 from nifiapi_shim import ControllerService, Runner
+from nifiapi_shim.live import LiveRunner
 from tests.conftest import ROOT
 
 TIERS = ControllerService("SimpleKeyValueLookupService", {"1": "gold"})
@@ -167,3 +168,12 @@ def test_a_hand_written_processor_gets_jdbc(write, sqlite):
     runner.enqueue("3")
 
     assert texts(runner.run()["success"]) == ["silver", "none"]
+
+
+@pytest.mark.nifi
+@pytest.mark.slow
+def test_an_interface_that_no_service_has(nifi_server, script):
+    text = script('def f(n: int, it: Annotated[JavaService, "com.example.Missing"]): return "x"')
+
+    with LiveRunner(nifi_server, "MapUDF", {"Script": text, "it": "anything"}) as runner:
+        assert "this NiFi has no such service" in " ".join(runner.validate())

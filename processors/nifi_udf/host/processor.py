@@ -27,7 +27,7 @@ from nifi_udf.host.internals import Internals
 from nifi_udf.host.java import cause_of
 from nifi_udf.host.process import set_up_process
 from nifi_udf.host.running import Running
-from nifi_udf.host.services import serving
+from nifi_udf.host.services import mismatch, serving
 from nifi_udf.host.state_directory import use_state_directory
 from nifi_udf.host.state_view import StateView
 from nifi_udf.host.termination import TerminationCheck
@@ -86,7 +86,8 @@ class ScriptedProcessor:
         self._offer_relationships(settings[properties.TRANSPORT])
         node = self._internals.node()
         of_dialog = self._dialog.follow(verdict, context, node) if node else ""
-        problem = masked(verdict.problem or of_dialog, settings.secrets({}))
+        problem = verdict.problem or of_dialog or mismatch(settings, self._internals, context)
+        problem = masked(problem, settings.secrets({}))
         return [ValidationResult("UDF", problem, valid=False)] if problem else []
 
     def onScheduled(self, context: Any) -> None:

@@ -30,6 +30,13 @@ class FindsInterfaces(PropertyDescriptor):
         return super().to_java_descriptor(gateway, SimpleNamespace(lookup=lookup))  # type: ignore[misc]
 
 
+def mismatch(settings: Settings, internals: Internals, context: Any) -> str:
+    """NiFi takes any service from a bundle that knows the interface, even of another sort."""
+    if name := settings.services and internals.services().mismatched(context.java_context):
+        return f"{name!r} names another sort of controller service than it takes; choose again"
+    return ""
+
+
 @contextlib.contextmanager
 def serving(settings: Settings, internals: Internals, context: Any, log: Any) -> Iterator[Settings]:
     """Gives the settings with the address at which any process can use their services."""
