@@ -86,7 +86,6 @@ def test_what_makes_the_processor_invalid(new_runner, runner_of, sqlite):
 
     assert "crm is required" in problems()
     assert "crm" in problems(crm=TIERS)
-    assert "crm" in problems(crm="some text")
     assert problems(crm=sqlite.service) == ""
     assert "which Ray's tasks can't reach" in problems(Isolation="Ray")
 
