@@ -24,7 +24,9 @@ nav:
       - map.md
       - Reduce: reduce.md
       - tables.md
+      - dataframes.md
       - formats.md
+      - record-services.md
       - jobs.md
       - messages.md
       - steps.md

@@ -31,6 +31,7 @@ ON_THE_CLASS_PATH: Mapping[str, Any] = {
 IN_JARS = {
     "nifiudf.Internals": "nifiapi_shim.java.internals:Internals",
     "nifiudf.Mover": "nifiapi_shim.java.mover:Mover",
+    "nifiudf.Records": "nifiapi_shim.java.records:Records",
     "nifiudf.Services": "nifiapi_shim.services.server:Services",
     "nifiudf.Watchdog": "nifiapi_shim.java.internals:Watchdog",
     "nifiudf.Windows": "nifiapi_shim.java.windows:Windows",

@@ -2,6 +2,7 @@
 
 import functools
 import io
+from collections.abc import Iterator
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any, ClassVar
 
@@ -27,7 +28,8 @@ class Reader(settings.Reader):
                 while stream.tell() < len(content):
                     rows.append(fastavro.schemaless_reader(stream, avro_schema.of(record)))
             else:
-                rows += (file := fastavro.reader(stream))
+                file = fastavro.block_reader(stream)
+                rows += _whole_blocks(file, stream)
                 embedded = avro_schema.parse(file.metadata["avro.schema"])
                 if record and (record.name, record) != (embedded.name, embedded):
                     raise ValueError("Explicit schema does not match embedded schema")
@@ -57,6 +59,16 @@ class Writer(settings.Writer):
                 "org.apache.avro.file.DataFileWriter$AppendWriteException", str(error)
             ) from None
         return file.getvalue()
+
+
+def _whole_blocks(file: Any, stream: io.BytesIO) -> Iterator[Any]:
+    """NiFi takes a file that is cut short for one that ends a block earlier."""
+    try:
+        for block in file:
+            yield from block
+    except (EOFError, ValueError):
+        if stream.read(1):
+            raise
 
 
 def _fit(rows: list[Row], schema: Struct) -> list[Row]:

@@ -7,6 +7,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import IO, Any, BinaryIO, NamedTuple
 
 from nifi_udf.core.errors import Unavailable
@@ -115,6 +116,19 @@ class Scratch:
             self._spool.write(piece)
         self._spool.flush()
         return Span(self._spool.file, start, self._spool.size - start)
+
+
+@contextlib.contextmanager
+def named_spool() -> Iterator[tuple[Spool, str]]:
+    """A spool and, for now, its path. The file lasts while a content lies in it."""
+    try:
+        descriptor, path = tempfile.mkstemp(prefix="nifi-udf-")
+    except OSError as error:
+        raise _unwritable(error) from error
+    try:
+        yield Spool(_SelfClosingFile(io.FileIO(descriptor, "r+"))), path
+    finally:
+        Path(path).unlink(missing_ok=True)
 
 
 class _SelfClosingFile(io.BufferedRandom):

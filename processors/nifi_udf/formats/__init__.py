@@ -96,7 +96,7 @@ LANCE = Format("Lance", "lance", (), (".lance",))
 MIXED = Format("Mixed", "mixed", (), ())  # only read, from members of several formats
 FORMATS = {each.name: each for each in (CSV, JSON, JSON_LINES, PARQUET, ARROW, AVRO, EXCEL, LANCE)}
 _UNWRITTEN = {".xls", ".xlsb", ".xlsm", ".ods", ".lance", ".orc", ".zip", ".tar", ".tgz", ".7z"}
-_SUFFIXES = {".zip", ".tar", ".pkg"}.union(*(each.suffixes for each in FORMATS.values()))
+_SUFFIXES = {".zip", ".tar", ".pkg", ".xml"}.union(*(each.suffixes for each in FORMATS.values()))
 
 
 def named(filename: str) -> Format | None:

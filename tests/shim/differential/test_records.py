@@ -60,6 +60,8 @@ def crossed(contents):
 
 
 def written(flowfile):
+    if "record.count" not in flowfile.attributes:
+        return None
     if not flowfile.content.startswith(b"Obj\x01"):
         return flowfile.text
     return repr(list(fastavro.reader(io.BytesIO(flowfile.content))))
@@ -139,6 +141,8 @@ def test_avro_to_json_lines(probe, outcomes, agree):
     fastavro.writer(file := io.BytesIO(), schema, rows)
     writer = ControllerService("JsonRecordSetWriter", {"output-grouping": "output-oneline"})
     inputs = crossed({"rows": file.getvalue()}) | {"not Avro": (json.dumps(rows), CODE["same"])}
+    fastavro.writer(file := io.BytesIO(), schema, rows, sync_interval=1)
+    inputs["cut short"] = file.getvalue()[:-20], CODE["same"]
     agree(made(outcomes, run(probe, "AvroReader", writer, inputs)))
 
 

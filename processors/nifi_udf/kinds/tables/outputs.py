@@ -23,7 +23,7 @@ from nifi_udf.formats.hive import with_folder_columns
 from nifi_udf.formats.table import Table
 from nifi_udf.formats.totals import DROP, KEEP
 from nifi_udf.kinds.merged import SIZE_LIMIT, Members
-from nifi_udf.kinds.tables import properties
+from nifi_udf.kinds.tables import properties, record_services
 from nifi_udf.kinds.tables.functions import UDTF, TableFunction, joined_outputs
 from nifi_udf.kinds.tables.hints import Hints
 from nifi_udf.kinds.tables.parallel.scheduling import Scheduler, TableTasks
@@ -63,7 +63,8 @@ class Writer:
         if "avro.schema" in self.flowfile.attributes:  # NiFi's readers would go by the old one
             own["avro.schema"] = None
         name, options = output.filename or "", self.options._replace(attributes=own)
-        wanted = (name and formats.named(name)) or self.format
+        is_service = isinstance(self.format, record_services.RecordServices)
+        wanted = (formats.named(name) if name and not is_service else None) or self.format
         if wanted.module == self.given.module:
             options = options._replace(input=self.table)
         if COMPRESSED.sub("", name).lower().endswith(".tsv"):
@@ -74,9 +75,10 @@ class Writer:
                 own["record.count"] += batch.num_rows
                 yield batch
 
-        own |= {"mime.type": wanted.mime_types[0], "record.count": 0}
+        given = {k: v for k, v in (output.attributes or {}).items() if k != "record.count"}
+        own |= {"mime.type": wanted.mime_types[0], "record.count": 0, **given}
         content = compressed(wanted.write(joined.schema, counted(), options), name, own)
-        own |= {k: v for k, v in (output.attributes or {}).items() if k != "record.count"}
+        own |= given  # a writer may read them, but doesn't overrule them
         filename = name or wanted.renamed(self.flowfile.filename)
         return Output(content, own, filename=filename, relationship=output.relationship)
 
@@ -96,6 +98,9 @@ class Transform:
     files: Container[str]
     location: str
     scheduler: Scheduler
+
+    def __post_init__(self) -> None:
+        record_services.check(self.settings)
 
     def __call__(self, item: Input) -> OutputSet:
         every = OutputSet((), self._per_partition)
@@ -185,6 +190,8 @@ class Transform:
         if item.flowfile.size <= _SMALL_BYTES:
             item.flowfile.content  # noqa: B018  # read once, not by each who looks at its start
         given, files = formats.LANCE, [item.flowfile]
+        chosen = settings[properties.INPUT_FORMAT.name], settings[properties.OUTPUT_FORMAT.name]
+        read_as, write_as = record_services.or_services(self.settings, item.flowfile, *chosen)
         if (
             not options.dataset
             and not item.flowfile.size
@@ -193,10 +200,7 @@ class Transform:
             raise ContentError("Lance Dataset is empty for this FlowFile; set its attribute")
         if not options.dataset:
             given, files = formats.table_files(
-                item.flowfile,
-                settings[properties.INPUT_FORMAT.name],
-                members,
-                self.settings[SIZE_LIMIT],
+                item.flowfile, read_as, members, self.settings[SIZE_LIMIT]
             )
         read = functools.partial(given.read, options=options)
         stored = with_folder_columns(files, read)
@@ -209,7 +213,7 @@ class Transform:
             alone = [(f.filename, functools.partial(given.read, [f], again)) for f in files]
         cells = settings[properties.INDEX_CELLS.name]
         table = Table(stored, options.types, conventions, cells, alone)
-        wanted = settings[properties.OUTPUT_FORMAT.name] or _WRITTEN_AS.get(given, given)
+        wanted = write_as or _WRITTEN_AS.get(given, given)
         return table, Writer(wanted, options, item.flowfile, given, table)
 
 

@@ -97,6 +97,18 @@ OUTPUT_FORMAT = Property(
     default="Same as Input",
     choices=("Same as Input", *(name for name in FORMATS if name != LANCE.name)),
 )
+RECORD_READER = Property(
+    "Record Reader",
+    "One of NiFi's readers, such as XMLReader or GrokReader, in place of Input Format.",
+    str,
+    service="org.apache.nifi.serialization.RecordReaderFactory",
+)
+RECORD_WRITER = Property(
+    "Record Writer",
+    "One of NiFi's writers, in place of Output Format. It writes every table, and skipped rows.",
+    str,
+    service="org.apache.nifi.serialization.RecordSetWriterFactory",
+)
 
 
 def _may_be(declared: Property[Any], *formats: Format) -> Need:
@@ -194,6 +206,8 @@ CACHE_SIZE = Property(
 PROPERTIES: tuple[Property[Any], ...] = (
     INPUT_FORMAT,
     OUTPUT_FORMAT,
+    RECORD_READER,
+    RECORD_WRITER,
     INPUT_SCHEMA,
     OUTPUT_FLOWFILES,
     CSV_SEPARATOR,
