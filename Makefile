@@ -45,7 +45,7 @@ format: .venv/.dev ## Format the code, and fix what ruff can
 	$(BIN)/ruff check --fix-only --quiet
 	$(BIN)/ruff format --quiet
 
-generate: .venv/.base ## Rewrite processors/*.py and the example flows from their sources
+generate: .venv/.dev ## Rewrite processors/*.py, the example flows and the reference
 	$(BIN)/python -m tools.generate
 
 screenshots: .venv/.dev ## Take the pictures in docs/images again

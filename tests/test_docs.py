@@ -13,6 +13,7 @@ import pytest
 
 from nifi_udf.host.bundle import processor_folder
 from nifiapi_shim import Runner
+from tools import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -42,6 +43,10 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+def test_the_reference_is_current():
+    assert reference.PAGE.read_text() == reference.page(), "make generate"
+
+
 def test_the_headline_figures_are_the_benchmarks():
     figures = re.findall(r"\*\*(\d[^*]*)\*\*", (ROOT / "README.md").read_text())
     measured = (ROOT / "docs/benchmarks.md").read_text()
@@ -51,6 +56,6 @@ def test_the_headline_figures_are_the_benchmarks():
 
 @pytest.mark.parametrize("name", sorted(file.stem for file in processor_folder().glob("[A-Z]*.py")))
 def test_every_property_is_in_the_manual(name):
-    manual = "".join(page.read_text() for page in PAGES)
+    manual = "".join(page.read_text() for page in PAGES if page != reference.PAGE)
     declared = [each.name for each in Runner(name).processor.getPropertyDescriptors()]
     assert [each for each in declared if f"`{each}`" not in manual] == []

@@ -1,7 +1,6 @@
-"""Makes the README the manual's first page, and fills the reference."""
+"""Makes the README the manual's first page."""
 
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,6 @@ def on_files(files: Files, config: Any) -> Files:
     return files
 
 
-def on_page_markdown(markdown: str, page: Any, **others: Any) -> str:
-    if page.file.src_uri == "reference.md":
-        sys.path.insert(0, str(ROOT))
-        from tools import reference
-
-        return f"# Reference\n\n{reference.page()}"
+def on_page_markdown(markdown: str, **others: Any) -> str:
     # The site holds none of the project's other files. The tests check those links.
     return re.sub(r"\[([^]]+)\]\(\.\./[^)]*\)", r"\1", markdown)

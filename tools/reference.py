@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import docstring_parser
@@ -13,8 +14,12 @@ import docstring_parser
 from tools import attributes, interface, public_names
 
 
+PAGE = Path(__file__).parents[1] / "docs/reference.md"
+_TITLE = "# Reference\n\n<!-- Written by `make generate`, from the declarations and docstrings. -->"
+
+
 def page() -> str:
-    return "\n\n".join([*_processors(), *_attributes(), *_python(), *_commands()])
+    return "\n\n".join([_TITLE, *_processors(), *_attributes(), *_python(), *_commands()]) + "\n"
 
 
 def _processors() -> Iterator[str]:
