@@ -17,34 +17,42 @@ validation:
 nav:
   - Start:
       - Overview: index.md
-      - installing.md
       - examples.md
-      - moving.md
-  - Kinds of function:
+      - recipes.md
+      - installing.md
+  - FlowFiles:
       - map.md
-      - Reduce: reduce.md
+      - Windows and groups: reduce.md
+      - messages.md
+      - jobs.md
+      - steps.md
+  - Tables:
       - tables.md
       - dataframes.md
       - formats.md
       - record-services.md
-      - jobs.md
-      - messages.md
-      - steps.md
-  - Writing scripts:
+      - scaling.md
+  - Any function:
       - scripts.md
-      - resources.md
       - services.md
+      - resources.md
+      - store.md
+  - Testing:
       - testing.md
       - replay.md
-      - store.md
       - cli.md
-  - In production:
+  - Production:
       - running.md
       - workers.md
-      - scaling.md
       - packaging.md
-  - About:
-      - reference.md
       - benchmarks.md
+  - Moving here:
+      - moving.md
+      - instabase.md
+      - geneva.md
+      - raven.md
+      - metalus.md
+  - Looking up:
+      - reference.md
       - architecture.md
       - developing.md
