@@ -13,7 +13,6 @@ import docstring_parser
 
 from tools import attributes, interface, public_names
 
-
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
 _TITLE = "# Reference\n\n<!-- Written by `make generate`, from the declarations and docstrings. -->"
 
