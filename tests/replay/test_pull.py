@@ -58,6 +58,35 @@ def test_a_failure_is_pulled_replayed_and_mended(nifi_server, command, tmp_path)
 
 @pytest.mark.nifi
 @pytest.mark.slow
+def test_a_record_reader_comes_along_and_a_shared_queue_is_sorted_out(
+    nifi_server, command, tmp_path
+):
+    script = "from nifi_udf import udf\n@udf\ndef share(a: int, b: int) -> float: return a / b"
+    with nifi_server.api.root.add_group("pull") as group:
+        group.set_parameters({"separator": ";"}, {})
+        reader = group.add_service("CSVReader", {"Value Separator": "#{separator}"})
+        udf = group.add_processor("TableUDF", {"Script": script, "Record Reader": reader})
+        udf.configure(
+            {}, autoTerminatedRelationships=list(udf.relationships - {"success", "failure"})
+        )
+        queue = group.connect(udf, group.add_funnel(), "success", "failure")
+        for text in "a;b\n6;3\n", "a;b\n6;0\n":
+            source = group.add_processor("GenerateFlowFile", {"generate-ff-custom-text": text})
+            group.connect(source, udf)
+            source.run_once()
+        udf.start()
+        queue.wait_for_count(2)
+        url = f"{nifi_server.url}/nifi/#/process-groups/{group.id}/Processor/{udf.id}"
+        done = command("pull", url, "--out", tmp_path)
+    assert "Saved 1 of 2" in done.stdout, done.stderr
+    (failed,) = replay(tmp_path)["failure"]
+    assert failed.attributes["udf.error.type"] == "ZeroDivisionError"
+    services = json.loads((tmp_path / "pulled.json").read_text())["services"]
+    assert services["Record Reader"]["properties"] == {"Value Separator": ";"}
+
+
+@pytest.mark.nifi
+@pytest.mark.slow
 def test_https_takes_a_token_or_a_certificate_and_verifies_the_server(
     command, tmp_path, monkeypatch
 ):
