@@ -173,3 +173,23 @@ def test_a_window_takes_all_the_inputs(run, tmp_path):
         '{"customer":"ada","from":"2030-01-01T00:00:00Z","cents":2240}',
         '{"customer":"bob","from":"2030-01-01T00:00:00Z","cents":480}',
     ]
+
+
+def test_a_hand_written_processor_is_told_of_packages_too(run, write):
+    processor = """
+        import iniconfig, pluggy
+        from nifiapi.flowfiletransform import FlowFileTransform, FlowFileTransformResult
+
+        class Mine(FlowFileTransform):
+            class Java:
+                implements = ["org.apache.nifi.python.processor.FlowFileTransform"]
+            class ProcessorDetails:
+                version = "1"
+                dependencies = ["pluggy>=1"]
+                author = "not a literal".title()
+            def __init__(self, **kwargs): pass
+            def transform(self, context, flowfile): return FlowFileTransformResult("success")
+    """
+    done = run("--processor", write("Mine.py", processor), write("in/a.txt", "a"))
+    assert done.exit_code == 0, done.output
+    assert "from: iniconfig. Add that to ProcessorDetails.dependencies" in done.stderr

@@ -19,20 +19,21 @@ from nifi_udf.scripts.metadata import (
     frame_requirements,
     implied_requirements,
 )
-from nifi_udf.scripts.properties import CODE, script_source
+from nifi_udf.scripts.properties import script_source
 from nifi_udf.workers.properties import REQUIREMENTS
+from nifiapi_shim import discovery
 
 _ALWAYS_THERE = {"nifi_udf", "nifiapi", "py4j", *sys.stdlib_module_names}
 
 
 def missing_packages(processor_file: Path, values: Mapping[str, str]) -> list[str]:
     """Their names on PyPI, where this environment knows them, and else the modules' names."""
-    declared = [*bundle.details_of(processor_file).get("dependencies", ())]
+    declared = [*discovery.inspect(processor_file).listed[0].dependencies]
     if (listed := processor_file.with_name("requirements.txt")).is_file():
         declared += [line.partition(" #")[0] for line in listed.read_text().splitlines()]
     folders = [bundle.LIBRARY / "compat"]
     source: str | Path = processor_file
-    if any(each.name in values for each in CODE):
+    if processor_file in bundle.processor_files():
         source = script_source(settings := Settings(values))
         declared += implied_requirements(source).values()
         if not (settings[REQUIREMENTS] or declared_requirements(source)):
