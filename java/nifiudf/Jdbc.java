@@ -1,5 +1,6 @@
 package nifiudf;
 
+import java.math.BigDecimal;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -26,7 +27,7 @@ final class Jdbc {
     private static final int BLOCK_ROWS = 8_192;
     private static final int BLOCK_BYTES = 4 << 20;
     private static final Set<Integer> ZONED = Set.of(Types.TIMESTAMP_WITH_TIMEZONE, -101, -155); // Oracle, SQL Server
-    private static final Set<String> TEXT_IN_SQLITE = Set.of("date", "time", "datetime", "decimal", "uuid");
+    private static final Set<String> TEXT_IN_SQLITE = Set.of("date", "time", "datetime", "uuid");
     private static final Pattern QUOTED = Pattern.compile("(?s)'[^']*'|\"[^\"]*\"|--[^\n]*|/\\*.*?\\*/");
     private static final Pattern SECOND_STATEMENT = Pattern.compile(";\\s*[^;\\s]");
     private static final Pattern TRIGGER = Pattern.compile("(?i)\\s*create\\s+(temp\\w*\\s+)?trigger");
@@ -111,7 +112,12 @@ final class Jdbc {
             if (isSqlite && value instanceof Map<?, ?> tagged && TEXT_IN_SQLITE.containsAll(tagged.keySet())) {
                 value = tagged.values().iterator().next(); // Python's text, which SQLite's functions read
             }
-            statement.setObject(i + 1, Values.decode(value, number -> null));
+            value = Values.decode(value, number -> null);
+            if (isSqlite && value instanceof BigDecimal decimal) { // the driver binds text, which is above any number
+                boolean isLong = decimal.scale() <= 0 && decimal.precision() - decimal.scale() <= 18;
+                value = isLong ? (Object) decimal.longValue() : (Object) decimal.doubleValue();
+            }
+            statement.setObject(i + 1, value);
         }
     }
 

@@ -15,11 +15,13 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Deque;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -49,6 +51,7 @@ final class ServiceSession {
     private final Map<Object, Jdbc.Cursor> cursors = new HashMap<>();
     private final Map<Object, Object> nextBlocks = new HashMap<>(); // or the error in its place
     private final List<CacheWrite> cacheWrites = new ArrayList<>();
+    private final Set<Object> heldKeys = new HashSet<>();
     private final List<Mark> marks = new ArrayList<>();
     private Object toReadAhead;
     // What the present request has reached, for describe().
@@ -75,7 +78,9 @@ final class ServiceSession {
             case "lookup":
                 return lookup((LookupService<?>) service(it[1]), (Map<String, String>) it[2], decode(it[3]), decode(it[4]));
             case "cache":
-                return cache((DistributedMapCacheClient) service(it[1]), (String) it[2], (byte[]) decode(it[3]), (byte[]) decode(it[4]));
+                return cacheInTurn(it[1], (String) it[2], it[3], it[4], (Integer) it[5]);
+            case "hold":
+                return hold(List.of(grant.serviceIds().get(it[1]), it[2]), (Integer) it[3]);
             case "call":
                 ((List<?>) it[5]).forEach(grant.objects()::remove);
                 Object service = service(it[1]);
@@ -241,6 +246,7 @@ final class ServiceSession {
         }
         cacheWrites.clear();
         giveBack();
+        release(List.copyOf(heldKeys));
     }
 
     void rollback() {
@@ -248,6 +254,7 @@ final class ServiceSession {
         connections.values().forEach(each -> quietly(each::rollback));
         giveBack();
         undoCacheWrites(0);
+        release(List.copyOf(heldKeys));
     }
 
     private void closeCursors() {
@@ -274,6 +281,51 @@ final class ServiceSession {
         List<String> missing = required.stream().filter(name -> !coordinates.containsKey(name)).toList();
         Object found = missing.isEmpty() ? service.lookup(coordinates, attributes).orElse(null) : null;
         return Arrays.asList(missing, Values.encode(found, Object::toString));
+    }
+
+    /**
+     * A key that is written stays held until the transaction ends. Gives "held" if another session
+     * holds the key for all of `millis`. With null for that, it goes ahead at once.
+     */
+    private Object cacheInTurn(Object property, String method, Object key, Object value, Integer millis) throws Exception {
+        DistributedMapCacheClient cache = (DistributedMapCacheClient) service(property);
+        Object name = List.of(serviceId, key);
+        boolean wasHeld = heldKeys.contains(name);
+        if (!hold(name, millis == null ? 0 : millis) && millis != null) {
+            return "held";
+        }
+        int writes = cacheWrites.size();
+        try {
+            return cache(cache, method, (byte[]) decode(key), (byte[]) decode(value));
+        } finally {
+            if (!wasHeld && cacheWrites.size() == writes) {
+                release(List.of(name));
+            }
+        }
+    }
+
+    private boolean hold(Object key, int millis) throws InterruptedException {
+        Map<Object, ServiceSession> holders = grant.keyHolders();
+        long end = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(millis);
+        synchronized (holders) {
+            while (holders.computeIfAbsent(key, free -> this) != this) {
+                long left = end - System.nanoTime();
+                if (left <= 0) {
+                    return false;
+                }
+                TimeUnit.NANOSECONDS.timedWait(holders, left);
+            }
+        }
+        heldKeys.add(key);
+        return true;
+    }
+
+    private void release(List<Object> keys) {
+        Map<Object, ServiceSession> holders = grant.keyHolders();
+        synchronized (holders) {
+            keys.stream().filter(heldKeys::remove).forEach(holders::remove);
+            holders.notifyAll();
+        }
     }
 
     private Object cache(DistributedMapCacheClient cache, String method, byte[] key, byte[] value) throws Exception {

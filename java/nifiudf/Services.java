@@ -39,7 +39,8 @@ public final class Services {
 
     /** What one started processor may use. `objects` are those that its function holds. */
     record Grant(ProcessContext context, ComponentLog log, Map<String, String> serviceIds,
-            Map<Object, Object> objects, Map<String, Deque<ServiceSession.CacheWrite>> leftToUndo) {
+            Map<Object, Object> objects, Map<String, Deque<ServiceSession.CacheWrite>> leftToUndo,
+            Map<Object, ServiceSession> keyHolders) {
     }
 
     private final Map<String, Grant> grants = new ConcurrentHashMap<>();
@@ -58,7 +59,7 @@ public final class Services {
         }
         Map<String, String> ids = new HashMap<>();
         names.lines().forEach(name -> ids.put(name, context.getProperty(name).getValue()));
-        grants.put(token, new Grant(context, log, ids, new ConcurrentHashMap<>(), leftToUndo));
+        grants.put(token, new Grant(context, log, ids, new ConcurrentHashMap<>(), leftToUndo, new HashMap<>()));
         return server.getLocalPort();
     }
 

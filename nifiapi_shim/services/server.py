@@ -20,7 +20,7 @@ class Services(JavaObject):
         services = {n: context.getProperty(n).asControllerService() for n in names.splitlines()}
         given = context._configuration._given
         ids = {name: next(n for n in services if given[n] == given[name]) for name in services}
-        self._open[token] = server = _Server(token, Grant(services, ids, log, {}))
+        self._open[token] = server = _Server(token, Grant(services, ids, log))
         return server.port
 
     def mismatched(self, context: object) -> None:

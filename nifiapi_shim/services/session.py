@@ -3,7 +3,10 @@
 import contextlib
 import itertools
 import pkgutil
-from typing import Any, NamedTuple
+import threading
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
 
 from nifiapi_shim.java.containers import HashMap
 from nifiapi_shim.java.errors import JavaError
@@ -19,11 +22,14 @@ _numbers = map(str, itertools.count(1))
 _in_jar: dict[str, Any] = {}
 
 
-class Grant(NamedTuple):
+@dataclass
+class Grant:
     services: dict[str, Any]  # by property
     ids: dict[str, str]  # the same for properties that name one service
     log: Any
-    objects: dict[str, Any]
+    objects: dict[str, Any] = field(default_factory=dict)
+    held_keys: set[tuple[str, bytes]] = field(default_factory=set)
+    key_released: threading.Condition = field(default_factory=threading.Condition)
 
 
 class _AsIs(JavaObject):
@@ -43,6 +49,7 @@ class ServiceSession:
         self._connections: dict[str, Any] = {}
         self._cursors: dict[str, tuple[Any, Any, int]] = {}
         self._cache_writes: list[tuple[Any, bytes, bytes | None, bytes | None]] = []
+        self._held_keys: set[tuple[str, bytes]] = set()
         self._marks: list[tuple[dict[str, Any], int]] = []
         self._is_connecting = False
 
@@ -128,6 +135,7 @@ class ServiceSession:
         self._marks.clear()
         with contextlib.suppress(Exception):  # a test's own cache may be down
             self._undo_cache_writes(0)
+        self._release(set(self._held_keys))
 
     def lookup(self, name: str, attributes: dict[str, str], key: Any, named: Any) -> Any:
         service, coordinates = self._grant.services[name], self._decode(named)
@@ -138,7 +146,34 @@ class ServiceSession:
             return missing, None
         return [], encode(service.lookup(_map(coordinates), _map(attributes)).orElse(None))
 
-    def cache(self, name: str, method: str, key: Any, value: Any) -> Any:
+    def hold(self, name: str, key: Any, millis: int) -> bool:
+        named, held = (self._grant.ids[name], self._decode(key)), self._grant.held_keys
+        with self._grant.key_released:
+            if self._grant.key_released.wait_for(
+                lambda: named in self._held_keys or named not in held, millis / 1000
+            ):
+                held.add(named)
+                self._held_keys.add(named)
+        return named in self._held_keys
+
+    def _release(self, keys: set[tuple[str, bytes]]) -> None:
+        with self._grant.key_released:
+            self._grant.held_keys -= keys & self._held_keys
+            self._held_keys -= keys
+            self._grant.key_released.notify_all()
+
+    def cache(self, name: str, method: str, key: Any, value: Any, millis: int | None) -> Any:
+        named = self._grant.ids[name], self._decode(key)
+        was_held, writes = named in self._held_keys, len(self._cache_writes)
+        if not self.hold(name, key, millis or 0) and millis is not None:
+            return "held"
+        try:
+            return self._cache(name, method, key, value)
+        finally:
+            if not was_held and len(self._cache_writes) == writes:
+                self._release({named})
+
+    def _cache(self, name: str, method: str, key: Any, value: Any) -> Any:
         cache, key, value = self._grant.services[name], self._decode(key), self._decode(value)
         before = cache.get(key, _AS_IS, _AS_IS)
         if method == "get":
@@ -180,7 +215,10 @@ class ServiceSession:
 
     def _bind(self, statement: Any, values: list[Any]) -> None:
         for index, value in enumerate(values, 1):
-            if isinstance(value, dict) and not value.keys() & {"bytes", "float"}:
+            if isinstance(number := self._decode(value), Decimal):
+                is_long = int(number.as_tuple().exponent) >= 0 and abs(number) < 10**18
+                value = int(number) if is_long else float(number)
+            elif isinstance(value, dict) and not value.keys() & {"bytes", "float"}:
                 (value,) = value.values()  # SQLite keeps it as text
             elif isinstance(value, int) and not -(2**63) <= value < 2**63:
                 value = str(value)

@@ -255,3 +255,25 @@ def test_a_resource_prepares_the_database_and_lends_it_to_calls(start, database)
 
     assert list(errors(start(script, range(3)).run())) == ["0"]
     assert database.numbers() == [-1, 1, 2, 100]
+
+
+def test_what_would_be_wrong_in_silence(new_runner, runner_of, sqlite):
+    script = """
+        def f(case: str, crm: Database):
+            crm.execute("insert into log values (500) -- ; commit")
+            if case == "decimal":
+                sql = "select sum(n) > ? as over, sum(n) < ? as under, '; commit' as text from log"
+                return crm.query_one(sql, Decimal("100"), Decimal("499.99"))
+            if case == "short":
+                crm.execute_many("insert into customers values (?, ?)", [(7, "gold"), (8,)])
+            crm.execute(case)
+    """
+    ends = ["commit", "/* now */ END", "rollback;", "select 1; commit", "begin"]
+
+    result = runner_of(new_runner, script, ["decimal", "short", *ends], crm=sqlite.service).run()
+
+    assert result["success"][0].json() == {"over": 1, "under": 0, "text": "; commit"}
+    short, *others = [each.attributes["udf.error.message"] for each in result["failure"]]
+    assert short == "Row 2 has 1 values, and those before have 2"
+    assert ["can't begin or end the transaction" in each for each in others] == [True] * len(ends)
+    assert sqlite.numbers() == [500]

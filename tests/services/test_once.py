@@ -205,3 +205,65 @@ def test_a_named_processor_lists_services(write, tmp_path, script, sqlite):
     runner.run()
 
     assert sqlite.numbers() == [4]
+
+
+DEDUPE = {
+    "cache": "seen.put_if_absent(n % 10, '1')",
+    "store": "store.insert_if_absent(n % 10)",
+}
+
+
+@pytest.mark.parametrize("is_new", DEDUPE)
+def test_a_corrected_event_is_no_duplicate_of_an_overlapping_call_that_fails(
+    new_runner, runner_of, sqlite, is_new
+):
+    script = f"""
+        async def f(n: int, crm: Database, seen: Cache):
+            if {DEDUPE[is_new]}:
+                await asyncio.sleep(0.2)
+                assert n != 11
+                {SAVE}
+                return str(n)
+    """
+    services = {"crm": sqlite.service, "seen": ControllerService("MapCacheClientService")}
+
+    result = runner_of(new_runner, script, [3, 11, 1, 2, 12, 21], **services).run()
+
+    passed = sorted(int(each.text) for each in result["success"])
+    assert sorted(n % 10 for n in passed) == [1, 2, 3]
+    assert passed == sqlite.numbers()
+
+
+def test_a_reader_runs_again_beside_one_that_has_committed(runner_of, sqlite):
+    script = f"""
+        async def f(n: int, crm: Database):
+            store.increment("calls")
+            if store.insert_if_absent(n % 10):
+                await asyncio.sleep(0.2)
+                assert n != 11
+                {SAVE}
+                return str(n)
+    """
+    runner = runner_of(Runner, script, [11, 1, 2], crm=sqlite.service)
+
+    result = runner.run()
+
+    assert [each.text for each in result["success"]] == ["1", "2"]
+    assert sqlite.numbers() == [1, 2]
+
+
+def test_workers_that_want_each_others_cache_keys_both_end(runner_of, tmp_path):
+    script = """
+        def f(n: int, seen: Cache, folder):
+            first = seen.put_if_absent(n, "1")
+            Path(folder, f"has {n}").touch()
+            while n < 2 and not Path(folder, f"has {1 - n}").exists():
+                time.sleep(0.01)
+            return {"new": first + seen.put_if_absent(1 - n, "1")}
+    """
+    seen = ControllerService("MapCacheClientService")
+    given = {"seen": seen, "folder": tmp_path, "Workers": "2", "Timeout": "20 sec"}
+
+    result = runner_of(Runner, script, [0, 1], **given).run()
+
+    assert sorted(each.json()["new"] for each in result["success"]) == [0, 2]

@@ -127,20 +127,22 @@ class InProcess(Executor):
                     break
         return scope.all_completed(dict(sorted(batch.outcomes.items())))
 
-    def _attempt(self, batch: "_Batch", index: int, item: Input, scope: Scope) -> Outcome:
+    def _attempt(
+        self, batch: "_Batch", index: int, item: Input, scope: Scope, after: Overlap | None = None
+    ) -> Outcome:
         if item.problem:
             raise item.problem
         results = Results(self._udf, item.flowfile, batch.spool, self._max_outputs)
         try:
             with (
                 scope,
-                self._begin(scope, item.flowfile.attributes, batch.is_terminated) as session,
+                self._begin(scope, item.flowfile.attributes, batch.is_terminated, after) as session,
             ):
                 batch.started[index] = time.monotonic()
                 outcome = results.read(self._udf.call(item))
-        except Overlap:
+        except Overlap as overlap:
             batch.started[index] = 0.0
-            return self._attempt(batch, index, item, scope)  # which now waits until it is alone
+            return self._attempt(batch, index, item, scope, overlap)
         finally:
             batch.started[index] = 0.0
         return outcome._replace(is_final=True) if session.has_committed else outcome

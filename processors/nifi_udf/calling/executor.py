@@ -9,9 +9,9 @@ from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import Input, IsTerminated, Outcome, Profile, StoreUse, never
 
 _SAW_UNDONE_WRITES = (
-    "This call may have read what a failed call had written to the store. It isn't run again, as "
-    "that would repeat a committed write to a service. To avoid this, set Concurrent Calls and "
-    "Workers to 1"
+    "The call for the FlowFile {} may have read what a failed call had written to the store. It "
+    "isn't run again, as that would repeat a committed write to a service. To avoid this, set "
+    "Concurrent Calls and Workers to 1"
 )
 
 
@@ -28,6 +28,7 @@ class Executor:
 
         Calls that overlap see each other's writes. Those that saw a failed attempt's are undone
         and run again: once side by side, and if that conflicts too, one at a time.
+        A final one stands.
 
         After an outage there may be gaps anywhere, as a final outcome is never given up.
         """
@@ -42,17 +43,22 @@ class Executor:
 
         for may_overlap in (True, False):
             uses = {index: use for index in latest if (use := outcomes[index].store_use)}
-            readers, writers = _dirty_reads(uses, {i for i in uses if outcomes[i].failure})
-            if not readers or is_terminated():
+            # Inputs that share their undo records stand together.
+            standing = {use.delivery for index, use in uses.items() if outcomes[index].is_final}
+            final = {index for index, use in uses.items() if use.delivery in standing}
+            readers, writers = _dirty_reads(uses, {i for i in uses if outcomes[i].failure}, final)
+            for index in readers & final:
+                warning = _SAW_UNDONE_WRITES.format(inputs[index].flowfile.attributes.get("uuid"))
+                outcomes[index] = outcomes[index]._replace(warning=warning)
+            if not (readers := readers - final) or is_terminated():
                 break
-            if any(outcomes[index].is_final for index in readers):
-                outcomes |= {i: outcomes[i]._replace(warning=_SAW_UNDONE_WRITES) for i in readers}
-                break
+            # An undo would take a final call's writes with it, so the others replay those keys.
+            kept = {key for index in final for key in uses[index].written}
             outcomes = {index: each for index, each in outcomes.items() if index not in readers}
             # One that has failed once is likely to again, and must not be seen then.
             alone = {index for index in readers if uses[index].undone or not may_overlap}
             with keeping_final(outcomes):
-                self.undo([uses[index] for index in readers | writers])
+                self.undo([_without(kept, uses[index]) for index in readers | writers])
                 for index in sorted(alone):
                     again([index])
                 again(sorted(readers - alone))
@@ -79,8 +85,14 @@ class Executor:
         raise NotImplementedError
 
 
-def _dirty_reads(uses: Mapping[int, StoreUse], failed: set[int]) -> tuple[set[int], set[int]]:
-    """Find the calls to run again, and the calls whose undone writes they may have seen."""
+def _without(keys: set[str], use: StoreUse) -> StoreUse:
+    return use._replace(written={key: at for key, at in use.written.items() if key not in keys})
+
+
+def _dirty_reads(
+    uses: Mapping[int, StoreUse], failed: set[int], final: set[int]
+) -> tuple[set[int], set[int]]:
+    """Find the calls that may have seen undone writes, and the calls that made those writes."""
     dirty = [(i, key, *span) for i, use in uses.items() for key, span in use.undone.items()]
     users: defaultdict[str, set[int]] = defaultdict(set)
     for index, use in uses.items() if dirty else ():
@@ -97,8 +109,8 @@ def _dirty_reads(uses: Mapping[int, StoreUse], failed: set[int]) -> tuple[set[in
         }
         if found:
             writers.add(writer)
-            found |= {writer} - failed  # all of its writes go, not only that attempt's
+            found |= {writer} - failed - final  # all of its writes go, not only that attempt's
         found -= readers
         readers |= found
-        dirty += [(i, k, at, math.inf) for i in found for k, at in uses[i].written.items()]
+        dirty += [(i, k, at, math.inf) for i in found - final for k, at in uses[i].written.items()]
     return readers, writers

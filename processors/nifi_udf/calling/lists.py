@@ -23,7 +23,7 @@ from nifi_udf.core.output import Output
 from nifi_udf.core.policy import ErrorPolicy, Fail, Skip
 from nifi_udf.core.udf import Input, Outcome
 from nifi_udf.scripts.catalog import Function
-from nifi_udf.services.session import Session
+from nifi_udf.services.session import Overlap, Session
 from nifi_udf.storage.transaction import Savepoint
 
 
@@ -93,7 +93,7 @@ class ListCalls:
     inputs: Sequence[Input]
     read: Callable[[Input, Any], Outcome]
     running: Callable[[list[int]], contextlib.AbstractContextManager[None]]
-    begin: Callable[[], contextlib.AbstractContextManager[Session]]
+    begin: Callable[[Overlap | None], contextlib.AbstractContextManager[Session]]
 
     def outcomes(self, indexes: range) -> Iterator[tuple[int, Outcome | BaseException]]:
         """Each input's outcome or error. Inputs that can't share a call come out of order."""
@@ -121,6 +121,16 @@ class ListCalls:
         return given
 
     def _attempt(self, values: dict[int, Any], indexes: list[int]) -> list[Outcome | BaseException]:
+        after = None
+        while True:
+            try:
+                return self._call(values, indexes, after)
+            except Overlap as overlap:
+                after = overlap
+
+    def _call(
+        self, values: dict[int, Any], indexes: list[int], after: Overlap | None
+    ) -> list[Outcome | BaseException]:
         items = [self.inputs[index] for index in indexes]
         # A failed call may have changed its values, so each is used only once.
         parsed = [
@@ -128,7 +138,7 @@ class ListCalls:
             for index, item in zip(indexes, items, strict=True)
         ]
         first = InputList(items[0].flowfile, items[0].evaluated, values=parsed)
-        with Savepoint() as savepoint, self.begin() as session, self.running(indexes):
+        with Savepoint() as savepoint, self.begin(after) as session, self.running(indexes):
             try:
                 results = _counted(self.function.call(first), len(items))
                 outcomes = [self._read(*each) for each in zip(items, results, strict=True)]

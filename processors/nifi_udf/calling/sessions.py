@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from nifi_udf.calling.concurrency import waiting
 from nifi_udf.core.errors import Unavailable
 from nifi_udf.core.udf import IsTerminated, Outcome
-from nifi_udf.services.session import Session, Turn
+from nifi_udf.services.session import Overlap, Session, Turn
 from nifi_udf.storage.scope import Scope
 
 NO_SESSION = contextlib.nullcontext(Session())  # for a processor that has no services
@@ -19,13 +19,27 @@ class Sessions:
         self._turn = Turn()
 
     def begin(
-        self, scope: Scope, attributes: Mapping[str, str], is_terminated: IsTerminated
+        self,
+        scope: Scope,
+        attributes: Mapping[str, str],
+        is_terminated: IsTerminated,
+        after: Overlap | None = None,
     ) -> Session:
+        """Waits for what the attempt before gave way for."""
         session = Session(attributes, functools.partial(_check, scope, is_terminated), self._turn)
         session.begins_at_first_write = self._is_async
         if self._turn.is_for_whole_calls:
             with waiting():
                 session.has_turn = self._turn.lock.acquire()
+        if after and after.key:
+            try:
+                with waiting():
+                    while not session.hold(*after.key):
+                        if is_terminated():
+                            raise Unavailable("The call was terminated")
+            except BaseException:
+                session.end(commit=False)
+                raise
         return session
 
 

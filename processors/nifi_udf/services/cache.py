@@ -1,12 +1,13 @@
 """A function's way to a map cache."""
 
 from typing import Any
+from uuid import UUID
 
 from nifi_udf.services.service import Service
-from nifi_udf.services.session import current_session
+from nifi_udf.services.session import Session
 from nifi_udf.services.values import decode, encode
 
-Key = str | bytes | int
+Key = str | bytes | int | UUID
 
 
 class Cache(Service):
@@ -20,33 +21,35 @@ class Cache(Service):
 
     def get(self, key: Key) -> bytes | None:
         """The key's value, or None."""
-        found: bytes | None = decode(self._request("cache", self._name, "get", _bytes(key), None))
+        found: bytes | None = decode(self._use("get", key))
         return found
 
     def put(self, key: Key, value: str | bytes) -> None:
         """Set the key's value."""
-        self._write("put", key, _bytes(value))
+        self._use("put", key, _bytes(value))
 
     def put_if_absent(self, key: Key, value: str | bytes) -> bool:
         """Set the key's value unless it has one, and give whether it was set."""
-        return self._write("putIfAbsent", key, _bytes(value))
+        return bool(self._use("putIfAbsent", key, _bytes(value)))
 
     def remove(self, key: Key) -> bool:
         """Remove the key, and give whether it was there."""
-        return self._write("remove", key, None)
+        return bool(self._use("remove", key))
 
-    def _write(self, method: str, key: Key, value: Any) -> bool:
-        wrote: bool = self._request("cache", self._name, method, _bytes(key), value, writes=True)
-        if not wrote and (session := current_session()):
-            session.writes -= 1
-        return wrote
+    def _use(self, method: str, key: Key, value: Any = None) -> Any:
+        arguments = self._address, self._name, method, _bytes(key), value
+        if session := self._session(writes=method != "get"):
+            return session.use_key(*arguments)
+        with Session() as alone:
+            return alone.use_key(*arguments)
 
 
 def _bytes(given: Key) -> Any:
-    if type(given) is int:
+    if type(given) is int or isinstance(given, UUID):
         given = str(given)
     if not isinstance(given, str | bytes | bytearray):
-        raise TypeError(f"A cache holds text or bytes, not {type(given).__name__}; use json.dumps")
+        kind = type(given).__name__
+        raise TypeError(f"A cache holds text or bytes, not {kind}; use str() or json.dumps()")
     if not given:
         raise ValueError("A cache's key or value can't be empty, which NiFi takes for absent")
     return encode(given.encode() if isinstance(given, str) else given)

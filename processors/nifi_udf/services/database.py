@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from nifi_udf.core.errors import ServiceError
@@ -19,6 +19,13 @@ BLOCK_ROWS = 2_000  # of values, for `execute_many`
 
 _QUERY = re.compile(r"(?i)(\s|\(|--.*\n)*(select|with|values|table|show)\b")
 _WRITE = re.compile(r"(?i)\b(insert|update|delete|merge|into)\b")
+_QUOTED = re.compile(r"""(?s)'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(\$\w*\$).*?\1""")
+# A block of statements also has `begin` and `end`.
+_TRANSACTION = re.compile(
+    r"""(?ix) ^\s* (end \b | begin [\s;]* $)
+    | (^|;) \s* (commit | abort | rollback (?! \s+ (\w+\s+)? to \b) | set \s+ autocommit
+        | (begin|start|end|prepare) \s+ (tran|transaction|work|deferred|immediate|exclusive)) \b"""
+)
 
 
 class Database(Service):
@@ -53,11 +60,12 @@ class Database(Service):
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> int:
         """Run a statement once for each row of values, and give the number of rows changed."""
+        _check(sql)
         if not (session := self._session(writes=True)):
             with Session():
                 return self.execute_many(sql, rows)
-        count, rest = 0, iter(rows)
-        while block := list(map(_bound, itertools.islice(rest, BLOCK_ROWS))):
+        count, rest = 0, _equally_long(map(_bound, rows))
+        while block := list(itertools.islice(rest, BLOCK_ROWS)):
             session.joins(holds=True)
             request = "execute", self._name, session.attributes, sql, block
             count += session.request(self._address, self._name, *request, is_sql=True, writes=True)
@@ -132,9 +140,29 @@ def _bound(values: Sequence[Any]) -> list[Any]:
     return encoded
 
 
+def _equally_long(rows: Iterable[list[Any]]) -> Iterator[list[Any]]:
+    """A driver may fill a short row from the one before."""
+    width = None
+    for number, row in enumerate(rows, 1):
+        if width not in (None, len(row)):
+            raise ValueError(f"Row {number} has {len(row)} values, and those before have {width}")
+        width = len(row)
+        yield row
+
+
+@functools.lru_cache(64)
+def _check(sql: str) -> None:
+    if not isinstance(sql, str):
+        raise TypeError(f"The SQL must be text, not {type(sql).__name__}")
+    if _TRANSACTION.search(_QUOTED.sub(" ", sql)):
+        raise ServiceError(
+            "SQL can't begin or end the transaction. It commits when the function has succeeded; "
+            "to roll it back, raise an error"
+        )
+
+
 @functools.lru_cache(64)
 def _writes(sql: str) -> bool:
     """Whether a query may write, as `insert ... returning` does."""
-    if not isinstance(sql, str):
-        raise TypeError(f"The SQL must be text, not {type(sql).__name__}")
+    _check(sql)
     return not _QUERY.match(sql) or bool(_WRITE.search(sql))

@@ -24,11 +24,11 @@ class Service:
     def __deepcopy__(self, memo: object) -> Any:
         return self
 
-    def _request(self, *request: Any, writes: bool = False) -> Any:
-        if session := self._session(writes=writes):
-            return session.request(self._address, self._name, *request, writes=writes)
+    def _request(self, *request: Any) -> Any:
+        if session := current_session():
+            return session.request(self._address, self._name, *request)
         with Session() as alone:
-            return alone.request(self._address, self._name, *request, writes=writes)
+            return alone.request(self._address, self._name, *request)
 
     def _session(self, *, writes: bool) -> Session | None:
         session = current_session()

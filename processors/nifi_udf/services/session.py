@@ -7,6 +7,7 @@ step, is a savepoint.
 import contextlib
 import functools
 import logging
+import random
 import sys
 import threading
 from collections.abc import Callable, Mapping
@@ -18,11 +19,14 @@ from nifi_udf.services.link import Link
 from nifi_udf.storage.transaction import Savepoint, savepoints
 
 TURN_SECONDS = 1.0
+KEY_MILLISECONDS_ON_LOOP = 50  # which stands still meanwhile
 _COMMIT = "the transaction"
 
 
 class Overlap(Unavailable):
     """The call is in the way of another, and must be made again when it can be alone."""
+
+    key: tuple[str, str, Any] | None = None  # the arguments of `Session.hold`, if it is for a key
 
 
 class Turn:
@@ -76,6 +80,7 @@ class Session:
         self.has_committed = False  # a write
         self.has_ended = False
         self._has_begun = False
+        self._holds_keys = False
         self._check = check
         self._turn = turn
         self._link: Link | None = None
@@ -103,7 +108,7 @@ class Session:
                     raise self._fault
             finally:
                 try:
-                    if self._link and (self._has_begun or self.writes):
+                    if self._link and (self._has_begun or self.writes or self._holds_keys):
                         with contextlib.suppress(Unavailable):  # the closed link has done it
                             self._link.request(_COMMIT, "rollback")
                 finally:
@@ -129,6 +134,31 @@ class Session:
                     return False
                 self.has_turn = True
             return holds or self._has_begun or not self.begins_at_first_write
+
+    def use_key(self, address: str, cache: str, method: str, key: Any, value: Any) -> Any:
+        """Ask a cache, once no unfinished call of this processor has written the key.
+
+        The two calls may be waiting for each other, so this one soon gives way.
+        """
+        writes, millis = method != "get", None
+        if self._turn and method != "put":  # it is an input's, and sees what the key holds
+            on_loop = _is_on_loop()
+            millis = KEY_MILLISECONDS_ON_LOOP if on_loop else _chance.randint(1000, 2000)
+        with self._lock:
+            request = "cache", cache, method, key, value, millis
+            answer = self.request(address, cache, *request, writes=writes)
+            if answer == "held":
+                self._fault = overlap = Overlap(f"Another call has written this key of {cache}")
+                overlap.key = address, cache, key
+                raise overlap
+            self.writes -= answer is False
+            self._holds_keys |= answer is True
+            return answer
+
+    def hold(self, address: str, cache: str, key: Any) -> bool:
+        """Keep other calls from a cache's key. Gives False if it isn't free within a second."""
+        self._holds_keys = True
+        return bool(self.request(address, cache, "hold", cache, key, 1000))
 
     def guarded(self, use: Callable[[], Any]) -> Any:
         """Call `use`, and make an outage end the attempt even if the script catches it."""
@@ -173,6 +203,7 @@ class Session:
             self.guarded(functools.partial(self._link.request, _COMMIT, "commit"))
             self.has_committed |= bool(self.writes)
             self.writes, self._has_begun, self._marks = 0, False, self._marks[:1]
+            self._holds_keys = False
 
     def _set_marks(self, link: Link, subject: str) -> None:
         """Give each attempt around the running code its mark, at its first use of a service."""
@@ -210,6 +241,7 @@ class Session:
             return bool(earlier and earlier()) or concerns_writes
 
 
+_chance = random.Random()  # so that two calls don't give way at once, whatever a script has seeded
 _current: ContextVar[Session | None] = ContextVar("session", default=None)
 
 
