@@ -7,10 +7,12 @@ from nifiapi_shim.runner import Runner
 
 
 def feed(runner: Runner, flowfiles: Iterable[FlowFile]) -> Result:
-    """Run a processor on what earlier ones gave."""
+    """Run a processor on what earlier ones gave. With a `Window`, they are one window."""
     for flowfile in flowfiles:
         attributes = {name: text for name, text in flowfile.attributes.items() if name != "uuid"}
         runner.enqueue(flowfile.content, attributes)
+    if runner.properties.get("Window"):
+        runner.clock.advance(hours=2 * 24 * 366)  # past the longest window and grace
     return runner.run()
 
 

@@ -1,5 +1,7 @@
 """Controller services: the test's own objects, and the emulated ones."""
 
+import contextlib
+import json
 import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,6 +26,11 @@ OTHERS = {
     "SimpleKeyValueLookupService": (("LookupService", "StringLookupService"), "maps:KeyValues"),
     CACHE: (("DistributedMapCacheClient", "AtomicDistributedMapCacheClient"), "maps:Cache"),
 }
+_HINTS = {
+    "DBCPService": "; on the command line, give a URL such as jdbc:sqlite:crm.db",
+    "LookupService": '; on the command line, give SimpleKeyValueLookupService {"KEY": "VALUE"}',
+    "DistributedMapCacheClient": f"; on the command line, give {CACHE}",
+}
 
 
 @dataclass(frozen=True)
@@ -37,11 +44,19 @@ class _PoolOrText(ControllerService):
 def with_services(values: Mapping[str, str]) -> dict[str, object]:
     """Where only text can be given, an emulated service's name stands for that service.
 
-    So does a JDBC URL for a pool.
+    Its properties may follow, as a JSON object. A JDBC URL stands for a pool.
     """
-    named = {k: ControllerService(v) for k, v in values.items() if v in EMULATED or v in OTHERS}
+    named = {k: service for k, v in values.items() if (service := _named(v))}
     pools = {k: _PoolOrText(POOL, {URL: v}) for k, v in values.items() if v.startswith("jdbc:")}
     return {**values, **named, **pools}
+
+
+def _named(text: str) -> ControllerService | None:
+    name, brace, rest = text.partition("{")
+    if (name := name.strip()) in EMULATED or name in OTHERS:
+        with contextlib.suppress(ValueError):
+            return ControllerService(name, json.loads(brace + rest or "{}"))
+    return None
 
 
 def resolve(given: object) -> object:
@@ -57,7 +72,8 @@ def resolve(given: object) -> object:
 
 def reason_against(given: object, interface: str) -> str | None:
     if isinstance(given, str):
-        return f"Invalid Controller Service: {given} is not a valid Controller Service Identifier"
+        reason = f"Invalid Controller Service: {given} is not a valid Controller Service Identifier"
+        return reason + _HINTS.get(interface.rpartition(".")[2], "")
     if not isinstance(given, ControllerService):
         return None
     offered = OTHERS[given.type][0] if given.type in OTHERS else EMULATED.get(given.type, ())[:1]

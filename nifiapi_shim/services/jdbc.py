@@ -29,6 +29,9 @@ _CODES = {
     "constraint failed": "CONSTRAINT",
 }
 _QUOTED_OR_MARK = re.compile(r"""('[^']*'|"[^"]*")|\?\d*""")
+_RETURNING = re.compile(
+    r"""(?is)\b(?:into|update(?:\s+or\s+\w+)?|delete\s+from)\s+("[^"]*"|[\w.]+).*\breturning\b(.*)"""
+)
 
 
 @contextlib.contextmanager
@@ -118,6 +121,8 @@ class Connection(JavaObject):
             view, types = f"v{uuid.uuid4().hex}", []
             with contextlib.suppress(sqlite3.Error):  # it is no select
                 query = _QUOTED_OR_MARK.sub(lambda found: found[1] or "null", sql)
+                if write := _RETURNING.search(query):
+                    query = f"select {write[2].rstrip().rstrip(';')} from {write[1]}"
                 self._sqlite.execute(f"create temp view {view} as {query}")
                 types = [row[2] for row in self._sqlite.execute(f"pragma table_info({view})")]
             self._pool._declared[sql] = [each.partition("(")[0].upper() for each in types]

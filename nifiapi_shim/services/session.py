@@ -12,6 +12,7 @@ from nifiapi_shim.java.containers import HashMap
 from nifiapi_shim.java.errors import JavaError
 from nifiapi_shim.java.jvm import IN_JARS
 from nifiapi_shim.java.objects import JavaObject
+from nifiapi_shim.services import fakes
 from nifiapi_shim.services.jdbc import SQL_EXCEPTION
 from nifiapi_shim.services.values import decode, encode
 
@@ -71,7 +72,12 @@ class ServiceSession:
         return dict(causes=causes, enabled=True, connecting=self._is_connecting, connected=True)  # noqa: C408
 
     def query(self, name: str, attributes: dict[str, str], sql: str, values: list[Any]) -> Any:
-        statement = self._connect(name, attributes).prepareStatement(sql)
+        if isinstance(connection := self._connect(name, attributes), fakes.Connection):
+            rows = connection.query(sql, self._decode(values))
+            names = dict.fromkeys(each for row in rows for each in row)
+            block = [["mixed", [encode(row.get(each)) for row in rows]] for each in names]
+            return [[each, OTHER, 0, 0, ""] for each in names], (block, None)
+        statement = connection.prepareStatement(sql)
         self._bind(statement, values)
         results = statement.getResultSet() if statement.execute() else None
         about: Any = results and results.getMetaData()
@@ -99,6 +105,8 @@ class ServiceSession:
 
     def execute(self, name: str, attributes: dict[str, str], sql: str, rows: list[Any]) -> int:
         count, connection = 0, self._connect(name, attributes)
+        if isinstance(connection, fakes.Connection):
+            return connection.execute(sql, self._decode(rows))
         with contextlib.closing(connection.prepareStatement(sql)) as statement:
             for row in rows:
                 self._bind(statement, row)
@@ -138,7 +146,7 @@ class ServiceSession:
         self._release(set(self._held_keys))
 
     def lookup(self, name: str, attributes: dict[str, str], key: Any, named: Any) -> Any:
-        service, coordinates = self._grant.services[name], self._decode(named)
+        service, coordinates = fakes.as_lookup(self._grant.services[name]), self._decode(named)
         required = list(service.getRequiredKeys())
         if key is not None:
             coordinates[required[0] if len(required) == 1 else "key"] = self._decode(key)
@@ -174,7 +182,8 @@ class ServiceSession:
                 self._release({named})
 
     def _cache(self, name: str, method: str, key: Any, value: Any) -> Any:
-        cache, key, value = self._grant.services[name], self._decode(key), self._decode(value)
+        cache = fakes.as_cache(self._grant.services[name])
+        key, value = self._decode(key), self._decode(value)
         before = cache.get(key, _AS_IS, _AS_IS)
         if method == "get":
             return encode(before)
@@ -208,7 +217,8 @@ class ServiceSession:
     def _connect(self, name: str, attributes: dict[str, str]) -> Any:
         if (key := self._grant.ids[name]) not in self._connections:
             self._is_connecting = True
-            self._connections[key] = self._grant.services[name].getConnection(_map(attributes))
+            pool = fakes.as_pool(self._grant.services[name])
+            self._connections[key] = pool.getConnection(_map(attributes))
             self._connections[key].setAutoCommit(False)
             self._is_connecting = False
         return self._connections[key]

@@ -9,9 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nifiapi_shim import ControllerService, Runner
+from nifiapi_shim import ControllerService, FlowFile, Runner
+from nifiapi_shim.chaining import chain
 from nifiapi_shim.java.errors import JavaError
 from nifiapi_shim.java.windows import Trigger, Windows
+from nifiapi_shim.merging import merge
 from tests.support import error_of, texts
 
 SCRIPT = """
@@ -152,7 +154,7 @@ def test_a_bad_member_fails_alone_and_a_bad_call_fails_its_key():
     result = closed(runner)
     assert totals(result) == [("00:00", "ada", 1)]
     assert result["success"][0].attributes["window.failed.members"] == "3"
-    causes = "not a valid Order", "no attribute 'customer'", "not a valid", "by zero", "by zero"
+    causes = "not a valid Order", "'customer' is empty", "not a valid", "by zero", "by zero"
     assert [each.json()["n"] for each in result["failure"]] == ["?", 2, "?", 0, 3]
     for failed, cause in zip(result["failure"], causes, strict=True):
         assert cause in error_of(failed)[1]
@@ -286,3 +288,57 @@ def test_an_outage_in_mid_window_repeats_no_write_to_a_database(tmp_path, write)
     assert [len(closed(runner).queued) for _ in range(2)] == [2, 2]
     more["flag"].unlink()
     assert totals(runner.run()) == [("00:00", 1), ("00:00", 2)]
+
+
+KEYED = """
+from itertools import islice
+from nifi_udf import reduce_udf
+
+@reduce_udf(key=lambda member: member.json())
+def by_content(members, key):
+    return [key, len(list(members))]
+
+@reduce_udf(key="shop")
+def by_attribute(members, key: int):
+    return [key, len(list(members))]
+
+def twice(members):
+    return [len(list(members)), sum(each.size for each in members)]
+
+def sliced(members):
+    sizes = []
+    while some := list(islice(members, 2)):
+        sizes.append(len(some))
+    return sizes
+"""
+
+
+def reduced(function, values, window):
+    runner = Runner("ReduceUDF", {"Script": KEYED, "Function": function, "Window": window})
+    members = [FlowFile(json.dumps(each).encode(), {"shop": str(each)}) for each in values]
+    return chain(members, *([runner] if window else [merge, runner]))[0]
+
+
+@pytest.mark.parametrize("window", ["1 min", None])
+def test_one_result_for_each_key_attribute(window):
+    by_content = reduced("by_content", [1, "1", 2], window)["success"]
+    by_attribute = reduced("by_attribute", [1, "01", 2], window)["success"]
+
+    assert [each.json() for each in by_content + by_attribute] == [[1, 2], [2, 1]] * 2
+
+
+def test_a_key_that_is_empty_or_of_another_type_fails_alone():
+    (from_function,) = reduced("by_content", [1, ""], "1 min")["failure"]
+    empty, text = reduced("by_attribute", [1, "", "x"], "1 min")["failure"]
+
+    assert "the key function gave ''" in from_function.attributes["udf.error.message"]
+    assert "its attribute 'shop' is empty" in empty.attributes["udf.error.message"]
+    assert "'shop' is not a valid int" in text.attributes["udf.error.message"]
+
+
+@pytest.mark.parametrize("window", ["1 min", None])
+def test_a_second_pass_over_the_members_fails_and_slices_do_not(window):
+    failed = reduced("twice", [1, 2, 3], window)["failure"]
+
+    assert "have been read already" in failed[0].attributes["udf.error.message"]
+    assert reduced("sliced", [1, 2, 3], window)["success"][0].json() == [2, 1]

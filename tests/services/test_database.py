@@ -262,6 +262,9 @@ def test_what_would_be_wrong_in_silence(new_runner, runner_of, sqlite):
         def f(case: str, crm: Database):
             crm.execute("insert into log values (500) -- ; commit")
             if case == "decimal":
+                crm.execute("create table prices (amount decimal(9, 2))")
+                sql = "insert into prices values (?) returning amount"
+                assert crm.query_one(sql, Decimal("0.1")) == {"amount": Decimal("0.1")}
                 sql = "select sum(n) > ? as over, sum(n) < ? as under, '; commit' as text from log"
                 return crm.query_one(sql, Decimal("100"), Decimal("499.99"))
             if case == "short":

@@ -6,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from nifi_udf.cli import app
+from nifi_udf.scripts.metadata import implied_requirements
 from nifiapi_shim import ControllerService, Runner
 from nifiapi_shim.live import LiveRunner
 from tests.conftest import ROOT
@@ -176,3 +177,62 @@ def test_an_interface_that_no_service_has(nifi_server, script):
 
     with LiveRunner(nifi_server, "MapUDF", {"Script": text, "it": "anything"}) as runner:
         assert "this NiFi has no such service" in " ".join(runner.validate())
+
+
+def test_a_tests_own_object_may_have_the_methods_that_the_function_calls(runner_of):
+    class Crm(list):
+        def query_one(self, sql, key):
+            return {"tier": "gold"} if key == 1 else None
+
+        def execute(self, sql, *values):
+            self.append(values)
+
+    class Seen(set):
+        def put_if_absent(self, key, value):
+            return key not in self and not self.add(key)
+
+    class Rates:
+        def get(self, key):
+            return {"EUR": 2}.get(key)
+
+    script = """
+        def f(n: int, crm: Database, seen: Cache, rates: Lookup):
+            if seen.put_if_absent(uuid.UUID(int=n), "1"):
+                assert store.insert_if_absent(uuid.UUID(int=n))
+                crm.execute("insert into log values (?)", Decimal(n))
+                return [crm.query_one("select tier where id = ?", n), rates.get("EUR")]
+    """
+    crm = Crm()
+
+    result = runner_of(Runner, script, [1, 2, 1], crm=crm, seen=Seen(), rates=Rates()).run()
+
+    assert [each.json() for each in result["success"]] == [[{"tier": "gold"}, 2], [None, 2]]
+    assert crm == [(1,), (2,)]
+
+
+def test_the_command_line_takes_a_lookups_entries_and_hints_at_a_url(write, script, tmp_path):
+    text = script("def f(text: str, rates: Lookup, crm: Database): return rates.get(text)")
+    command = ["run", write("f.py", text), write("in.txt", "EUR"), "--out", tmp_path / "out"]
+    command = [*map(str, command), "-p", 'rates=SimpleKeyValueLookupService {"EUR": "2"}', "-p"]
+
+    wrong = CliRunner().invoke(app, [*command, "crm=sqlite:///crm.db"])
+    CliRunner().invoke(app, [*command, "crm=jdbc:sqlite::memory:"])
+
+    assert "jdbc:sqlite:crm.db" in wrong.output
+    assert (tmp_path / "out/success/in.txt").read_text() == "2"
+
+
+def test_a_script_that_calls_query_arrow_needs_pyarrow():
+    assert implied_requirements("def f(n, crm): crm.query_arrow('')") == {"pyarrow": "pyarrow"}
+    assert implied_requirements("def f(n, crm): crm.query('')") == {}
+
+
+def test_a_column_function_that_writes_among_workers_names_the_setting(runner_of, sqlite):
+    script = """
+        @udf(on_error=Skip(ServiceError))
+        def saved(id: int, crm: Database) -> int:
+            return crm.execute("insert into log values (?)", id)
+    """
+    runner = runner_of(Runner, script, ["id\n1\n2\n"], "TableUDF", crm=sqlite.service, Workers="2")
+
+    assert "set Workers to 1" in runner.run()["failure"][0].attributes["udf.error.message"]

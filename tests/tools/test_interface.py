@@ -15,7 +15,7 @@ BREAKS = [
     ("host/properties.py", '"Batch Size"', '"Batch"', "processor MapUDF: property Batch Size"),
     ("host/properties.py", '"Direct"', '"Fast"', "processor MapUDF: property Transport = Direct"),
     ("core/udf.py", '"filtered"', '"dropped"', "processor MapUDF: relationship filtered"),
-    ("kinds/reduce/windows.py", '"reduce.key"', '"reduce.by"', "attribute reduce.key"),
+    ("kinds/reduce/groups.py", '"reduce.key"', '"reduce.by"', "attribute reduce.key"),
     ("cli/__init__.py", "install, check, steps", "install, steps", "command check"),
     ("cli/run.py", '"--show"', '"--print"', "command run --show"),
 ]

@@ -17,8 +17,8 @@ from nifi_udf.host.retries import Retries
 from nifi_udf.host.routing import Router
 from nifi_udf.host.windows_handover import Entry
 from nifi_udf.host.windows_state import iso, moment
-from nifi_udf.kinds.reduce.groups import attributes_at
-from nifi_udf.kinds.reduce.windows import KEY, Group, Part, Sorted, Window
+from nifi_udf.kinds.reduce.groups import KEY, attributes_at
+from nifi_udf.kinds.reduce.windows import Group, Part, Sorted, Window
 from nifi_udf.storage.scope import VISITS
 
 AT_ONCE = 1000  # keys in a batch of calls, and rejected members in a report

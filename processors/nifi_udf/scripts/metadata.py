@@ -32,9 +32,10 @@ def frame_requirements(source: str | Path) -> list[str]:
 
 
 def implied_requirements(source: str | Path | None) -> dict[str, str]:
-    """What a dialect's script needs without saying so, by module. For None, what any may need."""
+    """What a script needs without saying so, by module. For None, what any dialect may need."""
     code = None if source is None else b"".join(_codes(source))
-    return {k: v for needed in dialects.hooks("requirements") for k, v in needed(code).items()}
+    found = {k: v for needed in dialects.hooks("requirements") for k, v in needed(code).items()}
+    return {"pyarrow": "pyarrow"} | found if code and b".query_arrow(" in code else found
 
 
 def declared_requirements(source: str | Path) -> list[str]:

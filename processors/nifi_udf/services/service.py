@@ -4,7 +4,7 @@ import types
 import typing
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 
-from nifi_udf.core.errors import ScriptError, ServiceError
+from nifi_udf.core.errors import ScriptError
 from nifi_udf.services.session import Session, current_session
 
 S = TypeVar("S", bound="Service")
@@ -33,10 +33,10 @@ class Service:
     def _session(self, *, writes: bool) -> Session | None:
         session = current_session()
         if writes and not (session or self._in_resource):
-            raise ServiceError(
+            raise ScriptError(
                 f"{self._name} can only be read here, as a write could not be undone with its "
-                "input. Start a thread with contextvars.copy_context().run, and run a table's "
-                "parts in one process"
+                "input. In a table function, set Workers to 1. Start a thread with "
+                "contextvars.copy_context().run"
             )
         return session
 

@@ -5,6 +5,7 @@ import os
 import struct
 import time
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from nifi_udf.core.errors import LimitError
 
@@ -88,9 +89,9 @@ def plus(entry: Entry | None, amount: int, expires: float | None = None) -> Entr
     return Entry.new(_JSON + b"%d" % (count + amount), entry.expires if entry else expires)
 
 
-def key_text(key: str | int) -> str:
-    if isinstance(key, bool) or not isinstance(key, str | int):
-        raise TypeError(f"A key must be text or a whole number, not {type(key).__name__}")
+def key_text(key: str | int | UUID) -> str:
+    if isinstance(key, bool) or not isinstance(key, str | int | UUID):
+        raise TypeError(f"A key must be text, a whole number or a UUID, not {type(key).__name__}")
     text = key if isinstance(key, str) else str(key)
     if len(text.encode()) > MAX_KEY:
         raise LimitError(f"A key can't be longer than {MAX_KEY:,} bytes; use a hash of it")

@@ -3,12 +3,13 @@
 import time
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 from nifi_udf.core.errors import UdfError
 from nifi_udf.storage.entries import Entry, decode, encode, key_text, plus
 from nifi_udf.storage.scope import current_scope
 
-Key = str | int
+Key = str | int | UUID
 Ttl = float | timedelta | None
 
 MAX_TTL = 1e10

@@ -12,9 +12,12 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import IO
 
+from nifi_udf.core.attributes import as_attributes
 from nifi_udf.core.flowfile import Attributes, FlowFile
 from nifi_udf.core.spool import Span, Spool, chunks
 from nifi_udf.core.text import UTF_8
+
+KEY = "reduce.key"
 
 _SIZES = struct.Struct(">qq")
 _FIELD = "\udcff"  # as surrogateescape spells that byte
@@ -44,6 +47,17 @@ def attributes_at(file: IO[bytes], offset: int) -> Mapping[str, str]:
     return next(read_members(file, [offset], UTF_8)).attributes
 
 
+class Keys(dict[Hashable, Hashable]):
+    """Gives each key's group, as the first key that is equal to it or has the same `reduce.key`."""
+
+    def __init__(self) -> None:
+        self._by_text: dict[str | None, Hashable] = {}
+
+    def __missing__(self, key: Hashable) -> Hashable:
+        self[key] = first = self._by_text.setdefault(as_attributes({KEY: key})[KEY], key)
+        return first
+
+
 class Groups:
     """A merged FlowFile's members. `offsets` has their places by key, in order of arrival."""
 
@@ -53,8 +67,9 @@ class Groups:
         self.offsets: defaultdict[Hashable, array[int]] = defaultdict(lambda: array("q"))
 
     def fill(self, members: Iterable[FlowFile], key_of: Callable[[FlowFile], Hashable]) -> None:
+        keys = Keys()
         for member in members:
-            self.offsets[key_of(member)].append(self._spool.size)
+            self.offsets[keys[key_of(member)]].append(self._spool.size)
             fields = "".join(f"{k}{_FIELD}{v}{_FIELD}" for k, v in member.attributes.items())
             described = fields.encode(errors="surrogateescape")
             self._spool.write(_SIZES.pack(len(described), member.size) + described)

@@ -4,12 +4,13 @@ import contextlib
 import functools
 import inspect
 import pickle
+import sys
 import typing
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar, overload
 
-from nifi_udf.calling.conversion import content_reader
+from nifi_udf.calling.conversion import content_reader, value_converter
 from nifi_udf.calling.parameters import Argument, annotation_of
 from nifi_udf.calling.results import as_output, converted, each_result
 from nifi_udf.core.attributes import as_attributes
@@ -22,8 +23,8 @@ from nifi_udf.core.text import CHARACTER_SET
 from nifi_udf.core.udf import Input, Outcome, Udf, declared_relationships
 from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
 from nifi_udf.kinds.merged import FAILED_MEMBERS, LIMITS, Members
-from nifi_udf.kinds.reduce.groups import Groups
-from nifi_udf.kinds.reduce.windows import GRACE, KEY, WINDOW, Part, Window, sort
+from nifi_udf.kinds.reduce.groups import KEY, Groups
+from nifi_udf.kinds.reduce.windows import GRACE, WINDOW, Part, Window, sort
 from nifi_udf.kinds.variables import FOLDERS, job_binder
 from nifi_udf.scripts.catalog import Function, Spec
 from nifi_udf.scripts.loading import Script
@@ -89,6 +90,31 @@ class _Group(Input):
     contents: Callable[[], Iterable[FlowFile]] | None = None  # quicker, with no attributes
 
 
+class _Once(Iterator[Any]):
+    """Members that refuse a second pass, which would find none and give a wrong total."""
+
+    def __init__(self, members: Iterator[Any]) -> None:
+        self._members = members
+        self._has_ended = self._is_sliced = False
+
+    def __iter__(self) -> "_Once":
+        # A reader that takes slices comes back after the end, to learn that there are no more.
+        self._is_sliced |= "islice" in sys._getframe(1).f_code.co_names
+        if self._has_ended and not self._is_sliced:
+            raise RuntimeError(
+                "The members have been read already, and an iterator gives them only once; "
+                "to go over them again, make the first parameter list[...]"
+            )
+        return self
+
+    def __next__(self) -> Any:
+        try:
+            return next(self._members)
+        except StopIteration:
+            self._has_ended = True
+            raise
+
+
 class _Reducer:
     """Calls the function once with all of an input's members, or once for each key."""
 
@@ -96,6 +122,7 @@ class _Reducer:
         self._settings = settings
         self._files = script.files
         self._read: Callable[[FlowFile], Any] = lambda member: member
+        self._as_key: Callable[[Any], Hashable] = lambda text: text  # for an attribute
         binder = job_binder(script, settings)
         binder.variables["KEY"] = _key
         binder.provide = self._provide
@@ -136,7 +163,7 @@ class _Reducer:
                 f"The member {member.filename!r} has no attribute {key!r} to group by; "
                 "only the Merge Format 'FlowFile Stream, v3' keeps attributes"
             )
-        return member.attributes[key]
+        return self._as_key(member.attributes[key])
 
     def _sort(self, item: Input, part: Part) -> bytes:
         function = self.bound.function
@@ -152,7 +179,7 @@ class _Reducer:
         members = functools.partial(part.members, item)
         key = self._key_in_window(item, next(members())) if callable(self.spec.key) else None
         attributes = item.flowfile.attributes
-        key = attributes.get(KEY) if key is None else key
+        key = self._as_key(attributes.get(KEY)) if key is None else key
         flowfile = FlowFile(b"", attributes, item.flowfile.character_set)
         contents = functools.partial(members, with_attributes=False)
         return self.bound.call(
@@ -164,15 +191,19 @@ class _Reducer:
         key, present = self.spec.key, self.bound.present
         value = self._read(member)
         if callable(key):
-            if (found := key(present(item, member) if present else value)) is None:
-                raise ContentError("The member has no key: the key function gave None")
+            if (found := key(present(item, member) if present else value)) in (None, ""):
+                raise ContentError(f"The member has no key: the key function gave {found!r}")
             return found
-        if key is not None and not member.attributes.get(key):
+        if key is None:
+            return None
+        if (text := member.attributes.get(key)) == "":
+            raise ContentError(f"The member has no key: its attribute {key!r} is empty")
+        if text is None:
             raise ContentError(
                 f"The member has no attribute {key!r} to group by; set it before this processor, "
                 f"or read the content with a function, as in key=lambda member: member[{key!r}]"
             )
-        return None if key is None else member.attributes[key]
+        return self._as_key(text)
 
     def _convert(self, member: FlowFile) -> Any:
         try:
@@ -182,8 +213,10 @@ class _Reducer:
 
     def _provide(self, function: Function, parameter: inspect.Parameter) -> Argument | None:
         """`key` and `window`, which win over a parameter's default."""
-        has_key = isinstance(function.spec, ReduceSpec) and function.spec.key is not None
-        if parameter.name == "key" and has_key:
+        key = function.spec.key if isinstance(function.spec, ReduceSpec) else None
+        if parameter.name == "key" and key is not None:
+            if isinstance(key, str) and (wanted := annotation_of(function, parameter)) is not str:
+                self._as_key = value_converter(key, wanted)
             return _key
         if parameter.name != "window":
             return None
@@ -207,7 +240,7 @@ class _Reducer:
                 if group.contents and not takes_flowfiles
                 else map(self._convert, group.members())
             )
-            return list(members) if origin is list else members
+            return list(members) if origin is list else _Once(members)
 
         return source
 

@@ -18,9 +18,8 @@ from nifi_udf.core.settings import Need, Property
 from nifi_udf.core.spool import Span
 from nifi_udf.core.udf import Input, Outcome
 from nifi_udf.core.units import seconds
-from nifi_udf.kinds.reduce.groups import read_members
+from nifi_udf.kinds.reduce.groups import KEY, Keys, read_members
 
-KEY = "reduce.key"
 LONGEST_DAYS = 366
 
 
@@ -95,11 +94,11 @@ def sort(
 ) -> Sorted:
     """Group members, given with their offsets. One for which `key_of` raises is set aside."""
     groups: dict[Hashable, Group] = {}
-    found = Sorted([], {}, [])
+    found, keys = Sorted([], {}, []), Keys()
     for offset, member in members:
         attributes = member.attributes
         try:
-            if (group := groups.get(key := key_of(member))) is None:
+            if (group := groups.get(key := keys[key_of(member)])) is None:
                 text = as_attributes({KEY: key})[KEY]
                 group = groups[key] = Group(text, dict(attributes), array("q"))
                 found.groups.append(group)
