@@ -286,6 +286,28 @@ public final class Internals {
         });
     }
 
+    /**
+     * Gives a result that rolls back and yields as an exception would, but with no bulletin. The
+     * proxy routes it to failure, and free() takes that back. Null if the session has let the input go.
+     */
+    public Object rollback(Object input, ProcessContext context) throws ReflectiveOperationException {
+        ProcessSession session = session(input);
+        return record(session, flowFile(input)) == null ? null : result((proxy, method, arguments) -> {
+            switch (method.getName()) {
+                case "getRelationship":
+                    return "failure";
+                case "getAttributes", "getContents":
+                    return null;
+                case "free":
+                    session.rollback(true);
+                    context.yield();
+                    return null;
+                default:
+                    return method.invoke(this, arguments);
+            }
+        });
+    }
+
     public void penalize(Object input) throws ReflectiveOperationException {
         session(input).penalize(flowFile(input));
     }

@@ -9,6 +9,7 @@ from nifiapi_shim.java.containers import HashMap
 from nifiapi_shim.java.contexts import ProcessContext
 from nifiapi_shim.java.input_flowfile import InputFlowFile
 from nifiapi_shim.java.objects import JavaObject
+from nifiapi_shim.java.session import Session
 from nifiapi_shim.java.validators import Validator
 from nifiapi_shim.settings import texts
 
@@ -73,9 +74,27 @@ class Internals(JavaObject):
     def penalize(self, flowfile: InputFlowFile) -> None:
         flowfile._session.penalize(flowfile._flowfile)
 
+    def rollback(self, flowfile: InputFlowFile, context: ProcessContext) -> "_Rollback | None":
+        session = flowfile._session
+        return _Rollback(session) if flowfile._flowfile.id in session._taken else None
+
     def afterCommit(self, flowfile: InputFlowFile, result: Any, then: object) -> Any:
         flowfile._session.after_commit(lambda: call_python(then, "run"))
         return result
+
+
+class _Rollback(JavaObject):
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def getRelationship(self) -> str:
+        return "failure"
+
+    def getAttributes(self) -> None:
+        return None
+
+    def free(self) -> None:
+        self._session.rollback()
 
 
 class Watchdog(JavaObject):

@@ -8,6 +8,7 @@ from nifiapi_shim import ControllerService, FlowFile
 from nifiapi_shim.live import LiveRunner, wait_for
 from nifiapi_shim.live.components import Service
 from nifiapi_shim.live.services import CacheServer
+from tests.host.canvas import queue_before
 
 pytestmark = pytest.mark.nifi
 
@@ -230,3 +231,47 @@ def test_javas_processors_share_the_cache_and_a_record_comes_as_a_dict(
     ) as runner:
         assert runner.run()["success"]
     assert in_java("FetchDistributedMapCache", "für Java", b"") == b"\xff\0!"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "properties"),
+    [
+        ("MapUDF", {}),
+        ("MapUDF", {"Transport": "Portable"}),
+        ("ReduceUDF", {"Window": "1 sec", "Window Grace": "0 sec"}),
+    ],
+)
+def test_an_outage_pauses_with_no_bulletin_but_its_own(
+    nifi_server, group, script, write, kind, properties
+):
+    text = """
+        def f(given, down: Path):
+            if down.exists():
+                with down.open("a") as tries:
+                    print(time.time(), file=tries)
+                raise Unavailable("the partner is down")
+            return given.text if isinstance(given, FlowFile) else " ".join(e.text for e in given)
+    """
+    down, contents = write("down", ""), ["1", "2", "3"]
+    processor = group.add_processor(
+        kind,
+        {"Script": script(text), "down": str(down), **properties},
+        auto_terminate=["original"],
+        penaltyDuration="1 sec",
+    )
+    waiting = queue_before(nifi_server, group, processor, contents, {})
+    done = group.connect(processor, group.add_funnel())
+    others = processor.relationships - {"success", "original"}
+    failed = group.connect(processor, group.add_funnel(), *others)
+    processor.start()
+
+    wait_for(lambda: len(down.read_text().split()) >= 4, "four tries")
+    tries = list(map(float, down.read_text().split()))
+    assert tries[-1] - tries[0] > 2  # NiFi paused between them
+    assert (waiting.queued, done.queued, failed.queued) == (3, 0, 0)
+    messages = [each.message for each in nifi_server.api.bulletins(processor)]
+    assert {each.endswith("Unavailable: the partner is down") for each in messages} == {True}
+    down.unlink()
+    wait_for(lambda: not waiting.queued, "the inputs")
+    assert sorted(" ".join(each.text for each in done.peek()).split()) == contents

@@ -62,7 +62,8 @@ def test_an_outage_that_the_function_catches_still_keeps_the_input(runner_of, tm
     result = runner_of(Runner, script, [0, 1], crm=missing).run()
 
     assert len(result.queued) == 2
-    assert "crm can't be used now" in result.bulletins[0].message
+    assert {"crm can't be used now" in each.message for each in result.bulletins} == {True}
+    assert not any("Traceback" in each.message for each in result.bulletins)
 
 
 def test_a_commit_that_is_refused_undoes_the_store_and_the_cache(runner_of, sqlite):
@@ -267,3 +268,14 @@ def test_workers_that_want_each_others_cache_keys_both_end(runner_of, tmp_path):
     result = runner_of(Runner, script, [0, 1], **given).run()
 
     assert sorted(each.json()["new"] for each in result["success"]) == [0, 2]
+
+
+def test_an_outage_in_a_window_raises_one_bulletin(runner_of):
+    script = "def f(members): raise Unavailable('down')"
+    runner = runner_of(Runner, script, [1, 2], "ReduceUDF", Window="1 min")
+    runner.clock.advance(minutes=2)
+
+    result = runner.run()
+
+    assert [each.text for each in result.queued] == ["1", "2"]
+    assert [each.message[-17:] for each in result.bulletins] == ["Unavailable: down"]

@@ -98,6 +98,10 @@ class Internals:
     def penalize(self, flowfile: Any) -> None:
         self._call("penalize", flowfile, loss=_SESSION)
 
+    def rollback(self, flowfile: Any, context: Any) -> Any:
+        """A result for `transform` that rolls back with no bulletin from NiFi, or None."""
+        return self._call("rollback", flowfile, context.java_context, loss=_SESSION)
+
     def after_commit(self, flowfile: Any, result: Any, then: Callable[[], None]) -> Any:
         """Make `transform`'s result call `then`, if and when NiFi has committed its session."""
         if _RUN_DURATION in self._lost:  # NiFi then reports a commit before it has made it

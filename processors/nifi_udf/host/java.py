@@ -19,3 +19,8 @@ def java_relationship(jvm: Any, name: str) -> Any:
 def speed_up_bytes() -> None:
     """Decode base64 with binascii, twenty times faster than py4j's Python loop."""
     protocol.OUTPUT_CONVERTER[protocol.BYTES_TYPE] = lambda text, _: binascii.a2b_base64(text)
+
+
+def stay_queued(error: Exception) -> str:
+    """The bulletin for an error that rolls a session back."""
+    return f"The inputs stay queued: {type(error).__name__}: {cause_of(error)}"

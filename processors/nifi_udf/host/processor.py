@@ -24,7 +24,7 @@ from nifi_udf.core.udf import FILTERED
 from nifi_udf.host import properties
 from nifi_udf.host.dialog import Dialog
 from nifi_udf.host.internals import Internals
-from nifi_udf.host.java import cause_of
+from nifi_udf.host.java import stay_queued
 from nifi_udf.host.process import set_up_process
 from nifi_udf.host.running import Running
 from nifi_udf.host.services import mismatch, serving
@@ -212,8 +212,10 @@ class UdfProcessor(ScriptedProcessor, FlowFileTransform):
         try:
             return self._triggered(context).transform(context, flowfile, is_terminated)
         except Exception as error:
-            message = f"The inputs stay queued: {type(error).__name__}: {cause_of(error)}"
-            self._log.error(message)
+            self._log.error(message := stay_queued(error))
+            is_outage = isinstance(error, Unavailable)  # which needs no traceback
+            if is_outage and (quiet := self._internals.rollback(flowfile, context)) is not None:
+                return quiet
             return _Rollback(without_secrets(f"{message}\n{traceback.format_exc()}"))
         finally:
             self._after_trigger(context, is_terminated)

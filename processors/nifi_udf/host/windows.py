@@ -8,12 +8,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
-from nifi_udf.core.errors import ScriptError
+from nifi_udf.core.errors import ScriptError, Unavailable
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import FAILURE, IsTerminated, Outcome
 from nifi_udf.host.direct import COUNTERS, private_file
 from nifi_udf.host.internals import Internals
+from nifi_udf.host.java import stay_queued
 from nifi_udf.host.properties import DIRECT, TRANSPORT
 from nifi_udf.host.windows_calls import Caller, Calls
 from nifi_udf.host.windows_handover import read_index, write_manifest
@@ -86,7 +87,10 @@ class Windows:
                 except BaseException:
                     calls.roll_back()
                     raise
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, Unavailable) and not is_terminated():
+                self._caller.logger.error(stay_queued(error))
+                return trigger.leave(True)
             with contextlib.suppress(Exception):  # as when it is terminated; the first error counts
                 trigger.close()
             raise
