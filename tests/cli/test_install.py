@@ -35,6 +35,7 @@ def test_the_wheel_runs_and_installs_by_itself(tmp_path):
         "nifi_udf",
         "nifiapi-stubs",
         "nifiapi_shim",
+        "pytest_nifi_udf",
     }
 
     def command(*arguments):

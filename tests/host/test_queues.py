@@ -158,7 +158,7 @@ def test_only_a_second_failure_in_the_same_function_is_penalized(transport, mock
 
 
 def test_attributes_count_towards_a_batchs_size(new_runner):
-    # A batch's inputs all lie in one file.
+    # A batch's inputs all lie in one file, unless their contents are very small.
     script = """
 import os
 from nifi_udf import Output
@@ -168,7 +168,7 @@ def f(flowfile):
 """
     runner = new_runner("MapUDF", {"Script": script})
     for _ in range(600):
-        runner.enqueue("x", {"big": "a" * 60_000})
+        runner.enqueue("x" * 5000, {"big": "a" * 60_000})
     sizes = [each.json()[0] for each in runner.run()["success"]]
     assert len(sizes) == 600
     assert 8 << 20 < max(sizes) < 17 << 20

@@ -13,7 +13,6 @@ from nifi_udf.formats.arrays.casting import UNFIT
 from nifi_udf.formats.arrays.columns import MAX_COLUMNS, check_limits
 from nifi_udf.formats.arrays.text import spell
 from nifi_udf.formats.record_services import INTEGER_BITS, Node, offsets_of
-from nifi_udf.formats.records import json_texts
 
 MAX_FIELDS = MAX_COLUMNS + 1  # enough to tell that a schema has too many
 
@@ -237,5 +236,7 @@ def _scalars(kind: str, values: pa.Array, target: pa.DataType) -> pa.Array:
     if values.type == target:
         return values
     if types.is_string(target):
+        from nifi_udf.formats.records import json_texts  # a Ray node need not have msgspec
+
         return json_texts(values) if types.is_binary(values.type) else spell(values)
     return (spell(values) if types.is_decimal(target) else values).cast(target)
