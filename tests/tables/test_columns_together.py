@@ -217,5 +217,5 @@ async def double(a: int) -> int:
 """
     files = [(name, content.replace(",", ";")) for name, content in FILES]
     with started(script) as run:
-        expected = [f"a,b,double\n{n},x,{2 * n}\n{n + 2},y,{2 * n + 4}\n" for n in range(1, 21)]
+        expected = [f"a;b;double\n{n};x;{2 * n}\n{n + 2};y;{2 * n + 4}\n" for n in range(1, 21)]
         assert contents(run(files)) == expected

@@ -57,6 +57,42 @@ class ColumnTypes:
         decision = self._decisions.get((name, None))
         return bool(decision and not decision.is_plain_integer and (name, None) not in self._doubts)
 
+    def has_decimal_comma(self, names: Sequence[str]) -> bool:
+        """Whether any of these has. Those that nobody has read cost a pass."""
+
+        def has_any() -> bool:
+            return any(d.has_decimal_comma for (n, _), d in self._decisions.items() if n in names)
+
+        if not has_any():
+            known = {name for name, _ in self._decisions}
+            self._decide([(name, None) for name in names if name not in known], self.stored.read)
+        return has_any()
+
+    def unfit_rows(self) -> dict[int, ContentError]:
+        self._decide(list(self.declared.items()), self.stored.read)
+        typed = [k for k in self.declared.items() if k in self._decisions and k not in self._doubts]
+        unfit: dict[int, ContentError] = {}
+        start = 0
+        for batch in self.stored.read([name for name, _ in typed]) if typed else ():
+            for name, kind in typed:
+                errors = self._errors(name, kind, batch[name].unique())
+                for row, text in enumerate(batch[name].to_pylist() if errors else (), start):
+                    if text in errors:
+                        unfit.setdefault(row, errors[text])
+            start += len(batch)
+        return unfit
+
+    def _errors(self, name: str, kind: pa.DataType, texts: pa.Array) -> dict[str, ContentError]:
+        try:
+            parse(name, self._decisions[name, kind].plain(texts), kind)
+        except ContentError as error:
+            if len(texts) == 1:
+                return {texts[0].as_py(): error}
+        else:
+            return {}
+        half = len(texts) // 2
+        return self._errors(name, kind, texts[:half]) | self._errors(name, kind, texts[half:])
+
     def plain_spellers(self, wanted: Sequence[Wanted]) -> list[Callable[[pa.Array], pa.Array]]:
         self._decide(wanted, self.stored.read)
         for key in wanted:
@@ -89,6 +125,9 @@ class ColumnTypes:
                 if name in names and each.stray and each.looks_typed and is_text(each.type)
             ),
         ]
+
+    def blank(self, names: Collection[str]) -> list[str]:
+        return [name for name, kind in self.found.items() if name in names and kind == pa.null()]
 
     def _type(self, name: str, declared: pa.DataType | None) -> pa.DataType:
         if (key := (name, declared)) in self._doubts:

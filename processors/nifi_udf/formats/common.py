@@ -38,6 +38,7 @@ class Options(NamedTuple):
     bad_row: Callable[[FlowFile, int, str, str], None] = _refuse_row
     attributes: dict[str, Any] | None = None  # for a writer to add to
     decimal: str = ""  # Decimal Separator
+    keeps_separators: bool = False  # whether CSV leaves with the input's, of cells and decimals
     is_declared: bool = True  # whether the result's types come from output_schema
     totals: str = "Keep"  # or Drop or Fail, for a row that sums up others
 

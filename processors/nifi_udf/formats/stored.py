@@ -1,5 +1,6 @@
 """A table as its format stores it: what every reader gives."""
 
+import bisect
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -28,6 +29,7 @@ class Stored(NamedTuple):
     beside_original: Collection[str] = ()  # the columns that are not part of it
     # Asks `read` to give a column of fractions as their text from now on. True if it will.
     as_text: Callable[[str], bool] = lambda name: False
+    json_of: Callable[[pa.Array, str], pa.Array] | None = None  # a column's, given ORIGINAL
     details: Any = None  # what else the format's writer needs to know of the input
     line_of: Callable[[int], int | None] = lambda row: None
     headings: Mapping[str, str] | None = None  # with a header: those that are written with padding
@@ -36,13 +38,31 @@ class Stored(NamedTuple):
     all_match: Callable[[Mapping[str, str]], bool] = lambda patterns: False
     members: Sequence[tuple[str, Callable[[], "Stored"]]] = ()  # if several files make it up
     row_name: str = "row"
+    left_out: Sequence[int] = ()  # the input's rows that `read` passes over, in order
 
     @classmethod
     def of(cls, rows: pa.Table) -> "Stored":
         return cls(rows.schema, lambda names: iter(rows.select(names).to_batches(BATCH_ROWS)))
 
+    def without(self, rows: Sequence[int]) -> "Stored":
+        def read(names: list[str]) -> Iterator[pa.RecordBatch]:
+            end = 0
+            for batch in self.read(names):
+                start, end = end, end + len(batch)
+                gone = rows[bisect.bisect_left(rows, start) : bisect.bisect_left(rows, end)]
+                is_gone = pc.is_in(pa.arange(start, end), pa.array(gone, pa.int64()))
+                yield batch.filter(pc.invert(is_gone))
+
+        return self._replace(read=read, left_out=rows)
+
+    def number(self, row: int) -> int:
+        """A row's number in the input, given its number among those that are read."""
+        gone = self.left_out
+        return row + bisect.bisect_right(range(len(gone)), row, key=lambda at: gone[at] - at)
+
     def place(self, row: int) -> str:
         """Where a person would look for a row. It costs a pass."""
+        row = self.number(row)
         for filename, read in self.members:
             names = (member := read()).schema.names[:1]
             count = sum(map(len, member.read(names))) if names else 0

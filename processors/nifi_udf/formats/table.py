@@ -148,11 +148,29 @@ class Table:
                 self.headed[heading] = field.name
                 yield field.with_name(heading)
 
-    def untouched(self, name: str, values: pa.Array) -> pa.Array | None:
-        """A column as it is stored, if it is only passed on, or a udtf passed it through."""
-        if name in self._passed_as_text:
-            return values
-        return self._untouched.find(self._own[name], values) if name in self._own else None
+    def untouched(self, result: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
+        """The columns that are only passed on, or that a udtf passed through, as stored."""
+        own = {self._own[name]: values for name, values in result.items() if name in self._own}
+        found = {
+            name: values
+            if name in self._passed_as_text
+            else self._untouched.find(self._own[name], own)
+            for name, values in result.items()
+            if name in self._own
+        }
+        return {name: texts for name, texts in found.items() if texts is not None}
+
+    def has_decimal_comma(self, names: Iterable[str]) -> bool:
+        return self._types.has_decimal_comma([self._own[name] for name in names])
+
+    def json_of(self, raw: pa.RecordBatch, name: str) -> pa.Array:
+        """A column's values as the JSON has them. The batch must have ORIGINAL."""
+        assert self.stored.json_of
+        return self.stored.json_of(raw[ORIGINAL], self._own[name])
+
+    def unfit_rows(self) -> dict[int, ContentError]:
+        """The rows with text that isn't of its column's declared type. It costs two passes."""
+        return self._types.unfit_rows() if self._own else {}
 
     def place(self, row: int) -> str:
         return self.stored.place(row)
@@ -164,6 +182,10 @@ class Table:
         """Why columns that look like numbers or dates aren't."""
         taken = self._own if self.taken is None else self.taken
         return self._types.notes({self._own[name] for name in taken})
+
+    def blank(self) -> list[str]:
+        """The columns that were read and have no value, and so no type."""
+        return self._types.blank(self._own.values())
 
     def _resolve(self, wanted: Iterable[str]) -> list[str]:
         try:

@@ -26,6 +26,7 @@ _MAY_BE_VALUE = re.compile(
 )
 _PADDED = re.compile(r"\s*[-+]?0\d")
 _SETTLED_BY = {NUMBER: "Decimal Separator", DATE: "Date Format, such as %d/%m/%Y"}
+_ASIDE = "With the type, on_error=[Skip(ContentError)] sends such rows to skipped"
 _NULLS = spellings.MISSING | {""}
 _DOTTED = re.compile(r"\d\d?\. ?\d\d?\.")
 
@@ -112,7 +113,7 @@ class Decision:
         declare = "or give its type, or string, in Input Schema"
         settle = _SETTLED_BY.get(family)
         if self._declared is None and self._strays:
-            return Doubt(self.stray, f"among {family}s; correct it, {declare}")
+            return Doubt(self.stray, f"among {family}s; correct it, {declare}. {_ASIDE}")
         if self._conflict and not (self._declared and self._reading.variant == self._likely):
             return Doubt(self._conflict, f"unlike the {family}s above it; set {settle}, {declare}")
         if len(self._units) > 1:
@@ -189,6 +190,12 @@ class Decision:
     def is_plain_integer(self) -> bool:
         """Whether each value is written just as Arrow would write it."""
         return not self._is_respelled and self.type == pa.int64()
+
+    @property
+    def has_decimal_comma(self) -> bool:
+        is_text = self._declared is None and self._is_plain_text
+        has_comma = self._reading.variant == "," and "fraction" in self._traits
+        return has_comma and not (is_text or self._disagreement())
 
     @property
     def looks_typed(self) -> bool:

@@ -24,7 +24,8 @@ def replaced_at(column: pa.Array, path: Path, change: Callable[[pa.Array], pa.Ar
     if pa.types.is_struct(column.type):
         children = column.flatten()
         children[path[0]] = inner
-        return pa.StructArray.from_arrays(children, column.type.names, mask=nulls)
+        fields = [f.with_type(each.type) for f, each in zip(column.type, children, strict=True)]
+        return pa.StructArray.from_arrays(children, fields=fields, mask=nulls)
     lengths = pc.list_value_length(_as_list(column)).fill_null(0).to_pylist()
     items = lists(lengths, inner, nulls, pa.list_(inner.type))
     if pa.types.is_map(column.type):

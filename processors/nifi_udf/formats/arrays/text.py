@@ -16,7 +16,7 @@ from nifi_udf.formats.arrays.casting import UNFIT, cast, is_text, quick_cast
 _MICROSECOND = timedelta(microseconds=1)
 _DATE_FIXES = (  # by what Arrow's error shows of the value
     (
-        r"'\d{4}-\d\d-\d\dT([^']+)' as a scalar of type date",
+        r"'\d{4}-\d\d-\d\d[T ]([^']+)' as a scalar of type date",
         "annotate it as datetime, or give it a timestamp in Input Schema",
     ),
     (r"'\d{5}(\.\d+)?'", "if that is a spreadsheet's count of days, format it as a date there"),
@@ -37,6 +37,10 @@ def parse(name: str, values: pa.Array, target: pa.DataType) -> pa.Array:
         fix = "correct the value, or set another type in Input Schema"
         if types.is_temporal(target):
             fix = next(fix for sign, fix in _DATE_FIXES if re.search(sign, reason))
+        if types.is_time(target):
+            value = re.search(r"'1970-01-01T'?([^']*)'", reason)
+            reason = f"{value[1]!r} is no time of day" if value else reason
+            fix = "write it as 09:30, or take it as text and parse it"
         if types.is_date(target) and (moment := re.search(_DATE_FIXES[0][0], reason)):
             reason = f"a value has the time of day {moment[1]}"
         raise ContentError(

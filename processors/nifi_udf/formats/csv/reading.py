@@ -31,7 +31,8 @@ def read(files: list[FlowFile], options: Options) -> Stored:
     )
     cells = header.cells if heads and (header := heads[0][1].header) else []
     padded = {c.strip(): c for c in cells if c and c != c.strip() and c.strip() not in cells}
-    return stored._replace(headings=padded) if padded else stored
+    separator = heads[0][1].dialect.separator if heads else ","
+    return stored._replace(headings=padded or stored.headings, details=separator)
 
 
 def _trimmed(file: FlowFile) -> FlowFile:

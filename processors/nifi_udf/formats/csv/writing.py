@@ -11,6 +11,7 @@ from pyarrow import csv
 
 from nifi_udf.core.errors import ResultError
 from nifi_udf.formats.arrays.casting import UNFIT, is_binary, is_text, plain_type
+from nifi_udf.formats.arrays.columns import DIGITS
 from nifi_udf.formats.arrays.shortcuts import FEW
 from nifi_udf.formats.arrays.text import spell
 from nifi_udf.formats.batches import mapped
@@ -18,6 +19,7 @@ from nifi_udf.formats.common import Options
 from nifi_udf.formats.records import json_texts
 
 ESCAPED_CELLS = "udf.escaped.count"
+MAY_BE_DECIMAL_COMMA = r"\d,\d+([^\d.,]|$)"
 
 _SPECIAL = '"\r\n'
 _MAY_BE_FORMULA = r"^\s*[-+=@]"
@@ -51,7 +53,11 @@ class _Writer:
         self._own_names = [
             headed.get(name, name) for name in self._names
         ]  # as the input knows them
-        self._separator = options.separator or ","
+        self._keeps, self._decimal = options.keeps_separators, options.decimal
+        self._given_separator = (self._input and self._input.stored.details) or ","
+        self._separator = options.separator or (self._given_separator if self._keeps else ",")
+        self._has_fractions = list(map(_has_fractions, schema))
+        self._has_comma: bool | None = None
         self._input_formulas: dict[str, set[str]] = {}
 
     def header(self) -> bytes:
@@ -64,9 +70,13 @@ class _Writer:
     def cells(self, batch: pa.RecordBatch) -> list[pa.Array]:
         """Each column as the input spelled it, or else with no formula in it."""
         columns: list[pa.Array] = batch.columns
-        for place, (name, column) in enumerate(zip(self._own_names, columns, strict=True)):
-            if self._input and (texts := self._input.untouched(name, column)) is not None:
-                columns[place] = texts
+        named = list(zip(self._own_names, columns, strict=True))
+        untouched = self._input.untouched(dict(named)) if self._input else {}
+        for place, (name, column) in enumerate(named):
+            if name in untouched:
+                columns[place] = untouched[name]
+            elif self._has_fractions[place] and self._takes_comma(untouched):
+                columns[place] = pc.replace_substring(cell_texts(name, column), ".", ",")
             elif self._escapes and self._has_text[place]:
                 columns[place] = self._without_formulas(name, cell_texts(name, column))
         return columns
@@ -93,6 +103,16 @@ class _Writer:
         whole = pa.ListArray.from_arrays([0, len(lines)], lines)
         return bytes(pc.binary_join(whole, "\n")[0].as_buffer()) + b"\n"
 
+    def _takes_comma(self, untouched: dict[str, pa.Array]) -> bool:
+        """Computed numbers get a decimal comma if those that are passed on have one."""
+        if self._has_comma is None and self._input and self._decimal != ".":
+            names = self._input.names if self._keeps else list(untouched)
+            if self._given_separator == "," and not self._decimal:  # where it seldom pays to look
+                names = [name for name, texts in untouched.items() if _may_have_comma(texts)]
+            is_stated = self._keeps and self._decimal == ","
+            self._has_comma = is_stated or bool(names and self._input.has_decimal_comma(names))
+        return bool(self._has_comma)
+
     def _without_formulas(self, name: str, texts: pa.Array) -> pa.Array:
         if not (formulas := _formulas_in(texts)):
             return texts
@@ -109,6 +129,17 @@ class _Writer:
 @functools.lru_cache(256)
 def _is_written_as_text(kind: pa.DataType) -> bool:
     return is_text(plain_type(kind)) or is_binary(plain_type(kind))
+
+
+def _has_fractions(field: pa.Field) -> bool:
+    kind = field.type
+    return bool(pa.types.is_floating(kind) or pa.types.is_decimal(kind) or field.metadata == DIGITS)
+
+
+def _may_have_comma(texts: pa.Array) -> bool:
+    if not (pa.types.is_string(texts.type) and b"," in bytes(texts.buffers()[2] or b"")):
+        return False
+    return bool(pc.match_substring_regex(texts, MAY_BE_DECIMAL_COMMA).true_count)
 
 
 def cell_texts(name: str, column: pa.Array) -> pa.Array:

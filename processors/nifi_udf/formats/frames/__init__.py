@@ -38,10 +38,10 @@ def batches_of(table: Any, doubts: Doubts | None = None) -> Iterator[pa.RecordBa
     return _at_least_one(iter(reader), reader.schema)
 
 
-def labelled(table: Any) -> Any:
+def labelled(table: Any, given: pa.Table | None) -> Any:
     """For a result with no declared columns, so that `batches_of` drops no labels of its rows."""
     is_pandas = hasattr(table, "index") and _library_of(table) == "pandas" and is_table(table)
-    return library("pandas").labelled(table) if is_pandas else table
+    return library("pandas").labelled(table, given) if is_pandas else table
 
 
 @functools.cache
@@ -56,6 +56,7 @@ def _library_of(value: object) -> str | None:
 
 
 def _at_least_one(batches: Iterator[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    first = next(batches, None)
-    yield pa.RecordBatch.from_pylist([], schema) if first is None else first
+    if (first := next(batches, None)) is None:
+        first = pa.RecordBatch.from_arrays([pa.nulls(0, f.type) for f in schema], schema=schema)
+    yield first
     yield from batches

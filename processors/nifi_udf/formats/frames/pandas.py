@@ -1,14 +1,18 @@
 """pandas frames, in types that give each column back as it came."""
 
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import types
 
 from nifi_udf.core.errors import ContentError, ResultError
 from nifi_udf.formats.arrays.casting import is_text
 from nifi_udf.formats.arrays.codes import Joined, Sum, as_codes
+from nifi_udf.formats.arrays.objects import may_lack_keys, objects, own_keys
 from nifi_udf.formats.arrays.unsettled import Unsettled, from_values
 from nifi_udf.formats.frames.doubts import Doubts
 
@@ -24,13 +28,32 @@ _MOMENTS = {pa.date32(): _DAY, pa.date64(): _DAY, _DAY: pa.timestamp("ms")}
 _AS_TEXT = pd.PeriodDtype, pd.IntervalDtype  # which `to_period` and `cut` give
 
 
+class _Objects(pd.arrays.ArrowExtensionArray):  # type: ignore[misc]
+    """A nested column from JSON, which gives Python each object with only its own keys."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return own_keys(super().__getitem__(key), self.dtype.pyarrow_dtype)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (pd.NA if each is None else each for each in objects(self.__arrow_array__()))
+
+    def to_numpy(self, *args: Any, **options: Any) -> Any:
+        if not may_lack_keys(self.dtype.pyarrow_dtype):  # as for a result of `isin`
+            return super().to_numpy(*args, **options)
+        return np.fromiter(self, object, len(self))
+
+
 def from_arrow(table: pa.Table) -> Any:
     """A column's type doesn't depend on whether it has a null."""
     for place, kind in enumerate(table.schema.types):
         if kind in _MOMENTS:
             values = table[place].cast(_MOMENTS[kind])
             table = table.set_column(place, table.field(place).name, values)
-    return _with_codes(table.to_pandas(types_mapper=_dtype, ignore_metadata=True), table)
+    frame = table.to_pandas(types_mapper=_dtype, ignore_metadata=True)
+    for name, values in zip(table.schema.names, table.columns, strict=True):
+        if may_lack_keys(values.type):
+            frame[name] = _Objects(values)
+    return _with_codes(frame, table)
 
 
 def with_numpy_types(table: pa.Table) -> Any:
@@ -39,13 +62,17 @@ def with_numpy_types(table: pa.Table) -> Any:
     for name, values in zip(table.schema.names, table.columns, strict=True):
         if values.null_count and types.is_integer(values.type):
             frame[name] = _NULLABLE[values.type].__from_arrow__(values)
+        elif may_lack_keys(values.type):
+            frame[name] = pd.Series(objects(values), frame.index, object)
     return _with_codes(frame, table)
 
 
-def labelled(frame: Any) -> Any:
+def labelled(frame: Any, given: pa.Table | None) -> Any:
     """Names an index that does more than number the rows, as that of `describe` does."""
     index = frame.index
-    if index.names != [None] or pd.api.types.is_integer_dtype(index) or index.empty:
+    if index.names != [None] or index.empty:
+        return frame
+    if pd.api.types.is_integer_dtype(index) and _has_row_numbers(frame, given):
         return frame
     return frame.rename_axis("index")
 
@@ -63,6 +90,39 @@ def to_arrow(frame: Any, doubts: Doubts) -> pa.Table:
         if labels.name is not None and not is_column:
             names, columns = [name, *names], [labels, *columns]
     return pa.table([_array(*each, doubts) for each in zip(names, columns, strict=True)], names)
+
+
+def _has_row_numbers(frame: Any, given: pa.Table | None) -> bool:
+    """pandas doesn't mark a group's integer keys, so they are told by the columns beside them."""
+    index = frame.index
+    if isinstance(index, pd.RangeIndex) or given is None or not index.is_unique:
+        return True
+    if index.hasnans or index.min() < 0:
+        return False
+    is_beyond = index >= len(given)
+    if 0 < is_beyond.sum() < len(index) and frame[is_beyond].isna().to_numpy().all():
+        return True  # as `reindex` adds them
+    is_series, is_within = isinstance(frame, pd.Series), index.max() < len(given)
+    if not is_series and (index.max() == len(index) - 1 or len(index) > len(given)):
+        return True  # a sorted frame, or one with more rows than there can be groups
+    columns = [(frame.name, frame)] if is_series else list(frame.items())
+    shared = [(values, given[name]) for name, values in columns if name in given.schema.names]
+    if not is_series:
+        has_labels = any(values.dtype.kind not in "iuf" for _, values in columns)
+        if has_labels and (is_within or len(shared) == given.num_columns):
+            return True
+    for values, own in shared:
+        if values.dtype.kind not in "iuf":
+            if is_within and own.take(index[:1].to_numpy("int64")).to_pylist() == list(values[:1]):
+                return True
+        elif types.is_integer(own.type) or types.is_floating(own.type):
+            numbers = pa.array(values, from_pandas=True)
+            if is_within and own.take(index.to_numpy("int64")).combine_chunks().equals(numbers):
+                return True  # the input's rows, filtered
+            is_key = not is_series and own.type == numbers.type == pa.int64() and values.is_unique
+            if is_key and is_within and not pc.is_in(numbers, own).false_count:
+                return True  # the keys are a column, as with as_index=False
+    return False
 
 
 def _with_codes(frame: Any, table: pa.Table) -> Any:
@@ -94,6 +154,9 @@ def _array(name: str, values: Any, doubts: Doubts) -> pa.Array:
         if any(isinstance(each, Sum) for each in made):
             raise ContentError(made[0].reason)
         return Unsettled(made[0].reason).wrap(pa.array(values, pa.string(), from_pandas=True))
+    if values.dtype == object and _is_of_a_report(values):
+        texts = [None if pd.isna(e) else str(e).removesuffix(" 00:00:00") for e in values]
+        return pa.array(texts, pa.string())
     try:
         array = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError) as error:
@@ -106,3 +169,12 @@ def _array(name: str, values: Any, doubts: Doubts) -> pa.Array:
     if values.dtype == object and types.is_decimal128(array.type):  # sized for just these values
         return array.cast(pa.decimal128(38, array.type.scale))
     return array
+
+
+def _is_of_a_report(values: Any) -> bool:
+    """Keys with a "Total" below them, or dates with the count that `describe` puts above them."""
+    if not pd.api.types.infer_dtype(values).startswith("mixed"):
+        return False
+    if isinstance(values, pd.Index):
+        return any(isinstance(each, str) for each in values)
+    return bool(values.index[0] == "count")

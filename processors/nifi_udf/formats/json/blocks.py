@@ -106,6 +106,8 @@ def parsed(data: bytes, shape: Shape) -> Block | None:
         return Block(data, table=table)
     zeros = data.translate(_AS_ZEROS)
     may_round = b"0" * 16 in zeros or (b"-" in data and b"0e-000" in zeros)
+    if suits_arrow and shape.width > len(shape.fields) and b"null" in data:
+        suits_arrow = False  # it can't tell a nested null from a missing key
     if suits_arrow and not may_round and (table := _of_known_types(data, shape)):
         return Block(data, table=table)
     decoder = _EXACT if may_round else _QUICK

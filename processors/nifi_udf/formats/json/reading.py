@@ -14,10 +14,10 @@ from nifi_udf.formats.arrays.casting import is_text
 from nifi_udf.formats.arrays.columns import MAX_ROW_BYTES, ORIGINAL, find
 from nifi_udf.formats.arrays.spellings import Fractions
 from nifi_udf.formats.common import Options
-from nifi_udf.formats.json.blocks import Block
+from nifi_udf.formats.json.blocks import Block, unparsed_values
 from nifi_udf.formats.json.rows import Scanner
 from nifi_udf.formats.json.shape import MAX_CELLS, MAX_CELLS_PER_VALUE, Shape
-from nifi_udf.formats.records import to_array
+from nifi_udf.formats.records import ENCODER, to_array
 from nifi_udf.formats.stored import Stored
 
 KEPT_BYTES = 128 << 20  # what the first pass may keep in memory, to spare the others parsing
@@ -121,8 +121,14 @@ def _read(files: list[FlowFile], options: Options) -> Stored:
         advice=_advice(shape, types),
         original=pa.binary(),
         as_text=spell_out,
+        json_of=_json_of,
         details=Details(shape, shape.count == len(files) == 1 and not has_array),
     )
+
+
+def _json_of(rows: pa.Array, name: str) -> pa.Array:
+    values = (unparsed_values(row).get(name) for row in rows.to_pylist())
+    return pa.array(map(ENCODER.encode, values), pa.binary())
 
 
 def _spelled_twice(shape: Shape, names: list[str]) -> dict[str, str]:

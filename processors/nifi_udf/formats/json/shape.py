@@ -11,6 +11,7 @@ import pyarrow as pa
 from nifi_udf.formats.arrays.casting import is_list, is_text, plain_type
 from nifi_udf.formats.arrays.columns import check_limits
 from nifi_udf.formats.arrays.nested import Path
+from nifi_udf.formats.arrays.objects import NEVER_NULL
 
 MAX_FIELDS = 1000  # a nested object with more keys than this, over all rows, is a map
 # A table has a cell for each key in each row. It is too sparse if it has more than both of these.
@@ -77,7 +78,10 @@ class Shape:
         if kinds == {dict} and self._items:
             return pa.map_(pa.string(), self._items.type)
         if kinds == {dict}:
-            return pa.struct({name: shape.type for name, shape in self.fields.items()})
+            return pa.struct(
+                pa.field(name, each.type, metadata=None if _NULL in each.kinds else NEVER_NULL)
+                for name, each in self.fields.items()
+            )
         return pa.string()
 
     @property

@@ -64,6 +64,8 @@ class ColumnParameter(NamedTuple):
     column: str
     type: pa.DataType | None = None  # from its annotation
     optional: bool = False
+    by_row: bool = False  # whether the function gets Python's values
+    takes_null: bool = False
 
     def wanted_type(self, given: pa.DataType) -> pa.DataType | None:
         """The type to convert to. Text is parsed, but only integers and UUIDs are spelled."""

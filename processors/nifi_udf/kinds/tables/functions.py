@@ -48,6 +48,7 @@ class TableFunction(Spec):
     """What both kinds share. A decorated class is a factory: calling it sets its arguments."""
 
     processor: ClassVar[str] = "TableUDF"
+    keeps_separators: ClassVar[bool] = False  # of CSV's cells and decimals
 
     func: Callable[..., Any] = field(kw_only=False)
     output_schema: pa.Schema = None
@@ -288,7 +289,9 @@ class ScalarUDTF(TableFunction):
         }
         if self.input_columns is None:
             return {
-                name: ColumnParameter(name, self._type(each), each.default is not Parameter.empty)
+                name: ColumnParameter(
+                    name, self._type(each), each.default is not Parameter.empty, not self.batch
+                )
                 for name, each in named.items()
             }
         if self.batch:
@@ -297,10 +300,10 @@ class ScalarUDTF(TableFunction):
             return {name: ColumnParameter(name) for name in self.input_columns}
         columns = iter(self.input_columns)
         taken = {
-            name: ColumnParameter(column, self._type(each))
+            name: ColumnParameter(column, self._type(each), by_row=True)
             for (name, each), column in zip(named.items(), columns, strict=False)
         }
-        rest = {f"*{column}": ColumnParameter(column) for column in columns}
+        rest = {f"*{column}": ColumnParameter(column, by_row=True) for column in columns}
         if rest and all(p.kind != Parameter.VAR_POSITIONAL for p in self.call_parameters.values()):
             raise ValueError(f"input_columns has more columns than the parameters {list(named)}")
         return taken | rest

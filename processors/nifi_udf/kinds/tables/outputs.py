@@ -158,6 +158,7 @@ class Transform:
             if self.udtf.policy.log_skips:
                 name, count = item.flowfile.filename, skips.row_count
                 _log.warning("Skipped %d rows of %r. The first error: %s", count, name, first)
+            writer = replace(writer, table=skips.whole or table)
             writer.pass_on_to(writer.format)
             aside = Destination(SKIPPED, tuple(first.attributes.items()))
             yield writer.output(Joined(aside, *skips.rows(table)))
@@ -182,6 +183,7 @@ class Transform:
             _types(types),
             expected=[*self.udtf.mentioned_columns, *_types(types)],
             decimal=settings[properties.DECIMAL_SEPARATOR.name],
+            keeps_separators=self.udtf.keeps_separators,
             is_declared=self.udtf.output_schema is not None,
             # A function of one row sums nothing up.
             totals=totals if totals == DROP or isinstance(self.udtf, UDTF) else KEEP,
@@ -213,6 +215,12 @@ class Transform:
             alone = [(f.filename, functools.partial(given.read, [f], again)) for f in files]
         cells = settings[properties.INDEX_CELLS.name]
         table = Table(stored, options.types, conventions, cells, alone)
+        may_skip = options.types and not stored.cells
+        rule = self.udtf.policy.skip_rule(ContentError("")) if may_skip else None
+        if rule and (unfit := table.unfit_rows()):
+            stored, whole = stored.without(sorted(unfit)), Table(stored, {}, conventions)
+            table = Table(stored, options.types, conventions, cells, alone)
+            skips.add_unfit(rule, unfit, whole)
         wanted = write_as or _WRITTEN_AS.get(given, given)
         return table, Writer(wanted, options, item.flowfile, given, table)
 

@@ -14,7 +14,8 @@ from nifi_udf.core.errors import ContentError, ResultError, add_note
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.formats.arrays import casting
 from nifi_udf.formats.arrays.codes import as_codes
-from nifi_udf.formats.arrays.columns import CHILD_INDEX, SOURCE_ROW_ID, find, listed
+from nifi_udf.formats.arrays.columns import CHILD_INDEX, ORIGINAL, SOURCE_ROW_ID, find, listed
+from nifi_udf.formats.arrays.objects import has_objects, objects, paired
 from nifi_udf.formats.arrays.text import in_microseconds, python_values
 from nifi_udf.formats.arrays.unsettled import refuse_unsettled
 from nifi_udf.formats.batches import rebatched
@@ -170,6 +171,16 @@ class Inputs:
         typed = [each.column for name, each in bound.items() if name not in self._annotated]
         self._typed = table.schema(list(dict.fromkeys(typed)))
         refuse_unsettled(*self._typed.types)
+        self._objects = {
+            name
+            for name, each in bound.items()
+            if table.stored.json_of
+            and each.by_row
+            and each.type is None
+            and has_objects(self._typed.field(each.column).type)
+        }
+        if self._objects:
+            self.columns = [*self.columns, ORIGINAL]
 
     def of(self, raw: pa.RecordBatch) -> pa.RecordBatch:
         """A column for each parameter, under its key in `bound`."""
@@ -177,6 +188,8 @@ class Inputs:
         for name, parameter in self._bound.items():
             plain = self._annotated.get(name)
             values = plain(raw[parameter.column]) if plain else typed[parameter.column]
+            if name in self._objects:
+                values = paired(values, self._table.json_of(raw, parameter.column))
             parents = parents.append_column(name, values)
         return parents
 
@@ -284,7 +297,7 @@ def row_values(
     target = parameter.wanted_type(column.type)
     if target is None:
         codes = as_codes(parameter.column, column) if parameter.type is None else None
-        return codes or list(in_microseconds(column).to_pylist(maps_as_pydicts="lossy"))
+        return codes or objects(in_microseconds(column), maps_as_pydicts="lossy")
     try:
         return python_values(parameter.column, column, target)
     except ContentError as error:

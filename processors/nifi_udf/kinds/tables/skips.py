@@ -1,6 +1,6 @@
 """`on_error` for the rows or partitions of one table."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -35,14 +35,29 @@ class Skips:
         self._causes: list[int] = []  # for each row, an index into `failures`
         self._tally = SkipTally()
         self._unparsed: dict[tuple[int, int], tuple[SkipRule, Failure, str]] = {}
+        self._unfit: dict[int, tuple[SkipRule, Failure]] = {}  # by the row's number in `whole`
+        self.whole: Table | None = None  # the table with those rows, which the function's lacks
 
     @property
     def row_count(self) -> int:
-        return len(self._row_ids) + len(self._unparsed)
+        return len(self._row_ids) + len(self._unparsed) + len(self._unfit)
 
     @property
     def first(self) -> Failure:
-        return self.failures[0] if self.failures else next(iter(self._unparsed.values()))[1]
+        return self.failures[0] if self.failures else self._unread[0][1]
+
+    @property
+    def _unread(self) -> list[tuple[SkipRule, Failure]]:
+        """For each row that reached no function."""
+        return [*self._unfit.values(), *(each[:2] for each in self._unparsed.values())]
+
+    def add_unfit(self, rule: SkipRule, errors: Mapping[int, Exception], whole: Table) -> None:
+        """Rows with a value that isn't of its type in Input Schema."""
+        self.whole = whole
+        failures = {error: self._describe(error) for error in set(errors.values())}
+        for row in sorted(errors):
+            self._tally.add(rule._replace(max_fraction=None), failures[errors[row]], total=1)
+            self._unfit[row] = rule, failures[errors[row]]
 
     def add_unparsed(
         self, policy: ErrorPolicy, file: FlowFile, line: int, text: str, problem: str
@@ -68,19 +83,24 @@ class Skips:
         """Only at the end, so that it doesn't matter where in the table the errors lie."""
         for rule, last in dict(zip(self._rules, self.failures, strict=True)).items():
             SkipTally().add(rule, last, total=self.calls, count=self._rules.count(rule))
-        unparsed = list(self._unparsed.values())
-        for rule, last in {rule: failure for rule, failure, _ in unparsed}.items():
+        unparsed = self._unread
+        for rule, last in dict(unparsed).items():
             if rule.max_fraction is not None:
                 rows = len(unparsed) + sum(map(len, table.raw(table.names[:1])))
-                count = sum(each == rule for each, _, _ in unparsed)
+                count = sum(each == rule for each, _ in unparsed)
                 count += sum(self._rules[cause] == rule for cause in self._causes)
                 SkipTally().add(rule._replace(max_count=None), last, total=rows, count=count)
 
     def rows(self, table: Table) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
         """The skipped rows, in the input's order, with their errors. Unparsed ones come last."""
-        errors = _errors(self.failures)
-        ids = {"id": self._row_ids, "cause": self._causes}
-        skipped = pa.record_batch(ids, pa.schema(dict.fromkeys(ids, pa.int64()))).sort_by("id")
+        errors = _errors([*self.failures, *(failure for _, failure in self._unfit.values())])
+        ids = {
+            "at": [*map(table.stored.number, self._row_ids), *self._unfit],
+            "id": [*self._row_ids, *[None] * len(self._unfit)],
+            "cause": [*self._causes, *range(len(self.failures), len(errors))],
+        }
+        table = self.whole or table
+        skipped = pa.record_batch(ids, pa.schema(dict.fromkeys(ids, pa.int64()))).sort_by("at")
         added = [pa.field(SOURCE_ROW_ID, pa.int64()), *errors.schema]
         added += [pa.field(_TEXT, pa.string())] if self._unparsed else []
         kept = table.passed_on([each.name for each in added])
@@ -88,11 +108,11 @@ class Skips:
 
         def batches() -> Iterator[pa.RecordBatch]:
             start, left = 0, skipped
-            for batch in table.raw(kept.names or table.names[:1]) if self.failures else ():
+            for batch in table.raw(kept.names or table.names[:1]) if len(errors) else ():
                 end = start + batch.num_rows
-                count = pc.sum(pc.less(left["id"][: batch.num_rows], end), min_count=0).as_py()
+                count = pc.sum(pc.less(left["at"][: batch.num_rows], end), min_count=0).as_py()
                 here, left = left[:count], left[count:]
-                rows = table.typed(batch, kept).take(pc.subtract(here["id"], start))
+                rows = table.typed(batch, kept).take(pc.subtract(here["at"], start))
                 arrays = [*rows.columns, here["id"], *errors.take(here["cause"]).columns]
                 arrays += [pa.nulls(count, pa.string())] if self._unparsed else []
                 yield pa.record_batch(arrays, schema=result)

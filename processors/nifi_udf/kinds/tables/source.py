@@ -11,6 +11,7 @@ import pyarrow as pa
 from nifi_udf.formats import frames
 from nifi_udf.formats.arrays.codes import as_codes
 from nifi_udf.formats.arrays.columns import resolve
+from nifi_udf.formats.arrays.objects import objects
 from nifi_udf.formats.arrays.text import in_microseconds
 from nifi_udf.formats.arrays.unsettled import refuse_unsettled
 from nifi_udf.formats.batches import rebatched
@@ -82,7 +83,7 @@ class Source:
         table = self.to_arrow()
         names = table.schema.names
         columns = [
-            as_codes(name, values) or in_microseconds(values).to_pylist()
+            as_codes(name, values) or objects(in_microseconds(values))
             for name, values in zip(names, table.columns, strict=True)
         ]
         return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]

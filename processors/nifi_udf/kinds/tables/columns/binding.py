@@ -141,7 +141,7 @@ def _taken(
         annotation = plain = float if type(default) is int else type(default)
     flat, convert = flat_type(plain), None
     if is_vectorised:
-        flat, convert = _ARRAY_TYPES.get(plain), _container(plain) or _container(pa.Array)
+        flat, convert = _ARRAY_TYPES.get(plain), _container(plain, column) or _container(pa.Array)
         column = ALL_COLUMNS if plain is pa.RecordBatch else column
     elif _is_from(plain, "numpy", "ndarray"):
         import numpy  # the script's own requirement
@@ -150,14 +150,16 @@ def _taken(
     elif plain not in _UNTYPED and (flat is None or plain is not without_none(annotation)):
         convert = value_converter(column, annotation)
     head = column if column in functions else column.partition(".")[0]
+    takes_null = default is None or _allows_none(annotation)
+    is_optional, is_plain = default is not Parameter.empty, not is_vectorised and flat is None
     return Taken(
         parameter.name,
-        ColumnParameter(column, flat, default is not Parameter.empty),
-        key=head if head in functions else f"{column} as {flat}",
+        ColumnParameter(column, flat, is_optional, is_plain, takes_null and not is_vectorised),
+        key=head if head in functions else f"{column} as {object if is_plain else flat}",
         is_computed=head in functions,
         kind=None if flat is None or is_vectorised else plain,
         default=default,
-        takes_null=default is None or _allows_none(annotation),
+        takes_null=takes_null,
         convert=convert,
     )
 
@@ -197,7 +199,7 @@ def _is_from(annotation: Any, package: str, name: str) -> bool:
     return (module, getattr(kind, "__name__", "")) == (package, name)
 
 
-def _container(annotation: Any) -> Callable[[pa.Array], Any] | None:
+def _container(annotation: Any, name: str = "") -> Callable[[pa.Array], Any] | None:
     """What makes an array into the annotated kind of many values, if it is one."""
     annotation = _plain(annotation)
     if annotation is pa.RecordBatch:
@@ -207,5 +209,5 @@ def _container(annotation: Any) -> Callable[[pa.Array], Any] | None:
     if pa.Array in getattr(annotation, "__mro__", ()):
         return lambda values: values
     if _is_from(annotation, "pandas", "Series"):
-        return lambda values: frames.library("pandas").from_arrow(pa.table({"": values}))[""]
-    return (lambda v: annotation(values=v)) if _is_from(annotation, "polars", "Series") else None
+        return lambda values: frames.library("pandas").from_arrow(pa.table({name: values}))[name]
+    return (lambda v: annotation(name, v)) if _is_from(annotation, "polars", "Series") else None

@@ -202,7 +202,7 @@ def _items(
 ) -> Iterable[Any]:
     """One parameter's argument for each row. Adds to the rows that get no call."""
     if values is None:
-        return itertools.repeat(taken.default, count)
+        return itertools.repeat(taken.default if taken.source.optional else None, count)
     is_whole = not taken.is_computed or taken.key == taken.source.column
     if type(values) is Objects and taken.kind in (None, values.kind) and is_whole:
         items = values.items

@@ -19,7 +19,7 @@ import pyarrow as pa
 from nifi_udf.formats import grid
 from nifi_udf.formats.arrays import shortcuts
 from nifi_udf.formats.csv.rows import Dialect, split
-from nifi_udf.formats.csv.writing import cell_texts
+from nifi_udf.formats.csv.writing import MAY_BE_DECIMAL_COMMA, cell_texts
 from nifi_udf.formats.json.writing import one_line
 from nifi_udf.formats.records import ENCODER, json_values
 from nifi_udf.kinds.tables.columns.replacing import with_values
@@ -98,6 +98,9 @@ class SmallCsv:
     def written(self, results: Mapping[str, Values]) -> bytes:
         columns = self._columns
         if self._has_quotes:
+            cells = filter(None, itertools.chain(*columns.values()))
+            if re.search(MAY_BE_DECIMAL_COMMA, "\n".join(cells)):
+                raise NotPlain
             columns = {name: _quoted(each) for name, each in columns.items()}
         columns = columns | {name: _cells(name, each) for name, each in results.items()}
         lines = map(",".join, zip(*columns.values(), strict=True))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -39,6 +39,8 @@ HELD_ROWS = 250_000  # that may wait for a column's first value, which tells its
 class Columns(TableFunction):
     """A script's column functions, as one table function."""
 
+    keeps_separators: ClassVar[bool] = True
+
     columns: Sequence[Column]  # each after those that it takes
     leaving: Sequence[Column]  # those among them that the output has
     threads: Executor
@@ -55,7 +57,8 @@ class Columns(TableFunction):
     def parameters(self) -> dict[str, ColumnParameter]:
         """What the functions take from the table, by `Taken.key`."""
         taken = [each for column in self.columns for each in column.taken if not each.is_computed]
-        return {e.key: e.source for e in sorted(taken, key=lambda e: not e.source.optional)}
+        taken.sort(key=lambda each: (not each.source.optional, not each.takes_null))
+        return {each.key: each.source for each in taken}
 
     @property
     def function(self) -> Function:
@@ -79,8 +82,9 @@ class Columns(TableFunction):
         """The name under which each function's column leaves a table that has these columns."""
 
         def place(column: Column) -> str:
-            takes_its_own = any(each.source.column == column.name for each in column.taken)
-            return (takes_its_own and find(column.name, names)) or column.name
+            found = find(column.name, names)
+            is_free = all(each.name != found for each in self.leaving)
+            return (is_free and found) or column.name
 
         return {each.name: place(each) for each in self.leaving}
 
@@ -136,12 +140,12 @@ class TakenColumns:
                 bound[key] = each._replace(column=found)
             elif found := find(each.column.partition(".")[0], names):
                 bound[key], self._paths[key] = ColumnParameter(found), each.column
-            elif not each.optional:
+            elif not (each.optional or (each.takes_null and table.stored.json_of)):  # no row has it
                 missing.append(each.column)
         table.require(missing)  # which raises
         self._schema = table.schema(names if self._whole else [])
         self._inputs = Inputs(table, bound)
-        self.columns = names if self._whole else self._inputs.columns
+        self.columns = list(dict.fromkeys([*self._schema.names, *self._inputs.columns]))
 
     def of(self, raw: pa.RecordBatch) -> pa.RecordBatch:
         rows = self._inputs.of(raw)
