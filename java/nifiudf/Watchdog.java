@@ -16,6 +16,7 @@ import org.apache.nifi.processor.exception.TerminatedTaskException;
  * proxy sends the whole queue to failure in that time.
  */
 public final class Watchdog {
+    private static final long POLL = TimeUnit.MILLISECONDS.toNanos(40); // a new Python takes longer
     private static final long LONGEST_PAUSE = TimeUnit.HOURS.toNanos(1);
     private static final long BLIND_PAUSE = TimeUnit.SECONDS.toNanos(15);
 
@@ -25,11 +26,13 @@ public final class Watchdog {
     public void watch(long pid, String processorId, ProcessContext context)
             throws ReflectiveOperationException {
         if (contexts.put(processorId, context) == null) {
-            ClassLoader bridge = Thread.currentThread().getContextClassLoader();
-            ProcessHandle.of(pid).orElseThrow().onExit().thenRun(() -> {
-                Thread thread = Thread.ofPlatform().daemon().unstarted(() -> pause(contexts.get(processorId)));
-                thread.setContextClassLoader(bridge);
-                thread.start();
+            ProcessHandle python = ProcessHandle.of(pid).orElseThrow();
+            // Not onExit(): its callback can wait for the thread on which NiFi restarts Python.
+            Thread.ofPlatform().daemon().name("nifi-udf watchdog").start(() -> {
+                while (python.isAlive()) {
+                    LockSupport.parkNanos(POLL);
+                }
+                pause(contexts.get(processorId));
             });
         }
         wrap(context);
@@ -43,7 +46,7 @@ public final class Watchdog {
             long end = System.nanoTime() + (dead == null ? BLIND_PAUSE : LONGEST_PAUSE);
             for (Object now = null; (now == null || now == dead) && System.nanoTime() < end; now = wrapIfPresent(context)) {
                 context.yield();
-                LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(50));
+                LockSupport.parkNanos(POLL);
             }
         } catch (TerminatedTaskException replaced) {
             // NiFi ended that Python itself, and the new processor has a watchdog of its own.
@@ -64,19 +67,21 @@ public final class Watchdog {
         return Internals.replaceTransform(context, python ->
                 Proxy.getInvocationHandler(python) instanceof RollbackOnError ? python
                         : Proxy.newProxyInstance(rollback.getClassLoader(),
-                                python.getClass().getInterfaces(), new RollbackOnError(python, rollback)));
+                                python.getClass().getInterfaces(), new RollbackOnError(python, rollback, context)));
     }
 
     /**
      * Turns a failed call into the exception for which NiFi's proxy rolls back. Our processors never
      * raise, so a call that fails has lost Python.
      */
-    private record RollbackOnError(Object python, Class<?> rollback) implements InvocationHandler {
+    private record RollbackOnError(Object python, Class<?> rollback, ProcessContext context)
+            implements InvocationHandler {
         @Override
         public Object invoke(Object proxy, Method method, Object[] arguments) throws Throwable {
             try {
                 return method.invoke(python, arguments);
             } catch (InvocationTargetException error) {
+                context.yield();
                 throw (Throwable) rollback.getConstructor(Throwable.class).newInstance(error.getCause());
             }
         }
