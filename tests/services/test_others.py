@@ -71,7 +71,7 @@ def test_a_tests_own_object_stands_for_a_service(runner_of):
 
 
 @pytest.mark.slow
-def test_what_makes_the_processor_invalid(new_runner, runner_of, sqlite):
+def test_what_makes_the_processor_invalid(new_runner, backend, runner_of, sqlite):
     script = """
         import pyarrow as pa
 
@@ -88,7 +88,9 @@ def test_what_makes_the_processor_invalid(new_runner, runner_of, sqlite):
     assert "crm is required" in problems()
     assert "crm" in problems(crm=TIERS)
     assert problems(crm=sqlite.service) == ""
-    assert "which Ray's tasks can't reach" in problems(Isolation="Ray")
+    # The test server has no Ray, and says that first.
+    reason = "which Ray's tasks can't reach" if backend == "shim" else "Ray is not installed"
+    assert reason in problems(Isolation="Ray")
 
 
 def test_a_thread_that_is_in_no_call_may_only_read(runner_of, sqlite):
