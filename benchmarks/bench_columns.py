@@ -1,9 +1,10 @@
 """A column function against UpdateRecord: a plain one on small files, and a vectorised one."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from benchmarks.bench_files import CSV, JSON_LINES, MILLION, UPDATE, timed
-from benchmarks.harness import Figure, Track, median_seconds
+from benchmarks.bench_files import CSV, JSON_LINES, MILLION, UPDATE, compared
+from benchmarks.harness import Figure, Track
 from nifiapi_shim.live import Server
 
 SCRIPTS = {
@@ -46,15 +47,6 @@ def measure(server: Server) -> Iterator[Figure]:
             for each in (CSV, JSON_LINES)
         }
         for function, format, rows, files, target in WORK:
-            seconds = median_seconds(
-                {
-                    "@udf": timed(ours[function], format, rows, files),
-                    "UpdateRecord": timed(java[format.name], format, rows, files, prefilled=True),
-                }
-            )
-            work = f"{function}, {format.name} of {rows:,} rows"
-            amount, unit = (files, "FlowFiles/s") if files > 1 else (rows, "rows/s")
-            for name, each in seconds.items():
-                yield Figure(f"{work}: {name}", amount / each, unit)
-            ratio = seconds["UpdateRecord"] / seconds["@udf"]
-            yield Figure(f"{work}: @udf / UpdateRecord", ratio, at_least=target)
+            tracks = ours[function], java[format.name]
+            for figure in compared("@udf", *tracks, format, rows, files, target):
+                yield replace(figure, name=f"{function}, {figure.name}")

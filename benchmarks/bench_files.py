@@ -74,18 +74,25 @@ def measure(server: Server) -> Iterator[Figure]:
                 group, group.add_processor("UpdateRecord", format.services(group) | UPDATE)
             )
             for rows, files, target in SIZES:
-                seconds = median_seconds(
-                    {
-                        "TableUDF": timed(udf, format, rows, files),
-                        "UpdateRecord": timed(java, format, rows, files, prefilled=True),
-                    }
-                )
-                work = f"{format.name} of {rows:,} rows"
-                amount, unit = (files, "FlowFiles/s") if files > 1 else (rows, "rows/s")
-                for name, each in seconds.items():
-                    yield Figure(f"{work}: {name}", amount / each, unit)
-                ratio = seconds["UpdateRecord"] / seconds["TableUDF"]
-                yield Figure(f"{work}: TableUDF / UpdateRecord", ratio, at_least=target)
+                yield from compared("TableUDF", udf, java, format, rows, files, target)
+
+
+def compared(
+    name: str, ours: Track, java: Track, format: Format, rows: int, files: int, target: float
+) -> Iterator[Figure]:
+    """Our rate and UpdateRecord's on the same files, and their ratio."""
+    seconds = median_seconds(
+        {
+            name: timed(ours, format, rows, files),
+            "UpdateRecord": timed(java, format, rows, files, prefilled=True),
+        }
+    )
+    work = f"{format.name} of {rows:,} rows"
+    amount, unit = (files, "FlowFiles/s") if files > 1 else (rows, "rows/s")
+    for contender, each in seconds.items():
+        yield Figure(f"{work}: {contender}", amount / each, unit)
+    ratio = seconds["UpdateRecord"] / seconds[name]
+    yield Figure(f"{work}: {name} / UpdateRecord", ratio, at_least=target)
 
 
 def orders(count: int) -> pa.Table:
