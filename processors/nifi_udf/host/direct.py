@@ -60,8 +60,8 @@ class Direct:
                     outcomes = run(items, spool)
                 seconds = time.monotonic() - started
                 self._count = self._next_count(count, outcomes.values(), seconds)
-                if large.is_present:
-                    self._reads_large = self._reads_large or large.size > 0
+                if not self._reads_large and any(item.flowfile.size > LARGE for item in items):
+                    self._reads_large = large.size > 0
                 failed = [
                     i for i, each in outcomes.items() if each.emissions[0].relationship == FAILURE
                 ]
@@ -91,7 +91,6 @@ class _LargeContents:
     """Has the Mover export a batch's large contents, each when it is first read."""
 
     def __init__(self, batch: Any, file: IO[bytes]) -> None:
-        self.is_present = False
         self.size = 0  # of those fetched
         self._batch = batch
         self._file = file
@@ -101,7 +100,6 @@ class _LargeContents:
     @contextlib.contextmanager
     def serving(self, inputs: Sequence[Input]) -> Iterator[Sequence[Input]]:
         self._inputs = inputs
-        self.is_present = max(item.flowfile.size for item in inputs) > LARGE
         try:
             yield inputs
         finally:
