@@ -1,6 +1,7 @@
 """Column functions: what they take, what they give, and what they leave alone."""
 
 import io
+import itertools
 import json
 import subprocess
 import sys
@@ -13,7 +14,13 @@ import pyarrow.parquet as pq
 import pytest
 
 from nifi_udf import udf
-from nifi_udf.core.errors import ContentError, ResultError, ScriptError, SkipThresholdExceededError
+from nifi_udf.core.errors import (
+    ContentError,
+    LimitError,
+    ResultError,
+    ScriptError,
+    SkipThresholdExceededError,
+)
 from nifi_udf.kinds.tables import rows as steps
 
 IMPORTS = """
@@ -297,6 +304,28 @@ def after(out: int) -> int: return out + 1
 def test_a_vectorised_function_gets_at_most_its_batch_size(text):
     script = "@udf(batch_size=2)\ndef size(a: pa.Array) -> int: return [len(a)] * len(a)"
     assert text(script, "a,b\n1,x\n2,y\n3,z\n") == "a,b,size\n1,x,2\n2,y,2\n3,z,1\n"
+
+
+@pytest.mark.parametrize("by_row", [False, True])
+def test_a_vectorised_function_gets_all_rows_of_a_large_file(outputs, by_row, monkeypatch):
+    monkeypatch.setattr("nifi_udf.formats.csv.blocks.BLOCK_BYTES", 4096)
+    monkeypatch.setattr("nifi_udf.formats.overflow.MEMORY_BYTES", 10_000)
+    script = "@udf\ndef running(a: pa.Array) -> int: return pc.cumulative_sum(a)\n"
+    if by_row:
+        script += "@udf(on_error=[Skip(ZeroDivisionError)])\n"
+        script += "def a(a: int) -> int: return a + 0 // (a % 700)"
+    found = outputs(script, "a,b\n" + "".join(f"{n},x{n}\n" for n in range(3000)))[0].text
+    left = [n for n in range(3000) if n % 700 or not by_row]
+    sums = itertools.accumulate(left)
+    assert found.split()[1:] == [f"{n},x{n},{each}" for n, each in zip(left, sums, strict=True)]
+
+
+def test_past_the_limit_of_one_call_it_takes_a_batch_size(run, monkeypatch):
+    monkeypatch.setattr("nifi_udf.kinds.tables.columns.table.MAX_CALL_BYTES", 10)
+    script, given = "@udf{}\ndef c(a: pa.Array) -> int: return a", "a;b\n1;x\n2;y\n"
+    with pytest.raises(LimitError, match="give each vectorised function a batch_size"):
+        run(script.format(""), given)
+    assert run(script.format("(batch_size=9)"), given)[0].text == "a;b;c\n1;x;1\n2;y;2\n"
 
 
 def test_a_column_with_no_value_gives_nulls_to_a_vectorised_function(text):

@@ -173,34 +173,12 @@ def contents(results):
     return [each[0][1].decode() for each in results]
 
 
-@pytest.mark.parametrize("output", ["CSV", "JSON"])
-def test_small_flowfiles_share_a_vectorised_call(output, capsys):
-    script = "@udf\ndef double(a: pa.Array) -> int: print(len(a)); return pc.multiply(a, 2)"
-    with started(script, **{"Output Format": output}) as run:
-        results = run(FILES)
-        assert capsys.readouterr().out.split() == ["40", "2", "2"]
-        assert results == [run([each])[0] for each in FILES]
-
-
-def test_a_function_that_looks_across_rows_shares_no_call():
+def test_no_flowfile_s_rows_change_another_s_result():
+    """The first and the last hold the least value, so they look the same in any company."""
     script = "@udf\ndef above(a: pa.Array) -> int: return pc.subtract(a, pc.min(a))"
     with started(script) as run:
-        expected = [f"a,b,above\n{n},x,0\n{n + 2},y,2\n" for n in range(1, 21)]
-        assert contents(run(FILES)) == expected
-
-
-def test_a_function_that_uses_the_store_shares_no_call():
-    script = """
-@udf
-def number(a: pa.Array) -> int:
-    try:
-        return [store.increment("rows") for _ in a]
-    except Exception:
-        return [0] * len(a)
-"""
-    with started(script) as run:
-        numbers = [line[-2:].strip(",") for t in contents(run(FILES)) for line in t.split()[1:]]
-        assert numbers == list(map(str, range(1, 41)))
+        expected = [f"a,b,above\n{n},x,0\n{n + 2},y,2\n" for n in (*range(1, 21), 1)]
+        assert contents(run([*FILES, FILES[0]])) == expected
 
 
 def test_async_flowfiles_overlap_and_keep_their_outputs_apart():

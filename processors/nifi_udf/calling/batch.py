@@ -78,10 +78,6 @@ class InProcess(Executor):
             with contextlib.nullcontext() if self._has_peers else self.stores.sharing_commits():
                 if self._udf.list_call:
                     return self._call_with_lists(batch, inputs, is_terminated)
-                if self._udf.prepare and len(inputs) > 1:
-                    with batch.running(list(range(len(inputs)))):
-                        inputs = self._udf.prepare(inputs)
-                    batch = _Batch(inputs, spool, batch.started, is_terminated, on_final)
                 with keeping_final(batch.outcomes):
                     if (threads := min(self.concurrent_calls, len(inputs))) == 1:
                         work()

@@ -1,6 +1,6 @@
 """What every kind of UDF comes down to, and what goes in and out of it."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -44,8 +44,6 @@ class Udf:
     stale: tuple[str, ...] = ()  # attributes of the input that don't hold for new content
     resources: Any = None  # `Kind.load` sets it
     list_call: Any = None  # a ListCall, if the function takes many inputs at once
-    # Does ahead what a batch's inputs can share, and gives them as `call` is to get them.
-    prepare: Callable[[Sequence[Input]], Sequence[Input]] | None = None
     stores: Any = None  # what `store` means in its calls; `Kind.load` sets it
 
     @property

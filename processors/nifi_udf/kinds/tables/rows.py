@@ -205,9 +205,13 @@ class RowRun:
     def batches(self) -> Iterator[pa.RecordBatch]:
         raise NotImplementedError
 
+    def _raw(self, names: list[str]) -> Iterator[pa.RecordBatch]:
+        if self._table.names:
+            yield from self._table.raw(list(dict.fromkeys(names)) or self._table.names[:1])
+
     def _computed(
         self,
-        read: list[str],
+        batches: Iterator[pa.RecordBatch],
         parents_of: Callable[[pa.RecordBatch], pa.RecordBatch],
         start: Callable[[], Compute],
         *,
@@ -216,7 +220,6 @@ class RowRun:
         """Each step's rows as read, the first one's id, and what they gave."""
         if not self._table.names:
             return
-        batches = self._table.raw(list(dict.fromkeys(read)) or self._table.names[:1])
         if in_row_mode:
             batches = rebatched(batches, ROWS_PER_STEP)
             batches = self._tasks.steps(batches) if self._tasks else batches
@@ -276,7 +279,7 @@ class Expanded(RowRun):
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for raw, first_id, children in self._computed(
-            self._inputs.columns + self._inherited.names,
+            self._raw(self._inputs.columns + self._inherited.names),
             self._inputs.of,
             lambda: self._udtf.by_rows(self._arguments),
             in_row_mode=not self._udtf.batch,

@@ -66,7 +66,6 @@ class Column:
     is_vectorised: bool
     by_position: bool  # whether `taken` can be passed so, which is faster
     overlaps_rows: bool
-    may_share: bool  # a call among FlowFiles
 
     @property
     def name(self) -> str:
@@ -124,7 +123,6 @@ def bind(function: Function, binder: Binder, functions: Collection[str]) -> Colu
         by_position=list(columns) == leading[: len(columns)],
         # One transaction's savepoints nest, so one row's rollback would undo another's writes.
         overlaps_rows=function.is_async and not (takes_service and function.policy.can_recover),
-        may_share=is_vectorised and not (takes_service or FlowFile in annotations.values()),
     )
 
 

@@ -68,7 +68,7 @@ class Calls:
             earlier_rules += len(column.policy.final)
         return Computed(values, sorted(skipped, key=lambda each: each[2]))
 
-    def vectorised(self, column: Column, values: Mapping[str, Values], rows: range) -> Values:
+    def _vectorised(self, column: Column, values: Mapping[str, Values], rows: range) -> Values:
         """One call of a vectorised function."""
         given, is_typed = {}, True
         for each in column.taken:
@@ -99,9 +99,10 @@ class Calls:
         ids: Sequence[int],
         set_aside: dict[int, Skipped],
     ) -> Values:
-        call, parts = functools.partial(self.vectorised, column, values), []
-        for batch in batches_of(column, len(ids)):
-            for rows, result in halved(call, column.policy, batch):
+        call, parts = functools.partial(self._vectorised, column, values), []
+        size = column.spec.batch_size or max(len(ids), 1)
+        for start in range(0, len(ids), size):
+            for rows, result in halved(call, column.policy, range(len(ids))[start : start + size]):
                 if isinstance(result, Skipped):
                     set_aside[rows.start] = result
                 else:
@@ -171,11 +172,6 @@ class Calls:
                 yield started
             finally:
                 futures.wait([each for _, (each,) in reversed(started) if not each.cancel()])
-
-
-def batches_of(column: Column, count: int) -> list[range]:
-    size = column.spec.batch_size or max(count, 1)
-    return [range(count)[start : start + size] for start in range(0, count, size)]
 
 
 def field_of(values: pa.Array, column: str) -> pa.Array:

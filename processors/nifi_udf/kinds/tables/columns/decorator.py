@@ -71,7 +71,7 @@ def udf(  # type: ignore[misc]
     Args:
         data_type: The column's Arrow type. By default, from the return annotation.
         input_columns: The columns for the parameters, in order. `a.b` is a field of `a`.
-        batch_size: The most rows in one call of a vectorised function.
+        batch_size: The most rows in one call of a vectorised function. By default it gets all.
         field_metadata: For the column's field, in Parquet and Arrow.
         num_cpus: What one call needs, as do `num_gpus` and `memory` (in bytes).
         version: For the attribute `udf.version`. By default a hash of the script's code.

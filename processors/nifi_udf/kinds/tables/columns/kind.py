@@ -55,7 +55,7 @@ def chosen_columns(script: Script, settings: Settings) -> Columns | None:
 
 
 def with_shortcuts(udf: Udf, columns: Columns) -> Udf:
-    """Where the calls run in one process, inputs can overlap, skip Arrow and share calls."""
+    """Where the calls run in one process, inputs can overlap and skip Arrow."""
     transform = udf.call
     assert isinstance(transform, Transform)
     if transform.scheduler.pool:
@@ -63,8 +63,7 @@ def with_shortcuts(udf: Udf, columns: Columns) -> Udf:
     from nifi_udf.kinds.tables.columns.shortcut import Shortcut, has_shortcut  # not for Ray's nodes
 
     if has_shortcut(transform.settings) and not transform.scheduler.cache:
-        shortcut = Shortcut(transform, columns)
-        udf = replace(udf, call=shortcut, prepare=shortcut.prepare if shortcut.sharing else None)
+        udf = replace(udf, call=Shortcut(transform, columns))
     if any(each.is_async for each in columns.columns):
         udf = replace(udf, call=functools.partial(_unstreamed, udf.call), is_async=True)
     return udf

@@ -1,22 +1,24 @@
 """Adds the columns of a script's functions to a table, and leaves the rest of it as it came."""
 
+import bisect
+import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nifi_udf.calling.parameters import Argument
-from nifi_udf.core.errors import ContentError
+from nifi_udf.core.errors import ContentError, LimitError
 from nifi_udf.core.policy import ErrorPolicy
 from nifi_udf.formats.arrays.casting import UNFIT, cast
 from nifi_udf.formats.arrays.columns import DIGITS, ORIGINAL, find, original_field
+from nifi_udf.formats.overflow import Overflow, restored
 from nifi_udf.formats.table import Table
 from nifi_udf.kinds.tables.annotations import ColumnParameter
 from nifi_udf.kinds.tables.columns.binding import ALL_COLUMNS, Column
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 # The argument with what the calls on a small table gave or raised, if they are made already.
 ALREADY_CALLED = "already called"
 HELD_ROWS = 250_000  # that may wait for a column's first value, which tells its type
+MAX_CALL_BYTES = 1 << 30  # an array of text ends at twice that
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -53,7 +56,7 @@ class Columns(TableFunction):
         rules = tuple(itertools.chain(*(each.policy.final for each in self.columns)))
         self._set("policy", ErrorPolicy((), rules, all(e.policy.log_skips for e in self.columns)))
 
-    @cached_property
+    @functools.cached_property
     def parameters(self) -> dict[str, ColumnParameter]:
         """What the functions take from the table, by `Taken.key`."""
         taken = [each for column in self.columns for each in column.taken if not each.is_computed]
@@ -74,7 +77,7 @@ class Columns(TableFunction):
             for name, source in column.arguments.items()
         }
 
-    @cached_property
+    @functools.cached_property
     def mentioned_columns(self) -> list[str]:
         return [each.column for each in self.parameters.values()]
 
@@ -179,13 +182,15 @@ class Widened(RowRun):
         ]
         self._kept = table.passed_on([name for name in placed if name not in self._in_rows])
         taken = TakenColumns(columns, table)
-        self._steps = self._computed(
-            taken.columns + self._kept.names,
-            taken.of,
-            lambda: columns.by_rows(arguments),
-            in_row_mode=ALREADY_CALLED in arguments
-            or not all(each.is_vectorised for each in columns.columns),
-        )
+        raw = self._raw(taken.columns + self._kept.names)
+        start = functools.partial(columns.by_rows, arguments)
+        if any(each.is_vectorised and not each.spec.batch_size for each in columns.columns):
+            self._steps = self._at_once(raw, taken, start)
+        else:
+            by_row = ALREADY_CALLED in arguments or not all(
+                e.is_vectorised for e in columns.columns
+            )
+            self._steps = self._computed(raw, taken.of, start, in_row_mode=by_row)
         self._found: dict[str, pa.Field] = {}  # each column's, as its first values have it
         self._held = self._first_steps()
         fields = {each.name: each for each in self._kept}
@@ -221,6 +226,30 @@ class Widened(RowRun):
 
                 arrays[ORIGINAL] = replacing.with_columns(arrays[ORIGINAL], replaced)
             yield pa.record_batch([arrays[name] for name in self._names], schema=self.schema)
+
+    def _at_once(
+        self, batches: Iterator[pa.RecordBatch], taken: TakenColumns, start: Callable[[], Compute]
+    ) -> Iterator[tuple[pa.RecordBatch, int, Children]]:
+        """One step for all rows, so that a mean or a rank doesn't depend on where a batch ends."""
+        overflow, kept, parts, size = Overflow(), [], [], 0
+        for raw in batches:
+            kept.append(overflow.keep(raw))
+            parts.append(taken.of(raw))
+            if (size := size + parts[-1].nbytes) > MAX_CALL_BYTES:
+                raise LimitError(
+                    f"The columns that the functions take have over {MAX_CALL_BYTES:,} bytes. If a "
+                    "row's value follows from that row alone, give each vectorised function a "
+                    "batch_size; if not, write a udtf"
+                )
+        parts = [pa.concat_batches(parts)] if len(parts) > 1 else parts
+        steps = self._computed(iter(parts), lambda parents: parents, start, in_row_mode=False)
+        for _, first_id, (rows, skipped) in steps:
+            gone = [row for _, _, row in skipped]
+            for raw in restored(kept):
+                low, high = (bisect.bisect_left(gone, first_id + n) for n in (0, len(raw)))
+                own = rows[first_id - low : first_id + len(raw) - high]
+                yield raw, first_id, Children(own, skipped[low:high])
+                first_id += len(raw)
 
     def _first_steps(self) -> list[tuple[pa.RecordBatch, int, Children]]:
         held = []

@@ -37,9 +37,6 @@ class Objects:
     def take(self, rows: Sequence[int]) -> "Objects":
         return Objects(self.kind, [self.items[row] for row in rows])
 
-    def to_pylist(self) -> list[Any]:
-        return self.items
-
 
 Values: TypeAlias = Objects | pa.Array
 
