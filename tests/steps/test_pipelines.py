@@ -130,8 +130,10 @@ def build(script):
         ("%token", "t0k"),
         ("$json.lines[0]", "first"),
         ("$text", '{"lines": ["first"]}'),
-        ("!{who}-@{A.size}-#{B.flag}-!{missing}", "ann-3-true-None"),
-        ("sizes: !{limits.sizes}", [1, 2]),
+        ("!{who}-@{A.size}-#{B.flag}", "ann-3-true"),
+        ("order-!{missing}.json || order-!{who}.json", "order-ann.json"),
+        ("sizes: !{limits.sizes}", "sizes: [1,2]"),
+        ("!{limits.sizes}", [1, 2]),
         (r"\!who", "!who"),
         (r"\!{who} \|| !{who}", "!{who} || ann"),
         ("a@b.c costs 5$!", "a@b.c costs 5$!"),
@@ -168,6 +170,20 @@ def test_a_mapped_value_is_never_mapped_again(build, text):
         properties={"token": "secret"},
     )
     assert run("", {"given": text}).content == [text, f"<{text}>"]
+
+
+@pytest.mark.parametrize("mapping", ["order-!{id}.json", ["!name || order-!{id}.json"]])
+def test_a_text_with_a_missing_value_fails(build, mapping):
+    with pytest.raises(PropertyError, match="'A': 'id' has no value to put into 'order-"):
+        build(step("A", "echo", value=mapping))()
+
+
+def test_long_numbers_keep_their_digits_between_steps(build):
+    content = '{"7":0.12345678901234567890123}'
+    as_text = build(step("A", "echo", "B", value="$json"), step("B", "shout", end="."))
+    assert as_text(content).content == f"{content}."
+    for mapping in "$json.7", "${json.7}":
+        assert build(step("A", "echo", value=mapping))(content).content == content[5:-1]
 
 
 def test_a_declared_script_is_not_mapped_whatever_the_pipeline_says(build):

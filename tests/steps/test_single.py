@@ -56,3 +56,5 @@ def test_a_join_never_takes_an_unprocessed_member_for_a_result(call):
     failed = {"udf.error.type": "ValueError", "udf.error.message": "too big"}
     with pytest.raises(ContentError, match=r"\(fragment 1\) had failed: too big"):
         call("gather", merged(JSON, failed | {"fragment.index": "1"}))
+    with pytest.raises(ContentError, match="Only 2 of the fork's 3 items"):
+        call("gather", merged(*({"fragment.index": n, "fragment.count": "3"} for n in "02")))

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from nifi_udf.calling.parameters import Constant
-from nifi_udf.core.errors import ScriptError
+from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.kinds.steps.context import PipelineStepResponse
 from nifi_udf.kinds.steps.parameters import as_text
@@ -71,7 +71,8 @@ class Mapper:
         parts = _ALTERNATIVE.split(text)
         if len(parts) == 1:
             return self._single(text)
-        *earlier, last = (self._single(part.strip()) for part in parts)
+        earlier = [self._single(part.strip(), may_miss=True) for part in parts[:-1]]
+        last = self._single(parts[-1].strip())
         if any(isinstance(each, Constant) for each in earlier):
             raise ScriptError(f"in {text!r}, only the last alternative can be text. {_HINT} ||")
 
@@ -83,22 +84,30 @@ class Mapper:
 
         return first
 
-    def _single(self, text: str) -> Resolver:
+    def _single(self, text: str, *, may_miss: bool = False) -> Resolver:
         if not _EMBEDDED.search(text) and (whole := _WHOLE.fullmatch(text)):
             return self._reference(whole[1], whole[2].strip())
         pieces = _EMBEDDED.split(re.sub(rf"^\\(?={_PREFIX}(?!\{{))", "", text))
         literals = [_ESCAPE.sub("", each) for each in pieces[::3]]
-        references = list(map(self._reference, pieces[1::3], pieces[2::3]))
+        names = pieces[2::3]
+        references = list(map(self._reference, pieces[1::3], names))
         if not references:
             return Constant(literals[0])
+        is_alone = literals == ["", ""]
 
         def interpolate(state: State) -> Any:
             result = literals[0]
-            for reference, literal in zip(references, literals[1:], strict=True):
-                value = reference(state)
-                if (text := _scalar_text(value)) is None:
+            for name, reference, literal in zip(names, references, literals[1:], strict=True):
+                if (value := reference(state)) is None:
+                    if may_miss:
+                        return None
+                    raise PropertyError(
+                        f"{name!r} has no value to put into {text!r}; give it one, or add an "
+                        "alternative after ||"
+                    )
+                if is_alone and _is_structure(value):
                     return value
-                result += text + literal
+                result += (str(value) if isinstance(value, Exception) else as_text(value)) + literal
             return result
 
         return interpolate
@@ -139,14 +148,11 @@ def is_empty(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value)
 
 
-def _scalar_text(value: Any) -> str | None:
-    if value is None or isinstance(value, Exception):
-        return str(value)
+def _is_structure(value: Any) -> bool:
     try:
-        plain = to_jsonable_python(value)
+        return isinstance(to_jsonable_python(value), dict | list)
     except ValueError:
-        return None
-    return None if isinstance(plain, dict | list) else as_text(plain)
+        return not isinstance(value, Exception)
 
 
 def _list(items: Sequence[Resolver], state: State) -> list[Any]:

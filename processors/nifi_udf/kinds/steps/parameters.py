@@ -13,6 +13,7 @@ from pydantic_core import to_json, to_jsonable_python
 
 from nifi_udf.calling.conversion import value_converter
 from nifi_udf.calling.parameters import annotation_of
+from nifi_udf.core import json
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.kinds.steps.annotations import StepParameter
 from nifi_udf.kinds.steps.docstrings import description_of
@@ -147,5 +148,7 @@ class Parameter:
 
 def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON. So True is `true`."""
+    if isinstance(value, dict | list | json.LongFloat):
+        return json.dumps(value).decode()
     plain = to_jsonable_python(value)
     return plain if isinstance(plain, str) else to_json(plain).decode()

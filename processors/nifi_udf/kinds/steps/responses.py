@@ -83,4 +83,4 @@ def output_of(primary: Any, attributes: dict[str, Any]) -> Output:
         return Output(primary, attributes)  # Results will explain
     if isinstance(plain, _AS_IT_IS):
         return Output(plain, attributes)
-    return Output(as_text(plain), {"mime.type": "application/json"} | attributes)
+    return Output(as_text(primary), {"mime.type": "application/json"} | attributes)

@@ -126,7 +126,8 @@ def _content(parameter: Parameter, step: Step, settings: Settings) -> Argument:
 
 def _joined(members: Members, read: Callable[[FlowFile], Any]) -> list[Any]:
     """The results of a fork's items, in their order. One that was filtered or held gives None."""
-    found = [(member, status) for member, status in members.with_status() if status != TRIGGER]
+    arrived = list(members.with_status())
+    found = [(member, status) for member, status in arrived if status != TRIGGER]
     if len({member.attributes.get("fragment.identifier") for member, _ in found}) > 1:
         raise ContentError(
             "The members come from more than one fork; set MergeContent's Merge Strategy to "
@@ -134,8 +135,16 @@ def _joined(members: Members, read: Callable[[FlowFile], Any]) -> list[Any]:
         )
     try:
         found.sort(key=lambda each: int(each[0].attributes.get("fragment.index", 0)))
+        count = int(found[0][0].attributes.get("fragment.count", 0)) if found else 0
     except ValueError:
-        raise ContentError("A member's fragment.index is not a whole number") from None
+        raise ContentError(
+            "A member's fragment.index or fragment.count is not a whole number"
+        ) from None
+    if len(arrived) < count:
+        raise ContentError(
+            f"Only {len(arrived)} of the fork's {count} items are here; set MergeContent's Merge "
+            "Strategy to Defragment, and connect filtered and failure to it too"
+        )
     return [read(member) if status == OK else None for member, status in found]
 
 
