@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from nifi_udf.testing import replay, replay_test
+from nifiapi_shim import FlowFile
+from nifiapi_shim.flowfile_stream import pack
 
 BROKEN = """
 import json
@@ -20,7 +22,7 @@ MENDED = BROKEN.replace('["total"]', '.get("total", 0)')
 
 @pytest.fixture
 def pulled(write):
-    def make(script=BROKEN, content='{"sum": 4}', **changes):
+    def make(script=BROKEN, content='{"sum": 4}', more=(), **changes):
         attributes = {"filename": "a.json", "uuid": "u", "parts": "2", "udf.error.type": "KeyError"}
         manifest = {
             "format": 1,
@@ -32,7 +34,7 @@ def pulled(write):
             "secrets": [],
             "parameters": {"region": "eu"},
             "services": {},
-            "flowfiles": [{"file": "001-a.json", "attributes": attributes}],
+            "flowfiles": [{"file": "001-a.json", "attributes": attributes | dict(more)}],
         }
         write("pulled/flowfiles/001-a.json", content)
         if script:
@@ -84,6 +86,28 @@ def test_a_replay_stays_away_from_the_servers_store(pulled, command, tmp_path):
     first, second = command("replay", folder), command("replay", folder)
     assert (first.exit_code, second.exit_code, list(servers.iterdir())) == (0, 0, [])
     assert "server's data: Store URL" in first.stdout
+
+
+@pytest.mark.parametrize("processor", ["MapUDF", "PostFlowUDF"])
+def test_a_job_is_replayed_with_its_config_in_a_folder_of_its_own(pulled, tmp_path, processor):
+    script = f"""
+        from pathlib import Path
+        def f({"flowfile, " * (processor == "MapUDF")}root_output_folder, config):
+            return str(Path(root_output_folder, config["name"]).write_text("x"))
+    """
+    servers = tmp_path / "servers"
+    job = {"job.id": "may", "job.output.folder": str(servers), "job.config": '{"name": "n"}'}
+    folder = pulled(script, more=job, processor=processor, properties={})
+    (folder / "flowfiles/001-a.json").write_bytes(pack([FlowFile(b"7", job | {"filename": "a"})]))
+    (output,) = replay(folder)["success"]
+    assert Path(output.attributes["job.output.folder"], "n").read_text() == "x"
+    assert not servers.exists()
+
+
+def test_a_window_is_over_in_a_replay(pulled):
+    script = "def f(orders: list[dict]): return {'total': sum(each['sum'] for each in orders)}"
+    folder = pulled(script, processor="ReduceUDF", properties={"Window": "1 day"})
+    assert replay(folder)["success"][0].json() == {"total": 4}
 
 
 def test_a_secret_is_made_up_unless_it_is_given(pulled, command):

@@ -16,7 +16,8 @@ from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import FAILURE
 from nifi_udf.host.inference import infer_processor
-from nifi_udf.kinds.reduce.windows import LONGEST_DAYS, WINDOW
+from nifi_udf.kinds.reduce.windows import WINDOW
+from nifi_udf.replay.running import end_windows
 from nifi_udf.scripts.properties import FUNCTION, SCRIPT_FILE
 from nifiapi_shim import FlowFile, InvalidProcessor, Result, Runner
 from nifiapi_shim.java.parameters import Parameters
@@ -90,6 +91,7 @@ def run(
         flowfiles = [merge(flowfiles)]
     for flowfile in flowfiles:
         runner.enqueue(flowfile.data, flowfile.attributes)
+    end_windows(runner)
     paths = [file for file, _ in files]
     run_and_report(runner, name, paths, len(flowfiles), out, show=show, triggers=triggers)
 
@@ -120,7 +122,6 @@ def run_and_report(
     """Run, write the results if there is an `out`, sum them up, and exit."""
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    runner.clock.advance(hours=2 * 24 * LONGEST_DAYS)  # past any Window and its grace
     result = _run_with_progress(runner, total, triggers) if bar else runner.run()
     written = write_results(result, out, inputs)
     if name == "TableUDF":

@@ -1,4 +1,8 @@
-"""Reads from NiFi's REST API, as one user."""
+"""Reads from NiFi's REST API, as one user.
+
+Not through nipyapi, which keeps its login and TLS settings in a global that the user's own program
+may share, follows redirects, and reads a FlowFile's whole content into memory.
+"""
 
 import contextlib
 import re

@@ -1,16 +1,23 @@
 """Sets up a Runner as the pulled processor was, but away from the server's own data."""
 
+import contextlib
+import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from nifi_udf.core.errors import ERROR_ATTRIBUTES, ScriptError
+from nifi_udf.core.state import jobs_folder
 from nifi_udf.host.bundle import processor_files
+from nifi_udf.kinds.jobs.job import JOB_OUTPUT, Job
+from nifi_udf.kinds.jobs.proof import save_proof
+from nifi_udf.kinds.reduce.windows import LONGEST_DAYS
 from nifi_udf.replay.folder import FLOWFILES, SCRIPT_COPY, Pulled
 from nifi_udf.scripts import properties as code
 from nifi_udf.storage.properties import STORE_PASSWORD
 from nifi_udf.workers.properties import ISOLATION, RAY, WORKER
 from nifiapi_shim import ControllerService, FlowFile, Runner
+from nifiapi_shim.flowfile_stream import pack, unpack
 
 STAND_IN = "a-secret-that-was-not-pulled"
 
@@ -61,14 +68,23 @@ class Replay:
             raise ScriptError(f"{folder} lists no FlowFile, so there is nothing to replay")
 
     def runner(self, **options: Any) -> Runner:
-        """A Runner with the FlowFiles queued."""
+        """A Runner with the FlowFiles queued, and their window over."""
         own: dict[str, Any] = {
             "sensitive": self.pulled.secrets,
             "parameters": self.pulled.parameters | dict(options.pop("parameters", {})),
         }
         runner = Runner(self.processor, self.properties, **own | options)
+        jobs: dict[str, str] = {}
         for flowfile in self.flowfiles:
-            runner.enqueue(flowfile.data, flowfile.attributes)
+            data = flowfile.data
+            if self.pulled.processor == "PostFlowUDF":  # its members name the job too
+                with contextlib.suppress(ValueError):  # only a FlowFile Stream has attributes
+                    data = pack(
+                        FlowFile(each.data, _in_local_job(each.attributes, jobs))
+                        for each in unpack(flowfile.content)
+                    )
+            runner.enqueue(data, _in_local_job(flowfile.attributes, jobs))
+        end_windows(runner)
         return runner
 
     def _services(self, given: Mapping[str, Any]) -> dict[str, ControllerService]:
@@ -98,3 +114,18 @@ class Replay:
         if is_inline and script.is_file() and b"#{" in (text := script.read_bytes()):
             return others | {code.SCRIPT.name: text.decode()}  # NiFi fills in its parameters
         return others | {code.SCRIPT_FILE.name: str(script)}
+
+
+def end_windows(runner: Runner) -> None:
+    """Move the clock past any Window and its grace."""
+    runner.clock.advance(hours=2 * 24 * LONGEST_DAYS)
+
+
+def _in_local_job(attributes: dict[str, str], jobs: dict[str, str]) -> dict[str, str]:
+    """Give a job's FlowFile an empty folder in place of the server's. `jobs` has those so far."""
+    if not (servers := attributes.get(JOB_OUTPUT)):
+        return attributes
+    if servers not in jobs:
+        jobs[servers] = str(jobs_folder(create=True) / f"replay-{uuid.uuid4()}")
+        save_proof(Job.named_by(attributes | {JOB_OUTPUT: jobs[servers]}))
+    return attributes | {JOB_OUTPUT: jobs[servers]}
