@@ -26,6 +26,7 @@ nav:
       - messages.md
       - jobs.md
       - steps.md
+      - pipelines.md
   - Tables:
       - tables.md
       - dataframes.md

@@ -1,35 +1,50 @@
 """Runs the Python in the README and the manual.
 
-A block that starts with `# name.py` becomes that file. Those named `test_*.py` go to pytest, and
-every other block is run as a program.
+A block that starts with `# name.py` becomes that file. Those named `test_*.py` go to pytest. Every
+other block is run as a program, unless another block of its page names it.
 """
 
+import os
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
 
 from nifi_udf.host.bundle import processor_folder
+from nifi_udf.replay.folder import Pulled, Saved
 from nifiapi_shim import Runner
 from tools import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^ *```py(?:thon)?\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def failed(write):
+    """The folder that replay.md has pulled."""
+    folder = write("failed/flowfiles/001-order.json", '{"id": 7}').parents[1]
+    saved = [Saved(file="001-order.json", attributes={"filename": "order.json"})]
+    pulled = Pulled(url="", processor="MapUDF", version="", relationship="failure", flowfiles=saved)
+    pulled.write(folder)
 
 
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
 )
-def test_the_examples_run(page, write, tmp_path):
-    files = []
-    for number, block in enumerate(BLOCK.findall(page.read_text())):
+def test_the_examples_run(page, write, tmp_path, failed, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    blocks = [textwrap.dedent(each) for each in BLOCK.findall(page.read_text())]
+    files, code = [], "".join(each.partition("\n")[2] for each in blocks)
+    for number, block in enumerate(blocks):
         named = re.match(r"# ([\w/]+\.py)\n", block)
         files.append(write(named[1] if named else f"block_{number}.py", block))
     tests = [file for file in files if file.name.startswith("test_")]
-    commands = [[file] for file in files if file.name.startswith("block_")]
+    used = set(re.findall(r"(\w+)\.py\b", code) + re.findall(r"(?:import|from) \.?(\w+)", code))
+    commands = [[file] for file in files if file not in tests and file.stem not in used]
     for command in commands + ([["-m", "pytest", "-q", *tests]] if tests else []):
         done = subprocess.run(
             [sys.executable, *command], cwd=tmp_path, capture_output=True, text=True
