@@ -320,6 +320,42 @@ def test_a_vectorised_function_gets_all_rows_of_a_large_file(outputs, by_row, mo
     assert found.split()[1:] == [f"{n},x{n},{each}" for n, each in zip(left, sums, strict=True)]
 
 
+@pytest.mark.parametrize(
+    ("annotation", "content"),
+    [
+        (": int", "price;qty\n10,50;2.000\n"),
+        (": int", "price,qty\n10.5,2.000\n3,15\n"),
+        (": int", '{"qty": "2.000"}'),
+        (": pa.Int64Array", "price,qty\n1,2.000\n"),
+        (": float", 'price,qty\n"10,50",2.000\n'),
+        ("", 'price,qty\n"10,50",2.000\n'),
+    ],
+)
+def test_a_point_before_three_digits_is_not_guessed(text, annotation, content):
+    script = f"@udf\ndef seen(qty{annotation}) -> int: return qty"
+    name, as_json = "in.json" if "{" in content else "in.csv", {"Output Format": "JSON"}
+    with pytest.raises(ContentError, match=r"may be 2\.000 or 2000; set Decimal Separator"):
+        text(script, content, name)
+    for mark, value in {".": 2, ",": 2000}.items():
+        found = text(script, content, name, as_json | {"Decimal Separator": mark})
+        assert f'"seen":{value}}}' in found
+
+
+def test_what_only_one_whole_number_fits_is_read(text):
+    script = "@udf\ndef seen(qty: int) -> int: return qty"
+    assert text(script, 'a,qty\nx,"2,000"\n') == 'a,qty,seen\nx,"2,000",2000\n'
+    assert text(script, "a,qty\nx,2.0\n") == "a,qty,seen\nx,2.0,2\n"
+    assert text(script, '{"qty":2.000}', "in.json") == '{"qty":2.000,"seen":2}'
+
+
+def test_infinity_survives_json(text):
+    script = "@udf\ndef big(a: float) -> float: return a * 1e308"
+    written = text(script, '[{"a":-9},{"a":0}]', "in.json")
+    assert written == '[{"a":-9,"big":"-Infinity"},{"a":0,"big":0.0}]'
+    again = text("@udf\ndef low(big) -> bool: return big < -1e308", written, "in.json")
+    assert [row["low"] for row in json.loads(again)] == [True, False]
+
+
 def test_past_the_limit_of_one_call_it_takes_a_batch_size(run, monkeypatch):
     monkeypatch.setattr("nifi_udf.kinds.tables.columns.table.MAX_CALL_BYTES", 10)
     script, given = "@udf{}\ndef c(a: pa.Array) -> int: return a", "a;b\n1;x\n2;y\n"

@@ -160,7 +160,7 @@ def test_a_value_is_written_as_a_cell_of_its_type_or_else_as_text():
         "1850-01-02": date(1850, 1, 2),
         "2024-01-02T00:00:00Z": datetime(2024, 1, 2, tzinfo=timezone.utc),
         '{"a":[1]}': {"a": [1]},
-        "inf": float("inf"),
+        "Infinity": float("inf"),
     }
     table = pa.table({f"c{n}": [each] for n, each in enumerate([*typed, *as_text.values()])})
     sheet = CalamineWorkbook.from_filelike(io.BytesIO(write(table))).get_sheet_by_index(0)

@@ -19,12 +19,13 @@ from nifi_udf.formats import avro_columns, avro_schema
 from nifi_udf.formats.arrays.casting import UNFIT
 from nifi_udf.formats.arrays.columns import ORIGINAL, dropped_from
 from nifi_udf.formats.common import Options, concatenated, drained, reading, united
+from nifi_udf.formats.files import AVRO_MAGIC
 from nifi_udf.formats.origins import Origins, shared_columns
 from nifi_udf.formats.records import in_batches, to_array, to_python
 from nifi_udf.formats.stored import Stored
 from nifi_udf.formats.table import Table
 
-_MAGIC = b"Obj\x01"
+_MARKER_BYTES = 16
 
 fastavro.read.LOGICAL_READERS[f"fixed-{avro_schema.DURATION}"] = lambda data, *_: struct.unpack(
     "<3I", data
@@ -85,6 +86,17 @@ def write(
             writer.write_block(types.SimpleNamespace(num_records=len(batch), bytes_=data))
             yield drained(sink)
     yield drained(sink)
+
+
+def check_end(file: FlowFile) -> None:
+    """Refuse a file that is cut short. Its header and each block end in the same marker."""
+    with reading("Avro", file), file.open() as stream:
+        fastavro.block_reader(stream)
+        stream.seek(stream.tell() - _MARKER_BYTES)
+        marker = stream.read(_MARKER_BYTES)
+        stream.seek(file.size - _MARKER_BYTES)
+        if stream.read() != marker:
+            raise EOFError("the last block is incomplete")
 
 
 def _spool(
@@ -170,11 +182,12 @@ def _values(name: str, column: pa.Array) -> list[Any]:
         raise ResultError(f"The column {name!r} can't be written as Avro: {error}") from None
 
 
-def _writable(values: pa.Array) -> pa.Array:
+def _writable(values: pa.Array) -> Any:
     """A timestamp is given as a number, or fastavro would put it in this machine's zone."""
     if pa.types.is_timestamp(kind := values.type):
         values = values.cast(pa.timestamp("ms" if kind.unit in ("s", "ms") else "us", kind.tz))
-    return values.cast(pa.int64()) if pa.types.is_timestamp(kind) or kind == pa.uint64() else values
+    is_number = pa.types.is_timestamp(kind) or kind == pa.uint64()
+    return (values.cast(pa.int64()) if is_number else values).to_pylist()
 
 
 def _header(file: FlowFile) -> Header:
@@ -190,7 +203,7 @@ def _records(file: FlowFile, avro: dict[str, Any]) -> Iterator[tuple[Any, int]]:
     with file.open() as stream:
         blocks: Any = fastavro.block_reader(stream)
         while (start := stream.tell()) < file.size:
-            if stream.read(len(_MAGIC)) == _MAGIC:
+            if stream.read(len(AVRO_MAGIC)) == AVRO_MAGIC:
                 raise concatenated("Avro")
             stream.seek(start)
             if (block := next(blocks, None)) is None:  # fastavro takes half a count for the end

@@ -199,7 +199,12 @@ class ColumnTypes:
         fractions = self.stored.fractions.get(name)
         if fractions and fractions.is_in_doubt and family_of(decision.type) == NUMBER:
             return Doubt(fractions.text, "which is text among numbers; set Decimal Separator")
-        if (doubt := decision.doubt) or declared is not None:
+        doubt = decision.doubt
+        if not doubt and (implied := decision.doubt_of_separator):
+            # Commas between cells imply a point, but not beside the like of "10,50".
+            others = [each for each in self.stored.untyped if each != name]
+            doubt = implied if self.has_decimal_comma(others) else None
+        if doubt or declared is not None:
             return doubt
         settle = "give string or double in Input Schema"
         is_mixed = name in self.stored.numbers and decision.stray and not decision.has_code

@@ -13,6 +13,7 @@ from nifi_udf.core.spool import Scratch, chunks
 from nifi_udf.core.text import decode_chunks, is_utf_8
 from nifi_udf.formats.common import reading
 
+AVRO_MAGIC = b"Obj\x01"
 COMPRESSED = re.compile(r"(?i)\.(gz|gzip|zst|zstd|bz2|xz)$")
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
@@ -55,7 +56,9 @@ def decompressed(files: list[FlowFile], limit: int) -> list[FlowFile]:
 
     def expanded(file: FlowFile) -> Iterator[bytes]:
         nonlocal total
-        codec = next(module for start, module in _CODECS.items() if _start(file).startswith(start))
+        codec = next(
+            module for start, module in _CODECS.items() if start_of(file).startswith(start)
+        )
         with file.open() as stream, reading("a compressed file", file):
             for chunk in chunks(importlib.import_module(codec).open(stream)):
                 if (total := total + len(chunk)) > limit:
@@ -66,7 +69,7 @@ def decompressed(files: list[FlowFile], limit: int) -> list[FlowFile]:
 
     return [
         FlowFile(scratch.keep(expanded(file)), file.attributes, file.character_set)
-        if _start(file).startswith(_STARTS)
+        if start_of(file).startswith(_STARTS)
         else file
         for file in files
     ]
@@ -79,10 +82,10 @@ def in_utf_8(files: list[FlowFile]) -> list[FlowFile]:
         texts = decode_chunks(chunks(file.open()), file.character_set)
         return FlowFile(scratch.keep(map(str.encode, texts)), file.attributes)
 
-    return [f if is_utf_8(_start(f), f.character_set) else converted(f) for f in files]
+    return [f if is_utf_8(start_of(f), f.character_set) else converted(f) for f in files]
 
 
-def _start(file: FlowFile) -> bytes:
+def start_of(file: FlowFile) -> bytes:
     stored = file.stored
     if isinstance(stored, bytes):
         return stored[:16]

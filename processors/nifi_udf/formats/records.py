@@ -1,6 +1,7 @@
 """Between Python's values and Arrow's, for the formats that are read and written by the row."""
 
 import itertools
+import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
@@ -18,6 +19,7 @@ from nifi_udf.formats.arrays.text import spell
 
 _BATCH_BYTES = 1 << 20
 _BATCH_RECORDS = 8192
+_INFINITY = {math.inf: "Infinity", -math.inf: "-Infinity"}
 
 
 def _digits(number: Any) -> msgspec.Raw:
@@ -51,8 +53,8 @@ def to_array(records: Sequence[dict[str, Any]], field: pa.Field) -> pa.Array:
         raise ContentError(f"The column {field.name!r} can't be {field.type}: {error}") from None
 
 
-def to_python(values: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> list[Any]:
-    """Like `to_pylist`, with `convert` applied to the flat arrays at any depth."""
+def to_python(values: pa.Array, convert: Callable[[pa.Array], list[Any]]) -> list[Any]:
+    """Like `to_pylist`, with `convert` in its place for the flat arrays at any depth."""
     kind = plain_type(values.type)
     if kind != values.type:
         values = values.cast(kind)
@@ -69,8 +71,7 @@ def to_python(values: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> list
         lengths = pc.list_value_length(values).to_pylist()
         found = (list(itertools.islice(items, length or 0)) for length in lengths)
     else:
-        flat: list[Any] = convert(values).to_pylist()
-        return flat
+        return convert(values)
     valid = values.is_valid().to_pylist()
     return [each if is_valid else None for each, is_valid in zip(found, valid, strict=True)]
 
@@ -78,6 +79,13 @@ def to_python(values: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> list
 def json_values(values: pa.Array) -> list[Any]:
     """Values for ENCODER. Raises one of UNFIT."""
     return to_python(values, _jsonable)
+
+
+def with_infinity_spelled(numbers: list[Any]) -> list[Any]:
+    """JSON has no such number, and ENCODER would write null."""
+    if math.inf not in numbers and -math.inf not in numbers:
+        return numbers
+    return [_INFINITY.get(each, each) for each in numbers]
 
 
 def json_texts(values: pa.Array) -> pa.Array:
@@ -92,16 +100,17 @@ def _mapping(entries: list[dict[str, Any]]) -> dict[Any, Any]:
     return mapping
 
 
-def _jsonable(values: pa.Array) -> pa.Array:
+def _jsonable(values: pa.Array) -> list[Any]:
     kind = values.type
     if types.is_timestamp(kind) or types.is_time(kind):  # Python's have no nanoseconds
-        return spell(values)
-    if types.is_float32(kind):  # 0.1, not 0.10000000149011612
-        return values.cast(pa.string()).cast(pa.float64())
-    if types.is_duration(kind):
+        values = spell(values)
+    elif types.is_float32(kind):  # 0.1, not 0.10000000149011612
+        values = values.cast(pa.string()).cast(pa.float64())
+    elif types.is_duration(kind):
         per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
-        return pc.divide(values.cast(pa.int64()).cast(pa.float64(), safe=False), per_second)
-    return values
+        values = pc.divide(values.cast(pa.int64()).cast(pa.float64(), safe=False), per_second)
+    items: list[Any] = values.to_pylist()
+    return with_infinity_spelled(items) if types.is_floating(kind) else items
 
 
 def _leaf(values: Sequence[Any], target: pa.DataType) -> pa.Array:

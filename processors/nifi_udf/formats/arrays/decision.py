@@ -123,6 +123,13 @@ class Decision:
             return Doubt(self._first, "and only some times have a zone; annotate it as datetime")
         return self._disagreement()
 
+    @property
+    def doubt_of_separator(self) -> Doubt | None:
+        """The doubt that only the likely decimal separator has settled."""
+        if self._reading.family != NUMBER or (self._declared is None and self._is_plain_text):
+            return None
+        return self._disagreement(*(each for each in self._left if each.family == NUMBER))
+
     def doubt_within(self, group: "Decision") -> Doubt | None:
         """Whether this file, alone, might be read otherwise than with the rest of its group."""
         if not (doubt := self._disagreement(group._reading)):
@@ -205,8 +212,9 @@ class Decision:
         if not self._two_ways:
             return None
         rivals, family = self._best, self._reading.family
-        if self._units.keys() - {"%"} and "fraction" in self._traits:
-            rivals = list(self._left)  # money seldom has three decimals, whatever the file implies
+        is_whole = self._declared is not None and types.is_integer(self._declared)
+        if (is_whole or self._units.keys() - {"%"}) and "fraction" in self._traits:
+            rivals = list(self._left)  # these seldom have three decimals, whatever the file implies
         settle = _SETTLED_BY.get(family)
         for text in self._two_ways:
             values = {each.plain(spellings.cleaned(text)) for each in (*rivals, *others)} - {None}

@@ -107,7 +107,7 @@ def _fits_a_cell(value: Any) -> bool:
     if type(value) in (int, Decimal):
         return bool(Decimal(f"{float(value):.15g}") == value)
     if type(value) is float:
-        return math.isfinite(value)
+        return not math.isnan(value)
     if isinstance(value, datetime.date):  # Excel counts from 1900, and miscounts that year
         return value.year > 1900
     return True

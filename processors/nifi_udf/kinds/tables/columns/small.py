@@ -21,7 +21,7 @@ from nifi_udf.formats.arrays import shortcuts
 from nifi_udf.formats.csv.rows import Dialect, split
 from nifi_udf.formats.csv.writing import MAY_BE_DECIMAL_COMMA, cell_texts
 from nifi_udf.formats.json.writing import one_line
-from nifi_udf.formats.records import ENCODER, json_values
+from nifi_udf.formats.records import ENCODER, json_values, with_infinity_spelled
 from nifi_udf.kinds.tables.columns.replacing import with_values
 from nifi_udf.kinds.tables.columns.values import Objects, Values, as_array, digits
 
@@ -66,6 +66,8 @@ class SmallCsv:
             widths = {0 if row.problem or not any(row.cells) else len(row.cells) for row in rows}
             cells: list[Any] = [cell for row in rows for cell in row.cells]
             body = text[rows[0].end :]
+            if re.search(MAY_BE_DECIMAL_COMMA, "\n".join(filter(None, cells))):
+                raise NotPlain
         else:
             text = text.replace("\r\n", "\n").removesuffix("\n")
             lines = text.split("\n")
@@ -98,9 +100,6 @@ class SmallCsv:
     def written(self, results: Mapping[str, Values]) -> bytes:
         columns = self._columns
         if self._has_quotes:
-            cells = filter(None, itertools.chain(*columns.values()))
-            if re.search(MAY_BE_DECIMAL_COMMA, "\n".join(cells)):
-                raise NotPlain
             columns = {name: _quoted(each) for name, each in columns.items()}
         columns = columns | {name: _cells(name, each) for name, each in results.items()}
         lines = map(",".join, zip(*columns.values(), strict=True))
@@ -242,4 +241,6 @@ def _in_quotes(text: str) -> str:
 
 
 def _jsonable(values: Values) -> list[Any]:
-    return values.items if type(values) is Objects else json_values(values)
+    if type(values) is not Objects:
+        return json_values(values)
+    return with_infinity_spelled(values.items) if values.kind is float else values.items
