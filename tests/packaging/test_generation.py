@@ -157,3 +157,13 @@ def test_a_resources_parameter_is_described_by_the_resource(command, write, tmp_
     '''
     command("generate", write("main.py", script), "--out", tmp_path / "out")
     assert "The number of layers." in (tmp_path / "out/Score.py").read_text()
+
+
+def test_a_column_wins_over_its_parameter_s_default(command, tmp_path):
+    script = "from nifi_udf import udf\n@udf\ndef tax(net: int, rate: int = 2): return net * rate\n"
+    (tmp_path / "taxes.py").write_text(script)
+    command("generate", tmp_path / "taxes.py", "--out", tmp_path / "out")
+    with Runner(tmp_path / "out/Tax.py") as runner:
+        for content in "net,rate\n10,3\n", "net,note\n10,x\n":
+            runner.enqueue(content, {"filename": "a.csv"})
+        assert [each.text.split()[1] for each in runner.run()["success"]] == ["10,3,30", "10,x,20"]

@@ -15,6 +15,7 @@ class Survey:
     # Each with its function, and with a step's overrides by name.
     parameters: list[tuple[Function, Parameter, Mapping[str, Any]]] = field(default_factory=list)
     services: list[str] = field(default_factory=list)  # the parameters that take one
+    columns: list[str] = field(default_factory=list)  # those that otherwise take a table's column
     takes_any: bool = False  # as through CONFIG or **kwargs
     problems: list[str] = field(default_factory=list)  # values that are missing or don't convert
 
@@ -37,6 +38,12 @@ def note_parameter(
 ) -> None:
     if survey := _current.get():
         survey.parameters.append((function, parameter, overrides or {}))
+
+
+def note_column(function: Function, parameter: Parameter) -> None:
+    if survey := _current.get():
+        note_parameter(function, parameter)
+        survey.columns.append(parameter.name)
 
 
 def note_service(name: str) -> None:

@@ -136,12 +136,14 @@ def _of_udf(script: Script, function: Function) -> Blueprint:
         function=function.name,
         description=description_of(function.call) or f"Calls the Python function {function.name}.",
         tags=[processor.removesuffix("UDF").lower(), "udf", "python"],
-        descriptors=list(_descriptors(parameters.values())),
+        descriptors=list(_descriptors(parameters.values(), survey.columns)),
         relationships=udf.relationships,
     )
 
 
-def _descriptors(parameters: Iterable[Parameter]) -> Iterator[dict[str, Any]]:
+def _descriptors(
+    parameters: Iterable[Parameter], columns: Sequence[str] = ()
+) -> Iterator[dict[str, Any]]:
     for parameter in parameters:
         if not (parameter.converter or wanted_by(parameter.annotation)):
             if parameter.required:
@@ -154,7 +156,7 @@ def _descriptors(parameters: Iterable[Parameter]) -> Iterator[dict[str, Any]]:
             "description": each.description,
             "required": each.required or None,
             "sensitive": each.sensitive or None,
-            "default_value": each.default,
+            "default_value": None if each.name in columns else each.default,  # or it would win
             "allowable_values": each.choices or None,
             "controller_service_definition": each.service or None,
         }

@@ -3,7 +3,7 @@
 import inspect
 
 from nifi_udf.calling.parameters import Argument, Binder, Constant, service_of
-from nifi_udf.calling.survey import note_parameter
+from nifi_udf.calling.survey import note_column
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Udf
@@ -89,7 +89,7 @@ def _arguments(
         ]
         for parameter in map(udtf.call_parameters.__getitem__, from_table):
             if parameter.default is not parameter.empty:  # the others are columns, as a rule
-                note_parameter(function, parameter)
+                note_column(function, parameter)
     else:
         from_table = [*udtf.parameters, udtf.id_parameter or ""]
     arguments = binder.keywords(function, udtf.call_parameters, from_table)

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from nifi_udf.calling.conversion import value_converter
 from nifi_udf.calling.parameters import Argument, Binder, annotation_of
-from nifi_udf.calling.survey import note_parameter
+from nifi_udf.calling.survey import note_column
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.policy import ErrorPolicy
@@ -103,7 +103,7 @@ def bind(function: Function, binder: Binder, functions: Collection[str]) -> Colu
     ]
     for each in taken if spec.input_columns is None and not is_vectorised else ():
         if each.source.optional and not each.is_computed:  # a property could fill it instead
-            note_parameter(function, parameters[each.name])
+            note_column(function, parameters[each.name])
     arguments = binder.keywords(function, parameters, columns)
     if is_class:  # its instance lasts from the start to the stop, as a resource does
         binder.resources[function.name + INSTANCE] = function
