@@ -34,9 +34,11 @@ public final class Records {
 
     /** From content to blocks. Gives only the schema if that has more than `maxFields`. */
     public Map<String, Object> read(ControllerService service, ComponentLog log, String path,
-            Map<String, String> attributes, Number maxFields, boolean bySchema) throws Exception {
+            Map<String, String> attributes, Number maxFields, boolean isXml) throws Exception {
+        RecordReaderFactory factory = (RecordReaderFactory) service;
         try (Exchange file = new Exchange(path);
-                RecordReader reader = ((RecordReaderFactory) service).createRecordReader(attributes, file.in, file.size, log)) {
+                RecordReader reader = factory.createRecordReader(attributes, file.in(), file.size, log);
+                RecordReader raw = isXml ? factory.createRecordReader(attributes, file.in(), file.size, log) : null) {
             RecordType.Description description = new RecordType.Description(maxFields.intValue());
             Map<String, Object> schema = description.of(reader.getSchema());
             RecordBlocks blocks = new RecordBlocks();
@@ -45,7 +47,7 @@ public final class Records {
             int columns = 0;
             long count = 0;
             for (boolean more = !description.isCut(); more; ) {
-                Record record = next(reader, ++count, bySchema);
+                Record record = next(reader, raw, ++count);
                 more = record != null;
                 if (!more || blocks.add(record)) {
                     if (columns < blocks.columnCount()) {
@@ -60,9 +62,13 @@ public final class Records {
         }
     }
 
-    private static Record next(RecordReader reader, long number, boolean bySchema) throws MalformedRecordException {
+    private static Record next(RecordReader reader, RecordReader raw, long number) throws MalformedRecordException {
         try {
-            return reader.nextRecord(bySchema, bySchema);
+            Record record = reader.nextRecord(true, true);
+            if (record != null && raw != null) {
+                RepeatedElements.restore(record.getSchema(), record, raw.nextRecord(false, false));
+            }
+            return record;
         } catch (IOException | MalformedRecordException | RuntimeException error) {
             throw new MalformedRecordException("at record " + number, error);
         }
@@ -76,7 +82,7 @@ public final class Records {
         try (Exchange file = new Exchange(path)) {
             RecordSchema schema = factory.getSchema(attributes, given.schema);
             try (RecordSetWriter writer = factory.createWriter(log, schema, file.out, attributes)) {
-                RecordBlocks.Source records = new RecordBlocks.Source(file.in, given);
+                RecordBlocks.Source records = new RecordBlocks.Source(file.in(), given);
                 writer.beginRecordSet();
                 for (Record record; (record = records.next()) != null; ) {
                     writer.write(record);
@@ -104,7 +110,6 @@ public final class Records {
     /** The file. Services may close its streams at any time, so only this closes it. */
     private static final class Exchange implements AutoCloseable {
         final long size;
-        final InputStream in = new Input();
         final OutputStream out = new BufferedOutputStream(new Output(), BUFFER);
         private final FileChannel channel;
 
@@ -117,6 +122,10 @@ public final class Records {
             } catch (IOException error) {
                 throw new FileFault(error);
             }
+        }
+
+        InputStream in() {
+            return new Input();
         }
 
         @Override

@@ -45,7 +45,7 @@ class Records:
         path: str,
         attributes: Attributes,
         max_fields: int,
-        by_schema: bool,
+        is_xml: bool,
     ) -> Node:
         with Path(path).open("r+b") as file:
             Path(path).unlink()

@@ -15,7 +15,7 @@ import pytest
 
 from benchmarks.harness import Track
 from nifiapi_shim import ControllerService, FlowFile, Runner
-from nifiapi_shim.live import wait_for
+from nifiapi_shim.live import LiveRunner, wait_for
 
 SCRIPT = """
 import pyarrow as pa
@@ -125,9 +125,11 @@ def test_every_type_crosses_both_ways(new_runner):
             "finer": (content, "put('share', [0.1 + 0.2, 1]).select(['share'])"),
             "length": (content, "pa.table({'d': pa.array([1], 'duration[s]')})"),
             "not Avro": "id\n1\n",
+            "cut": avro_file(schema, rows * 400)[:-900],
         },
     )
-    assert failed.keys() == {"length", "not Avro"}, failed
+    assert failed.keys() == {"length", "not Avro", "cut"}, failed
+    assert "cut short" in failed["cut"]
     for name in "same", "only nulls":
         expected = {"id": "int64"} | {name: seen for name, (_, seen, _) in TYPED.items()}
         assert types_seen(outputs[name]) == expected
@@ -302,6 +304,21 @@ def test_services_that_only_nifi_has(nifi_server):
         assert output.attributes["filename"] == "a.xml"
 
         as_json = group.add_service("JsonRecordSetWriter")
+        some = ["null", "int", {"type": "array", "items": "int"}]
+        lines = {"type": "array", "items": record("Line", i=some)}
+        schema = record("O", i=some, line=lines, zip="string", day=logical("int", "date"))
+        by_schema = BY_TEXT | {"record_format": "true", "Date Format": "dd.MM.yyyy"}
+        reader = group.add_service("XMLReader", by_schema)
+        rest = "<zip>007</zip><day>01.03.2024</day><secret>x</secret></o>"
+        xml = f"<all><o><i>5</i>{rest}<o><i>6</i><i>7</i><line><i>8</i><i>9</i></line>{rest}</all>"
+        given = {"avro.schema": json.dumps(schema), "code": "t.drop_columns(['day'])"}
+        output = through(reader, as_json, xml, **given)
+        assert types_seen(output)["day"] == "date32[day]"
+        assert output.json() == [
+            {"i": [5], "line": None, "zip": "007"},
+            {"i": [6, 7], "line": [{"i": [8, 9]}], "zip": "007"},
+        ]
+
         grok = group.add_service(
             "GrokReader", {"Grok Expression": "%{WORD:level} %{GREEDYDATA:text}"}
         )
@@ -323,6 +340,18 @@ def test_services_that_only_nifi_has(nifi_server):
         )
         assert output.json() == [{"id": 1, "zip": "007"}]
         assert output.attributes["schema.name"] == "order"
+
+
+@pytest.mark.nifi
+@pytest.mark.slow
+def test_xml_that_repeats_a_single_field_fails(nifi_server):
+    inputs = {"once": "<o><zip>1</zip></o>", "twice": "<o><zip>1</zip><zip>2</zip></o>"}
+    schema = {"avro.schema": json.dumps(record("O", zip="string"))}
+    properties = settings(ControllerService("XMLReader", BY_TEXT))
+    with LiveRunner(nifi_server, "TableUDF", properties) as runner:
+        outputs, failed = run(runner, inputs, **schema)
+    assert outputs["once"].json() == [{"zip": "1"}]
+    assert "The element 'zip' is repeated" in failed["twice"]
 
 
 @pytest.mark.nifi

@@ -50,8 +50,6 @@ class Rows:
             check_limits(columns=MAX_FIELDS)
         self.root = _record([answer["schema"]], [answer["found"]], depth=0)
         self.schema = pa.schema(list(self.root.type))
-        # Only an inferred schema proves that the content has an array.
-        self.has_lost_items = "text" not in answer["schema"] and _lacks_an_array(self.root)
 
     def batches(self, names: list[str]) -> Iterator[pa.RecordBatch]:
         with self._blocks.open() as stream:
@@ -70,11 +68,6 @@ class Rows:
                 f"The column {name!r} can't be {column.type} ({error}); give it one type in the "
                 "Record Reader's schema"
             ) from None
-
-
-def _lacks_an_array(column: Column) -> bool:
-    is_lacking = bool(_of(column.declared, "array")) and not types.is_list(column.type)
-    return is_lacking or any(map(_lacks_an_array, column.children.values()))
 
 
 def _stored_type(node: Node) -> pa.DataType:

@@ -18,6 +18,7 @@ from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Scratch, Span, chunks, named_spool
 from nifi_udf.formats.arrays.columns import CHILD_INDEX, SOURCE_ROW_ID, listed
 from nifi_udf.formats.common import Options, united
+from nifi_udf.formats.files import AVRO_MAGIC, start_of
 from nifi_udf.formats.record_services.reading import MAX_FIELDS, Rows
 from nifi_udf.formats.record_services.writing import Blocks
 from nifi_udf.formats.stored import Stored
@@ -103,18 +104,17 @@ class RecordServices(formats.Format):
 
     def _rows(self, file: FlowFile) -> Rows:
         if file not in self.read_so_far:
-            rows = self._read(file, by_schema=True)
-            # By its schema, XMLReader keeps only the last of an element that some records repeat.
-            self.read_so_far[file] = (
-                self._read(file, by_schema=False) if rows.has_lost_items else rows
-            )
-        return self.read_so_far[file]
+            start = start_of(file)
+            if start.startswith(AVRO_MAGIC):
+                from nifi_udf.formats import avro  # a Ray node may lack its packages
 
-    def _read(self, file: FlowFile, *, by_schema: bool) -> Rows:
-        try:
-            return Rows(*self._call("read", RECORD_READER.name, file, MAX_FIELDS, by_schema))
-        except ServiceError as error:
-            raise ContentError(f"{file.filename!r} can't be read by the {error}") from None
+                avro.check_end(file)  # AvroReader takes a cut for the end
+            try:
+                read = self._call("read", RECORD_READER.name, file, MAX_FIELDS, _is_xml(start))
+            except ServiceError as error:
+                raise ContentError(f"{file.filename!r} can't be read by the {error}") from None
+            self.read_so_far[file] = Rows(*read)
+        return self.read_so_far[file]
 
     def _call(self, method: str, service: str, file: FlowFile, *more: Any) -> tuple[Any, Span]:
         """A method of Records.java on a file's content. Gives its answer and what it appended."""
@@ -141,6 +141,12 @@ def _named_format(flowfile: FlowFile) -> formats.Format:
         if (found := formats.format_of(flowfile)) not in (formats.EXCEL, formats.LANCE):
             return found
     return formats.JSON
+
+
+def _is_xml(start: bytes) -> bool:
+    """In any encoding. Syslog starts with the like of <34>."""
+    text = start.translate(None, b"\xef\xbb\xbf\xfe\xff\0 \t\r\n")
+    return not text or (text.startswith(b"<") and not text[1:2].isdigit())
 
 
 def _field_names(avro_schema: str) -> list[str] | None:
