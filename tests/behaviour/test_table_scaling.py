@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from nifiapi_shim import Runner
+from nifiapi_shim import ControllerService, Runner
 from tests.servers import Ray
 from tests.support import assert_all_end, error_of, texts
 from tests.tables import vectors
@@ -145,6 +145,25 @@ def test_a_spread_part_has_no_store():
     script = (FAULTY % 1).replace("time.sleep(", "store.get('key'); time.sleep(")
     result = run_table(Runner, {"Script": script, "Workers": "2"}, "do\na\n")
     assert "has no store" in error_of(result["failure"][0])[1]
+
+
+@pytest.mark.parametrize("decorator", ["udtf(partition_by='id', ", "scalar_udtf("])
+@pytest.mark.parametrize(
+    ("write", "reason"),
+    [("crm.execute('delete from t')", "set Workers to 1"), ("store.get('k')", "has no store")],
+)
+def test_skip_does_not_hide_what_a_spread_part_can_not_do(tmp_path, decorator, write, reason):
+    script = (
+        "import pyarrow as pa\nfrom nifi_udf import *\n"
+        f"@{decorator}output_schema=pa.schema({{'n': 'int64'}}), on_error=[Skip()])\n"
+        f"def f(id, crm: Database):\n    {write}\n    yield from ()"
+    )
+    url = {"Database Connection URL": f"jdbc:sqlite:{tmp_path}/crm.db"}
+    properties = {"Script": script, "Workers": "2"}
+    properties["crm"] = ControllerService("DBCPConnectionPool", url)
+    result = run_table(Runner, properties, "id\n1\n2\n")
+    assert reason in error_of(result["failure"][0])[1]
+    assert not result["skipped"]
 
 
 def test_only_tables_may_choose_ray(new_runner):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 import pyarrow as pa
 
 from nifi_udf.calling.attempts import Skipped
-from nifi_udf.core.errors import Failure, UdfError, Unavailable
+from nifi_udf.core.errors import Failure, ScriptError, Unavailable
 from nifi_udf.core.masking import masked
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.core.settings import Settings
@@ -166,4 +166,6 @@ class _NoStores(Stores):
         self.settings = settings
 
     def __getattr__(self, name: str) -> NoReturn:
-        raise UdfError("A table's part has no store on Ray or among Workers; run it in one process")
+        raise ScriptError(
+            "A table's part has no store on Ray or among Workers; run it in one process"
+        )
