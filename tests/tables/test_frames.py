@@ -24,6 +24,7 @@ KINDS = [pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.Table, duckdb.DuckDBPyRela
 SALES = "shop,amount,qty\na,1.50,9007199254740993\nb,,\na,2.25,3\n"
 IMPORTS = "import duckdb, pandas as pd, polars as pl\n"
 ONE = pa.table({"x": [1]})
+NOON = datetime(2024, 1, 1, 12)
 
 
 def giving(expression, kind="pd.DataFrame", options=""):
@@ -131,10 +132,40 @@ def test_the_first_rows_give_the_schema():
     assert result(*(pa.table({"v": each}) for each in pieces)) == pa.table({"v": [None, 1.5, 2.0]})
 
 
+@pytest.mark.parametrize(
+    ("first", "later", "expected"),
+    [
+        ([1], [2.5], [1.0, 2.5]),
+        (pa.array([1], "int8"), [300], [1, 300]),
+        ([1], [Decimal("2.5")], [1, Decimal("2.5")]),
+        ([Decimal("1.5")], [Decimal("20.25")], [Decimal("1.5"), Decimal("20.25")]),
+        ([[1]], [[2.5]], [[1.0], [2.5]]),
+        ([{"n": 1}], [{"n": 2.5}], [{"n": 1.0}, {"n": 2.5}]),
+        ([date(2024, 1, 1)], [NOON], [datetime(2024, 1, 1), NOON]),
+    ],
+    ids=str,
+)
+def test_a_later_result_may_need_a_wider_type(first, later, expected):
+    assert result(pa.table({"v": first}), pa.table({"v": later}))["v"].to_pylist() == expected
+
+
+@pytest.mark.parametrize("memory", [0, 1 << 20])
+def test_every_partition_has_a_say_in_the_types(monkeypatch, memory):
+    monkeypatch.setattr(overflow, "MEMORY_BYTES", memory)
+
+    @udtf(partition_by="k", output_schema=ONE.schema, relationships=["other"])
+    def halves(rows: pa.Table):
+        values = [0] * 20_000 if rows["k"][0].as_py() < 3 else [0.5]
+        return Output(pa.table({"v": values}), relationship="other")
+
+    other, _ = halves.outputs(pa.table({"k": [1, 2, 3]}))
+    assert other.content["v"].to_pylist() == [0] * 40_000 + [0.5]
+
+
 @pytest.mark.parametrize("later", [{"v": [1.5]}, {"v": ["007"]}, {"v": [1], "w": [1]}], ids=str)
-def test_a_later_result_must_fit_the_first(later):
+def test_results_that_no_type_holds_are_refused(later):
     with pytest.raises(ResultError, match=r"first one for its output: '[vw]'.*output_schema"):
-        result(pa.table({"v": [1]}), pa.table(later))
+        result(pa.table({"v": [2**53 + 1]}), pa.table(later))
 
 
 def test_a_column_of_unlike_objects_is_named():

@@ -31,6 +31,7 @@ from nifi_udf.kinds.tables.parallel.tasks import TaskRunner
 from nifi_udf.kinds.tables.partitions import Partitioned
 from nifi_udf.kinds.tables.results import SKIPPED, Destination, Joined, joined, or_empty
 from nifi_udf.kinds.tables.skips import Skips
+from nifi_udf.kinds.tables.widening import widened
 
 SKIPPED_ROWS, SKIPPED_PARTITIONS = "udf.skipped.count", "udf.skipped.partitions"
 
@@ -230,7 +231,7 @@ def _by_partition(run: Partitioned) -> Iterator[Joined]:
 
     def outputs() -> Iterator[Joined]:
         for index, results in run.by_partition():
-            for each in joined(result for result in results if result[1].num_rows):
+            for each in joined(widened(result for result in results if result[1].num_rows)):
                 (key,) = run.keys.slice(index, 1).to_pylist()
                 named = tuple((f"partition.{name}", value) for name, value in key.items())
                 own = named + each.destination.attributes

@@ -1,5 +1,6 @@
 """Runs a table function over a whole table, or over each of its partitions."""
 
+import math
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ from nifi_udf.kinds.tables.results import Result, held, results_of
 from nifi_udf.kinds.tables.skips import Skips
 from nifi_udf.kinds.tables.sorting import Spilling, split
 from nifi_udf.kinds.tables.source import Source
+from nifi_udf.kinds.tables.widening import STREAM_ROWS, widened
 
 if TYPE_CHECKING:
     from nifi_udf.kinds.tables.functions import UDTF
@@ -79,6 +81,11 @@ class Partitioned:
             self._columns = list(dict.fromkeys([*self._columns, PARTITION_ID]))
 
     def results(self) -> Iterator[Result]:
+        if self.schema and not self._udtf.relationships:
+            return self._results()
+        return widened(self._results(), math.inf if self._udtf.is_partitioned else STREAM_ROWS)
+
+    def _results(self) -> Iterator[Result]:
         if self._udtf.is_partitioned or self._udtf.order or self._tasks:
             for _, results in self.by_partition():
                 yield from results
