@@ -1,7 +1,8 @@
 """Between Arrow and the tables of pandas, Polars and DuckDB, each imported only when needed."""
 
+import contextlib
 import functools
-import importlib
+import importlib.util
 from collections.abc import Iterator
 from typing import Any
 
@@ -38,16 +39,26 @@ def batches_of(table: Any, doubts: Doubts | None = None) -> Iterator[pa.RecordBa
     return _at_least_one(iter(reader), reader.schema)
 
 
-def labelled(table: Any, given: pa.Table | None) -> Any:
+def labelled(table: Any) -> Any:
     """For a result with no declared columns, so that `batches_of` drops no labels of its rows."""
     is_pandas = hasattr(table, "index") and _library_of(table) == "pandas" and is_table(table)
-    return library("pandas").labelled(table, given) if is_pandas else table
+    return library("pandas").labelled(table) if is_pandas else table
+
+
+def hooks() -> contextlib.AbstractContextManager[None]:
+    """For the time of a table function's call, whichever way it comes by a pandas frame."""
+    return library("pandas_hooks").applied() if _has_pandas() else contextlib.nullcontext()
 
 
 @functools.cache
 def library(name: str) -> Any:
     """Our module for it, which has `from_arrow` and `to_arrow`."""
     return importlib.import_module(f"{__name__}.{name}")
+
+
+@functools.cache
+def _has_pandas() -> bool:
+    return importlib.util.find_spec("pandas") is not None  # which pyarrow then imports anyway
 
 
 def _library_of(value: object) -> str | None:

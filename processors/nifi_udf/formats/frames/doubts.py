@@ -22,7 +22,6 @@ class Doubts:
         self.reasons: dict[str, str] = {}  # by column
         self.has_values = False  # whether any of them has more than nulls
         self.used: set[str] = set()  # those that were used where no error could be raised
-        self.given: pa.Table | None = None  # the latest table that the call asked for
         self._durations: list[memoryview] = []
 
     def noted(self, batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -33,7 +32,6 @@ class Doubts:
 
     def watched(self, table: pa.Table) -> pa.Table:
         """The same table, with unsettled columns that `readable` can open to DuckDB."""
-        self.given = table
         for place, kind in enumerate(table.schema.types):
             if isinstance(kind, Unsettled):
                 self.reasons[table.field(place).name] = kind.reason

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import types
 
 from nifi_udf.core.errors import ContentError, ResultError
@@ -15,6 +14,7 @@ from nifi_udf.formats.arrays.codes import Joined, Sum, as_codes
 from nifi_udf.formats.arrays.objects import may_lack_keys, objects, own_keys
 from nifi_udf.formats.arrays.unsettled import Unsettled, from_values
 from nifi_udf.formats.frames.doubts import Doubts
+from nifi_udf.formats.frames.pandas_hooks import KeyName
 
 _NULLABLE = {
     pa.type_for_alias(name.lower()): pd.api.types.pandas_dtype(name)
@@ -67,14 +67,17 @@ def with_numpy_types(table: pa.Table) -> Any:
     return _with_codes(frame, table)
 
 
-def labelled(frame: Any, given: pa.Table | None) -> Any:
-    """Names an index that does more than number the rows, as that of `describe` does."""
+def labelled(frame: Any) -> Any:
+    """Names each level of the index but the rows' numbers, which are integers and come last."""
     index = frame.index
-    if index.names != [None] or index.empty:
-        return frame
-    if pd.api.types.is_integer_dtype(index) and _has_row_numbers(frame, given):
-        return frame
-    return frame.rename_axis("index")
+    names = [str(each) if isinstance(each, KeyName) else each for each in index.names]
+    has_numbers = pd.api.types.is_integer_dtype(index.get_level_values(-1))
+    if isinstance(frame, pd.Series) and frame.name is None and index.nlevels == 1:
+        has_numbers &= isinstance(index, pd.RangeIndex)  # else it may be a frame's `sum`
+    for level in range(index.nlevels - (has_numbers or index.empty)):
+        if names[level] is None:
+            names[level] = str(KeyName.of(level, index.nlevels))
+    return frame.set_axis(index.set_names(names))
 
 
 def to_arrow(frame: Any, doubts: Doubts) -> pa.Table:
@@ -87,42 +90,9 @@ def to_arrow(frame: Any, doubts: Doubts) -> pa.Table:
         labels = frame.index.get_level_values(level)
         name = _name(labels.name)
         is_column = name in names and pd.Index(columns[names.index(name)]).equals(labels)
-        if labels.name is not None and not is_column:
+        if not (labels.name is None or isinstance(labels.name, KeyName) or is_column):
             names, columns = [name, *names], [labels, *columns]
     return pa.table([_array(*each, doubts) for each in zip(names, columns, strict=True)], names)
-
-
-def _has_row_numbers(frame: Any, given: pa.Table | None) -> bool:
-    """pandas doesn't mark a group's integer keys, so they are told by the columns beside them."""
-    index = frame.index
-    if isinstance(index, pd.RangeIndex) or given is None or not index.is_unique:
-        return True
-    if index.hasnans or index.min() < 0:
-        return False
-    is_beyond = index >= len(given)
-    if 0 < is_beyond.sum() < len(index) and frame[is_beyond].isna().to_numpy().all():
-        return True  # as `reindex` adds them
-    is_series, is_within = isinstance(frame, pd.Series), index.max() < len(given)
-    if not is_series and (index.max() == len(index) - 1 or len(index) > len(given)):
-        return True  # a sorted frame, or one with more rows than there can be groups
-    columns = [(frame.name, frame)] if is_series else list(frame.items())
-    shared = [(values, given[name]) for name, values in columns if name in given.schema.names]
-    if not is_series:
-        has_labels = any(values.dtype.kind not in "iuf" for _, values in columns)
-        if has_labels and (is_within or len(shared) == given.num_columns):
-            return True
-    for values, own in shared:
-        if values.dtype.kind not in "iuf":
-            if is_within and own.take(index[:1].to_numpy("int64")).to_pylist() == list(values[:1]):
-                return True
-        elif types.is_integer(own.type) or types.is_floating(own.type):
-            numbers = pa.array(values, from_pandas=True)
-            if is_within and own.take(index.to_numpy("int64")).combine_chunks().equals(numbers):
-                return True  # the input's rows, filtered
-            is_key = not is_series and own.type == numbers.type == pa.int64() and values.is_unique
-            if is_key and is_within and not pc.is_in(numbers, own).false_count:
-                return True  # the keys are a column, as with as_index=False
-    return False
 
 
 def _with_codes(frame: Any, table: pa.Table) -> Any:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from nifi_udf.calling.attempts import Skipped, attempts
 from nifi_udf.calling.concurrency import awaited
 from nifi_udf.core.errors import ContentError
+from nifi_udf.formats import frames
 from nifi_udf.formats.arrays.unsettled import refuse_unsettled
 from nifi_udf.formats.frames.doubts import Doubts
 from nifi_udf.formats.table import Partition, Table
@@ -40,8 +41,9 @@ def compute(
     def call() -> Iterator[Result]:
         source = Source(rows, columns, _doubts=(doubts := Doubts()))
         try:
-            returned = awaited(udtf.instantiate(arguments)(udtf.present(source)))
-            yield from results_of(returned, udtf.output_schema, udtf.relationships, doubts)
+            with frames.hooks():
+                returned = awaited(udtf.instantiate(arguments)(udtf.present(source)))
+                yield from results_of(returned, udtf.output_schema, udtf.relationships, doubts)
             if doubts.used:
                 raise doubts.refusal(" ".join(doubts.used))
         except BaseException as error:

@@ -67,7 +67,7 @@ def results_of(
         elif piece is None:
             continue
         schema = declared if destination.relationship == SUCCESS else None
-        piece = piece if schema else frames.labelled(piece, doubts.given)
+        piece = piece if schema else frames.labelled(piece)
         for batch in frames.batches_of(piece, doubts):
             if not (batch.num_columns or batch.num_rows):  # as `pd.DataFrame()`, for nothing
                 continue
