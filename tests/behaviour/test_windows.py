@@ -221,6 +221,20 @@ def test_a_commit_that_fails_leaves_no_trace(mocker):
     assert texts(closed(runner)["success"]) == ["25"]
 
 
+@pytest.mark.parametrize("more", [{}, {"Workers": 1}])
+def test_a_late_member_that_comes_first_in_an_interrupted_window_repeats_no_write(mocker, more):
+    runner = windowed("running", more)
+    start = runner.clock.now
+    runner.clock.advance(30)
+    order(runner, 2)
+    with_fault = mocker.patch.object(Trigger, "_settle", side_effect=JavaError("IOException", ""))
+    assert len(closed(runner).queued) == 1
+    mocker.stop(with_fault)
+    runner.clock.now = start
+    order(runner, 3)
+    assert texts(closed(runner)["success"]) == [str(100 // (2 + 3))]
+
+
 def test_a_window_past_the_limit_fails_whole_and_others_pass():
     runner = windowed(more={"Max Members": 8})
     for count in (1, 8, 8, 1, 20, 2):

@@ -18,10 +18,10 @@ from nifi_udf.host.java import stay_queued
 from nifi_udf.host.properties import DIRECT, TRANSPORT
 from nifi_udf.host.windows_calls import Caller, Calls
 from nifi_udf.host.windows_handover import read_index, write_manifest
-from nifi_udf.host.windows_state import Progress, iso
+from nifi_udf.host.windows_state import Progress, iso, moment
 from nifi_udf.kinds.merged import MEMBER_LIMIT
 from nifi_udf.kinds.reduce.groups import attributes_at
-from nifi_udf.kinds.reduce.windows import GRACE, WINDOW
+from nifi_udf.kinds.reduce.windows import GRACE, WINDOW, Part, Window
 
 HEAP_PER_MEMBER = 8192  # bytes: its attributes, its record in the session and its provenance
 BACKLOG_SECONDS = 4.0  # a backlog's windows share a commit until that takes this long
@@ -125,14 +125,21 @@ class Windows:
         progress = Progress(context, is_taken)
         if count > self._most:
             progress.refused = self._interval(self._start_of(dates[0]))
+        progress.begin(end := self._start_of(dates[-1]) + self._length)
         for start, own in self._windows(dates):
             if self._interval(start) == progress.refused:
                 calls.refuse(offsets[own], self._too_large(start))
                 continue
             if is_late := start < progress.until:
                 self._warn_of_late_members(start)
-            calls.reduce(start, start + self._length, offsets[own], is_late=is_late)
-        progress.advance(self._start_of(dates[-1]) + self._length, name(0))
+            window = Window(moment(start), moment(start + self._length))
+            ours = {
+                "window.start": iso(start),
+                "window.end": iso(start + self._length),
+                "window.late": "true" if is_late else None,
+            }
+            calls.reduce(Part(window, offsets[own], is_repeated=start < progress.begun), ours)
+        progress.advance(end, name(0))
 
         seconds = time.monotonic() - started
         has_room = count < self._most // 4 and seconds < BACKLOG_SECONDS / 2

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import IO, Any, NamedTuple, cast
 
 from nifi_udf.calling.executor import Executor
@@ -16,7 +17,6 @@ from nifi_udf.host.portable import evaluate
 from nifi_udf.host.retries import Retries
 from nifi_udf.host.routing import Router
 from nifi_udf.host.windows_handover import Entry
-from nifi_udf.host.windows_state import iso, moment
 from nifi_udf.kinds.reduce.groups import KEY, attributes_at
 from nifi_udf.kinds.reduce.windows import Group, Part, Sorted, Window
 from nifi_udf.storage.scope import VISITS
@@ -67,27 +67,22 @@ class Calls:
         routed = self._route([self._member(offsets[0])], [Outcome([], failure=failure)])
         self.entries.append(Entry(offsets, [], routed[0].emissions[0]))
 
-    def reduce(self, start: int, end: int, offsets: Sequence[int], *, is_late: bool) -> None:
-        window = Window(moment(start), moment(end))
-        groups, rejected, had_failed = self._sort(window, offsets)
+    def reduce(self, whole: Part, ours: dict[str, str | None]) -> None:
+        """Sort a window, and call the function for each key. Outputs get the attributes `ours`."""
+        groups, rejected, had_failed = self._sort(whole)
         self._caller.router.count_taken(len(groups) + len(rejected))
         if own := [at for at in had_failed if self._caller.router.has_own_error(self._member(at))]:
             self.entries.append(Entry(own, [], Emission("", dict.fromkeys(ERROR_ATTRIBUTES))))
-        ours = {
-            "window.start": iso(start),
-            "window.end": iso(end),
-            "window.failed.members": str(self._reject(rejected)),
-            "window.late": "true" if is_late else None,
-        }
+        ours = ours | {"window.failed.members": str(self._reject(rejected))}
         for at in range(0, len(groups), AT_ONCE):
-            self._call(window, groups[at : at + AT_ONCE], ours)
+            self._call(whole.window, groups[at : at + AT_ONCE], ours)
 
-    def _sort(self, window: Window, offsets: Sequence[int]) -> Sorted:
-        outcome = self._try_to_sort(window, offsets)
-        culprits = dict(self._culprits(window, offsets, outcome))
+    def _sort(self, whole: Part) -> Sorted:
+        outcome = self._try_to_sort(whole, offsets := whole.offsets)
+        culprits = dict(self._culprits(whole, offsets, outcome))
         if culprits:
             offsets = [each for each in offsets if each not in culprits]
-            outcome = self._try_to_sort(window, offsets) if offsets else outcome
+            outcome = self._try_to_sort(whole, offsets) if offsets else outcome
         if outcome.failure:  # as when a whole window takes longer than Timeout
             return Sorted([], culprits | dict.fromkeys(offsets, outcome), [])
         self._spool.flush()
@@ -95,20 +90,20 @@ class Calls:
         found: Sorted = pickle.loads(Span(self._spool.file, answer.offset, answer.size).read())
         return found._replace(rejected=found.rejected | culprits)
 
-    def _try_to_sort(self, window: Window, offsets: Sequence[int]) -> Outcome:
+    def _try_to_sort(self, whole: Part, offsets: Sequence[int]) -> Outcome:
         uuid = self._member(offsets[0]).flowfile.attributes["uuid"]
-        part = Part(window, offsets, is_sorted=False)
+        part = replace(whole, offsets=offsets)
         return self._run([self._input(part, {"uuid": f"sorting {uuid}"})])[0]
 
     def _culprits(
-        self, window: Window, offsets: Sequence[int], outcome: Outcome
+        self, whole: Part, offsets: Sequence[int], outcome: Outcome
     ) -> Iterator[tuple[int, Outcome]]:
         """If sorting has killed its worker, halve the members until those at fault are alone."""
         if outcome.failure and len(offsets) == 1:
             yield offsets[0], outcome
         elif outcome.failure:
             for half in offsets[: len(offsets) // 2], offsets[len(offsets) // 2 :]:
-                yield from self._culprits(window, half, self._try_to_sort(window, half))
+                yield from self._culprits(whole, half, self._try_to_sort(whole, half))
 
     def _reject(self, rejected: Mapping[int, Outcome]) -> int:
         """Route members that have no group, each by itself. Gives how many go to `failure`."""
@@ -126,9 +121,8 @@ class Calls:
         for group in groups:
             own = ours | {KEY: group.key, "reduce.members": str(len(group.offsets))}
             described.append(own | {k: group.shared[k] for k in _NAMES if k in group.shared})
-            # The first member stands for the group, in a bulletin and in the store's undo records.
-            first = self._member(group.offsets[0]).flowfile
-            named = {"uuid": first.attributes["uuid"], "filename": first.filename}
+            first = attributes_at(self._file, group.first)
+            named = {name: first.get(name) for name in ("uuid", "filename", VISITS)}
             attributes = {k: v for k, v in (group.shared | own | named).items() if v is not None}
             inputs.append(self._input(Part(window, group.offsets, is_sorted=True), attributes))
         routed = self._route(inputs, self._run(inputs))

@@ -31,6 +31,7 @@ class Progress:
 
     State is no part of a commit, so it is written first, with the name of a member that the commit
     takes. If that member comes again, the commit was never made, and the earlier time holds.
+    `begun` is written before any call: a window before that time may have had calls already.
     """
 
     def __init__(self, context: Any, is_taken: Callable[[str], bool]) -> None:
@@ -45,14 +46,21 @@ class Progress:
         self.until = _milliseconds(
             state.get("reduced before that" if is_undone else "reduced until")
         )
+        self.begun = _milliseconds(state.get("begun until"))
         self.refused: str = state.get("too large") or ""
 
+    def begin(self, until: int) -> None:
+        self._write(until, {"reduced until": iso(self.until)})
+
     def advance(self, until: int, member: str) -> None:
-        state = {
-            "version": VERSION,
+        reduced = {
             "reduced until": iso(max(until, self.until)),
             "reduced before that": iso(self.until),
             "last member": member,
         }
+        self._write(until, reduced)
+
+    def _write(self, until: int, reduced: dict[str, str]) -> None:
+        state = {"version": VERSION, "begun until": iso(max(until, self.begun))} | reduced
         refused = {"too large": self.refused} if self.refused else {}
         self._manager.setState(state | refused, Scope.LOCAL)

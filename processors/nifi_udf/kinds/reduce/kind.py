@@ -24,7 +24,7 @@ from nifi_udf.core.udf import Input, Outcome, Udf, declared_relationships
 from nifi_udf.kinds.kind import Kind, choose_and_bind, udf_of
 from nifi_udf.kinds.merged import FAILED_MEMBERS, LIMITS, Members
 from nifi_udf.kinds.reduce.groups import KEY, Groups
-from nifi_udf.kinds.reduce.windows import GRACE, WINDOW, Part, Window, sort
+from nifi_udf.kinds.reduce.windows import GRACE, WINDOW, Part, Window, first_when_interrupted, sort
 from nifi_udf.kinds.variables import FOLDERS, job_binder
 from nifi_udf.scripts.catalog import Function, Spec
 from nifi_udf.scripts.loading import Script
@@ -173,7 +173,10 @@ class _Reducer:
             return Outcome([], failure=failure, skip=function.policy.skip_rule(error))
 
         members = zip(part.offsets, part.members(item), strict=True)
-        return pickle.dumps(sort(members, functools.partial(self._key_in_window, item), failed))
+        found = sort(members, functools.partial(self._key_in_window, item), failed)
+        for group in found.groups if part.is_repeated else ():
+            group.first = first_when_interrupted(replace(part, offsets=group.offsets), item)
+        return pickle.dumps(found)
 
     def _reduce(self, item: Input, part: Part) -> Any:
         members = functools.partial(part.members, item)

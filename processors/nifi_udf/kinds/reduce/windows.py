@@ -19,6 +19,7 @@ from nifi_udf.core.spool import Span
 from nifi_udf.core.udf import Input, Outcome
 from nifi_udf.core.units import seconds
 from nifi_udf.kinds.reduce.groups import KEY, Keys, read_members
+from nifi_udf.storage.scope import current_scope
 
 LONGEST_DAYS = 366
 
@@ -65,7 +66,8 @@ class Part(dict[str, str]):
 
     window: Window
     offsets: Sequence[int]  # in the file that the input's content lies in
-    is_sorted: bool  # whether they are one key's
+    is_sorted: bool = False  # whether they are one key's
+    is_repeated: bool = False  # whether the window may have had calls that weren't committed
 
     def members(self, item: Input, *, with_attributes: bool = True) -> Iterator[FlowFile]:
         file, character_set = cast(Span, item.flowfile.stored).file, item.flowfile.character_set
@@ -79,6 +81,7 @@ class Group:
     key: str | None  # as an attribute
     shared: dict[str, str]  # the attributes that all of them have
     offsets: "array[int]"
+    first: int  # the offset of the one that names the call, in a bulletin and in the store
 
 
 class Sorted(NamedTuple):
@@ -100,7 +103,7 @@ def sort(
         try:
             if (group := groups.get(key := keys[key_of(member)])) is None:
                 text = as_attributes({KEY: key})[KEY]
-                group = groups[key] = Group(text, dict(attributes), array("q"))
+                group = groups[key] = Group(text, dict(attributes), array("q"), offset)
                 found.groups.append(group)
         except Unavailable:
             raise
@@ -113,3 +116,15 @@ def sort(
         if ERROR_ATTRIBUTES[0] in attributes:
             found.had_failed.append(offset)
     return found
+
+
+def first_when_interrupted(part: Part, item: Input) -> int:
+    """The member under whose name an earlier call wrote to the store, or else the first.
+
+    A late member may have come before it since. Under a new name, the writes would count twice.
+    """
+    stores = current_scope().stores
+    for offset, member in zip(part.offsets, part.members(item), strict=True):
+        if stores.keys.keys_to_undo(stores.delivery_of(member.attributes)):
+            return offset
+    return part.offsets[0]
