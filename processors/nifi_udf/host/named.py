@@ -9,6 +9,7 @@ from nifiapi.properties import PropertyDescriptor
 
 from nifi_udf.core.settings import Settings
 from nifi_udf.host.dialog import Dialog
+from nifi_udf.host.internals import Node
 from nifi_udf.host.processor import UdfProcessor
 from nifi_udf.host.properties import DIRECT, advanced_of
 from nifi_udf.scripts.properties import FUNCTION, SCRIPT, SCRIPT_FILE
@@ -36,8 +37,8 @@ class NamedProcessor(UdfProcessor):
         self._function_relationships = tuple(self.function_relationships)
         self._offer_relationships(DIRECT)
 
-    def _settings(self, context: Any, processor_name: str = "") -> Settings:
-        settings = super()._settings(context, processor_name)
+    def _settings(self, context: Any, node: Node | None, processor_name: str = "") -> Settings:
+        settings = super()._settings(context, node, processor_name)
         values = {name: text for name, text in settings.values.items() if name not in self._hidden}
         return replace(
             settings,

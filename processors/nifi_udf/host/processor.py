@@ -23,7 +23,7 @@ from nifi_udf.core.settings import Property, Settings
 from nifi_udf.core.udf import FILTERED
 from nifi_udf.host import properties
 from nifi_udf.host.dialog import Dialog
-from nifi_udf.host.internals import Internals
+from nifi_udf.host.internals import Internals, Node
 from nifi_udf.host.java import stay_queued
 from nifi_udf.host.process import set_up_process
 from nifi_udf.host.running import Running
@@ -74,7 +74,8 @@ class ScriptedProcessor:
         return self._relationships
 
     def customValidate(self, context: Any) -> list[ValidationResult]:
-        settings = self._settings(context)
+        node = self._internals.node()
+        settings = self._settings(context, node)
         try:
             use_state_directory(self._jvm, self.logger)  # for the copy of Script URL
             with masked_output(settings.secrets({})):
@@ -84,7 +85,6 @@ class ScriptedProcessor:
         if verdict.relationships is not None:  # or else they stay, with their connections
             self._function_relationships = verdict.relationships
         self._offer_relationships(settings[properties.TRANSPORT])
-        node = self._internals.node()
         of_dialog = self._dialog.follow(verdict, context, node) if node else ""
         problem = verdict.problem or of_dialog or mismatch(settings, self._internals, context)
         problem = masked(problem, settings.secrets({}))
@@ -151,7 +151,7 @@ class ScriptedProcessor:
             if not self._running:
                 if isinstance(sys.stdout, io.TextIOWrapper):
                     sys.stdout.reconfigure(line_buffering=True)  # a pipe to NiFi's log
-                settings = self._settings(context, context.getName())
+                settings = self._settings(context, self._internals.node(), context.getName())
                 self._until_stop.close()  # what a failed start has left
                 self._until_stop.enter_context(masked_output(settings.secrets({})))
                 self._until_stop.enter_context(logs.attached(settings.identifier, self._send))
@@ -180,8 +180,7 @@ class ScriptedProcessor:
         method = ("debug", "info", "warn", "error")[min(3, max(0, level // 10 - 1))]
         getattr(self._log, method)(message)
 
-    def _settings(self, context: Any, processor_name: str = "") -> Settings:
-        node = self._internals.node()
+    def _settings(self, context: Any, node: Node | None, processor_name: str = "") -> Settings:
         return replace(
             self._dialog.settings(context),
             clustered=bool(node and node.is_clustered),
