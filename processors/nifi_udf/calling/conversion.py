@@ -20,6 +20,12 @@ _PLAIN: list[tuple[Any, Callable[[FlowFile], Any]]] = [
     (bytes, operator.attrgetter("content")),
     (str, operator.attrgetter("text")),
 ]
+# The types in pydantic's schemas that get no more from a number than a float holds.
+_NO_DIGITS = {
+    *("int", "float", "str", "bool", "none", "literal", "enum", "uuid", "date", "time", "datetime"),
+    *("list", "tuple", "set", "dict", "nullable", "default", "union"),
+    *("model", "model-fields", "model-field", "definitions", "definition-ref"),
+}
 
 
 def content_reader(annotation: Any) -> Callable[[FlowFile], Any]:
@@ -28,12 +34,16 @@ def content_reader(annotation: Any) -> Callable[[FlowFile], Any]:
         if annotation in (plain, Optional[plain]):  # noqa: UP045 (Any has no | in 3.10)
             return reader
     adapter = _adapter(annotation)
+    validate_json, keeps_digits = (
+        adapter.validator.validate_json,
+        _keeps_digits(adapter.core_schema),
+    )
 
     def read(flowfile: FlowFile) -> Any:
         data = as_utf_8(flowfile.content, flowfile.character_set)
         try:
-            value = adapter.validate_json(data)
-            if json.would_round(data):  # as pydantic's parser does even for a Decimal
+            value = validate_json(data)
+            if keeps_digits and json.would_round(data):  # as pydantic does even for a Decimal
                 return adapter.validate_python(json.loads(data), strict=False)
             return value
         except ValidationError as error:
@@ -65,6 +75,19 @@ def value_converter(name: str, annotation: Any) -> Callable[[Any], Any]:
         raise PropertyError(f"The value of {name!r} is not a valid {_named(annotation)}: {reason}")
 
     return convert
+
+
+def _keeps_digits(schema: Any) -> bool:
+    """Whether a long number may reach the user's code whole. Looking for one doubles a parse."""
+    if not isinstance(schema, dict):
+        return isinstance(schema, list | tuple) and any(map(_keeps_digits, schema))
+    return bool(
+        (isinstance(name := schema.get("type"), str) and name not in _NO_DIGITS)
+        or "allow" in (schema.get("extra_behavior"), schema.get("extra_fields_behavior"))
+        or schema.get("coerce_numbers_to_str")
+        or schema.get("custom_init")
+        or any(map(_keeps_digits, schema.values()))
+    )
 
 
 def _adapter(annotation: Any) -> Any:
