@@ -147,6 +147,22 @@ def test_the_oldest_goes_first_wherever_it_stands_in_the_queue():
     assert texts(runner.run()["success"]) == ["01:30 UTC 02:00 1"]
 
 
+def test_members_of_any_size_are_read_whole():
+    script = """
+        from nifi_udf import reduce_udf
+
+        @reduce_udf(key=lambda member: member.text == member.attributes["copy"])
+        def same(members, key):
+            return [key, [each.size for each in members if each.text == each.attributes["copy"]]]
+    """
+    runner = Runner("ReduceUDF", {"Script": textwrap.dedent(script), "Window": "1 min"})
+    sizes = [0, *range(1, 40_000, 997), 70_000, 3, 200_000, 0]
+    for size in sizes:
+        text = "".join(map(str, range(size, 2 * size)))[:size]
+        runner.enqueue(text, {"copy": text})
+    assert [each.json() for each in closed(runner)["success"]] == [[True, sizes]]
+
+
 def test_a_bad_member_fails_alone_and_a_bad_call_fails_its_key():
     runner = windowed()
     for n, customer in (1, "ada"), ("?", "ada"), (2, ""), (0, "bob"), (3, "bob"), ("?", "cy"):

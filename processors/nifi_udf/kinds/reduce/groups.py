@@ -22,24 +22,32 @@ KEY = "reduce.key"
 _SIZES = struct.Struct(">qq")
 _FIELD = "\udcff"  # as surrogateescape spells that byte
 _FIRST_READ = 4096  # holds the whole of most events
+_READ_AHEAD = 1 << 16
 
 
 def read_members(
-    file: IO[bytes], offsets: Iterable[int], character_set: str, *, with_attributes: bool = True
+    file: IO[bytes],
+    offsets: Iterable[int],
+    character_set: str,
+    *,
+    with_attributes: bool = True,
+    are_adjacent: bool = False,
 ) -> Iterator[FlowFile]:
     descriptor, attributes = file.fileno(), Attributes()
+    ahead = _READ_AHEAD if are_adjacent else _FIRST_READ
+    data, data_offset = b"", 0
     for offset in offsets:
-        data = os.pread(descriptor, _FIRST_READ, offset)
-        described, size = _SIZES.unpack_from(data)
-        start = _SIZES.size + described
+        if not 0 <= (at := offset - data_offset) <= len(data) - _FIRST_READ:
+            data, data_offset, at = os.pread(descriptor, ahead, offset), offset, 0
+        described, size = _SIZES.unpack_from(data, at)
+        start = at + _SIZES.size + described
         if with_attributes:
-            data = data if start <= len(data) else Span(file, offset, start).read()
-            fields = iter(
-                data[_SIZES.size : start].decode("utf-8", "surrogateescape").split(_FIELD)
-            )
+            data = data if start <= len(data) else Span(file, data_offset, start).read()
+            text = data[at + _SIZES.size : start].decode("utf-8", "surrogateescape")
+            fields = iter(text.split(_FIELD))
             attributes = Attributes(zip(fields, fields))  # noqa: B905 (slow)
         is_read = start + size <= len(data)
-        content = data[start : start + size] if is_read else Span(file, offset + start, size)
+        content = data[start : start + size] if is_read else Span(file, data_offset + start, size)
         yield FlowFile(content, attributes, character_set)
 
 

@@ -175,7 +175,8 @@ class _Reducer:
         members = zip(part.offsets, part.members(item), strict=True)
         found = sort(members, functools.partial(self._key_in_window, item), failed)
         for group in found.groups if part.is_repeated else ():
-            group.first = first_when_interrupted(replace(part, offsets=group.offsets), item)
+            own = replace(part, offsets=group.offsets, is_sorted=True)
+            group.first = first_when_interrupted(own, item)
         return pickle.dumps(found)
 
     def _reduce(self, item: Input, part: Part) -> Any:

@@ -71,7 +71,13 @@ class Part(dict[str, str]):
 
     def members(self, item: Input, *, with_attributes: bool = True) -> Iterator[FlowFile]:
         file, character_set = cast(Span, item.flowfile.stored).file, item.flowfile.character_set
-        return read_members(file, self.offsets, character_set, with_attributes=with_attributes)
+        return read_members(
+            file,
+            self.offsets,
+            character_set,
+            with_attributes=with_attributes,
+            are_adjacent=not self.is_sorted,
+        )
 
 
 @dataclass(slots=True)
