@@ -237,16 +237,36 @@ def test_a_commit_that_fails_leaves_no_trace(mocker):
     assert texts(closed(runner)["success"]) == ["25"]
 
 
-@pytest.mark.parametrize("more", [{}, {"Workers": 1}])
-def test_a_late_member_that_comes_first_in_an_interrupted_window_repeats_no_write(mocker, more):
+@pytest.mark.parametrize(
+    ("more", "fault", "is_older_late"),
+    [
+        ({}, "result", False),
+        ({}, "_settle", True),
+        ({}, "state", True),
+        ({"Workers": 1}, "_settle", False),
+    ],
+)
+def test_a_late_member_that_comes_first_in_an_interrupted_window_repeats_no_write(
+    mocker, more, fault, is_older_late
+):
     runner = windowed("running", more)
     start = runner.clock.now
-    runner.clock.advance(30)
+    runner.clock.advance(90)
     order(runner, 2)
-    with_fault = mocker.patch.object(Trigger, "_settle", side_effect=JavaError("IOException", ""))
+    error = JavaError("IOException", "")
+    with_fault = (
+        mocker.patch("nifi_udf.host.windows.Progress.advance", side_effect=error)
+        if fault == "state"
+        else mocker.patch.object(Trigger, fault, side_effect=error)
+    )
     assert len(closed(runner).queued) == 1
     mocker.stop(with_fault)
     runner.clock.now = start
+    if is_older_late:
+        order(runner, 1, "bob")
+        runner.clock.advance(65)
+        assert texts(runner.run()["success"]) == ["100"]
+    runner.clock.now = start + timedelta(seconds=70)
     order(runner, 3)
     assert texts(closed(runner)["success"]) == [str(100 // (2 + 3))]
 

@@ -122,10 +122,10 @@ class Windows:
             same_time = range(bisect.bisect_left(dates, date), bisect.bisect_right(dates, date))
             return member in map(name, same_time)
 
-        progress = Progress(context, is_taken)
+        progress = Progress(context, self._start_of(dates[-1]) + self._length, is_taken)
         if count > self._most:
             progress.refused = self._interval(self._start_of(dates[0]))
-        progress.begin(end := self._start_of(dates[-1]) + self._length)
+        progress.begin()
         for start, own in self._windows(dates):
             if self._interval(start) == progress.refused:
                 calls.refuse(offsets[own], self._too_large(start))
@@ -139,7 +139,7 @@ class Windows:
                 "window.late": "true" if is_late else None,
             }
             calls.reduce(Part(window, offsets[own], is_repeated=start < progress.begun), ours)
-        progress.advance(end, name(0))
+        progress.advance(name(0))
 
         seconds = time.monotonic() - started
         has_room = count < self._most // 4 and seconds < BACKLOG_SECONDS / 2

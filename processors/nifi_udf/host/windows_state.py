@@ -31,36 +31,40 @@ class Progress:
 
     State is no part of a commit, so it is written first, with the name of a member that the commit
     takes. If that member comes again, the commit was never made, and the earlier time holds.
-    `begun` is written before any call: a window before that time may have had calls already.
+    `begun` is written before any call: a window before that time may have had calls that no commit
+    followed. `end` is that of the windows now taken, and a member's name starts with its date.
     """
 
-    def __init__(self, context: Any, is_taken: Callable[[str], bool]) -> None:
-        self._manager = context.getStateManager()
+    def __init__(self, context: Any, end: int, is_taken: Callable[[str], bool]) -> None:
+        self._manager, self._end = context.getStateManager(), end
         state = self._manager.getState(Scope.LOCAL)
         if (version := state.get("version")) not in (None, VERSION):
             raise Unavailable(
                 f"The processor's state has version {version}, from a later nifi-udf; "
                 "upgrade again, or clear it under View State"
             )
-        is_undone = bool(member := state.get("last member")) and is_taken(member)
-        self.until = _milliseconds(
-            state.get("reduced before that" if is_undone else "reduced until")
-        )
+        self.until = _milliseconds(state.get("reduced until"))
         self.begun = _milliseconds(state.get("begun until"))
         self.refused: str = state.get("too large") or ""
+        if member := state.get("last member"):
+            is_undone = is_taken(member)
+            if is_undone or int(member.split()[0]) >= end:  # or it may yet come again
+                self.begun = max(self.begun, self.until)
+            if is_undone:
+                self.until = _milliseconds(state.get("reduced before that"))
 
-    def begin(self, until: int) -> None:
-        self._write(until, {"reduced until": iso(self.until)})
+    def begin(self) -> None:
+        begun = max(self._end, self.begun)
+        self._write({"reduced until": iso(self.until), "begun until": iso(begun)})
 
-    def advance(self, until: int, member: str) -> None:
+    def advance(self, member: str) -> None:
         reduced = {
-            "reduced until": iso(max(until, self.until)),
+            "reduced until": iso(max(self._end, self.until)),
             "reduced before that": iso(self.until),
             "last member": member,
         }
-        self._write(until, reduced)
+        self._write(reduced | ({"begun until": iso(self.begun)} if self.begun > self._end else {}))
 
-    def _write(self, until: int, reduced: dict[str, str]) -> None:
-        state = {"version": VERSION, "begun until": iso(max(until, self.begun))} | reduced
+    def _write(self, state: dict[str, str]) -> None:
         refused = {"too large": self.refused} if self.refused else {}
-        self._manager.setState(state | refused, Scope.LOCAL)
+        self._manager.setState({"version": VERSION} | state | refused, Scope.LOCAL)
