@@ -13,6 +13,7 @@ from nifi_udf import ContentError, FlowFile, formats
 from nifi_udf.formats.arrays import shortcuts
 from nifi_udf.formats.arrays.spellings import Conventions
 from nifi_udf.formats.arrays.text import in_microseconds
+from nifi_udf.formats.arrays.unsettled import moments_of
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.table import Table
 from tests.tables.test_excel import workbook
@@ -64,31 +65,12 @@ SPELLINGS = [
         "12/25/2023 12:05 AM|4/3/2024 2:40:01 pm",
         [datetime(2023, 12, 25, 0, 5), datetime(2024, 4, 3, 14, 40, 1)],
     ),
-    (
-        "2024-03-01T23:30:00-05:00|2024-03-02 04:30 UTC",
-        [datetime(2024, 3, 2, 4, 30, tzinfo=timezone.utc)] * 2,
-    ),
     ("\u20135|3", [-5, 3]),
     ("2023-12-25|0000-00-00", [CHRISTMAS, None]),
     (
         "Tue Mar  5 14:00:00 2024|20240305T140000|2024-03-05-14.00.00.000000|5 Mar 2024 2 PM"
         "|05-MAR-24 02.00.00.000000 PM|March 5, 2024 at 2:00 PM",
         [datetime(2024, 3, 5, 14)] * 6,
-    ),
-    (
-        "05/Mar/2024:15:00:00 +0100|Tue Mar 5 14:00:00 UTC 2024|2024/03/05 15:00:00 GMT+1"
-        "|2024-03-05T15:00:00+01:00[Europe/Paris]|Tue Mar 05 2024 09:00:00 GMT-0500",
-        [datetime(2024, 3, 5, 14, tzinfo=timezone.utc)] * 5,
-    ),
-    (
-        "2024-03-05 14:00 UTC|2024-03-05 15:00:00 CET|5/3/2024 9:00 AM EST|5.3.2024 15:00 Uhr MEZ"
-        "|Tue Mar 5 06:00:00 PST 2024|2024-03-05 14:00:00 +0000 UTC|2024-03-05 19:30 GMT+5:30"
-        "|2024-03-05 23:00 Asia/Tokyo|Tue Mar 05 2024 09:00:00 GMT-0500 (Eastern Standard Time)",
-        [datetime(2024, 3, 5, 14, tzinfo=timezone.utc)] * 9,
-    ),
-    (
-        "2024-10-27 02:30 CEST|2024-10-27 02:30 CET",
-        [datetime(2024, 10, 27, hour, 30, tzinfo=timezone.utc) for hour in (0, 1)],
     ),
     ("Jan 2024|January, 2024|JAN-2024|enero de 2024|janv. 2024", [date(2024, 1, 1)] * 5),
     (
@@ -107,6 +89,36 @@ SPELLINGS = [
 @pytest.mark.parametrize("times", [1, 70])
 def test_the_one_reading_that_fits_is_used(texts, values, times):
     assert typed(column(texts, times=times).to_pylist()) == typed(values * times)
+
+
+ZONED = [
+    (
+        "2024-03-01T23:30:00-05:00|2024-03-02 04:30 UTC",
+        [datetime(2024, 3, 2, 4, 30, tzinfo=timezone.utc)] * 2,
+    ),
+    (
+        "05/Mar/2024:15:00:00 +0100|Tue Mar 5 14:00:00 UTC 2024|2024/03/05 15:00:00 GMT+1"
+        "|2024-03-05T15:00:00+01:00[Europe/Paris]|Tue Mar 05 2024 09:00:00 GMT-0500",
+        [datetime(2024, 3, 5, 14, tzinfo=timezone.utc)] * 5,
+    ),
+    (
+        "2024-03-05 14:00 UTC|2024-03-05 15:00:00 CET|5/3/2024 9:00 AM EST|5.3.2024 15:00 Uhr MEZ"
+        "|Tue Mar 5 06:00:00 PST 2024|2024-03-05 14:00:00 +0000 UTC|2024-03-05 19:30 GMT+5:30"
+        "|2024-03-05 23:00 Asia/Tokyo|Tue Mar 05 2024 09:00:00 GMT-0500 (Eastern Standard Time)",
+        [datetime(2024, 3, 5, 14, tzinfo=timezone.utc)] * 9,
+    ),
+    (
+        "2024-10-27 02:30 CEST|2024-10-27 02:30 CET",
+        [datetime(2024, 10, 27, hour, 30, tzinfo=timezone.utc) for hour in (0, 1)],
+    ),
+]
+
+
+@pytest.mark.parametrize(("texts", "values"), ZONED, ids=[texts for texts, _ in ZONED])
+@pytest.mark.parametrize("times", [1, 70])
+def test_a_time_with_a_zone_is_the_right_moment(texts, values, times):
+    moments = moments_of(column(texts, times=times)).cast(pa.timestamp("us", "UTC"))
+    assert moments.to_pylist() == values * times
 
 
 @pytest.mark.parametrize(

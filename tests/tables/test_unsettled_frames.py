@@ -81,7 +81,12 @@ PASSES = {
         "t.filter('id > 1').order('id')",
         "duckdb.sql('SELECT id, shop, day FROM t OFFSET 1')",
     ],
-    SOURCE: ["t.offset(1)", "t.offset(1).to_batches()", "t.to_polars()[1:]"],
+    SOURCE: [
+        "t.offset(1)",
+        "t.offset(1).to_batches()",
+        "t.to_polars()[1:]",
+        "duckdb.sql('FROM t OFFSET 1')",
+    ],
 }
 
 

@@ -14,6 +14,7 @@ from nifi_udf.formats.arrays.nested import Path, replaced_at, values_at
 from nifi_udf.formats.arrays.spellings import NUMBER, Conventions
 from nifi_udf.formats.arrays.text import parse
 from nifi_udf.formats.arrays.unsettled import Unsettled
+from nifi_udf.formats.arrays.zones import offsets_of
 from nifi_udf.formats.stored import Stored
 
 Wanted = tuple[str, pa.DataType | None]  # a column, and the type that is declared for it, if any
@@ -31,6 +32,7 @@ class ColumnTypes:
         self.as_stored = dict(zip(schema.names, map(plain_type, schema.types), strict=True))
         self.declared = dict(stored.types)
         self.found: dict[str, pa.DataType] = {}  # of the columns that were asked for
+        self.zones: dict[str, str] = {}  # for columns whose own offsets fit no one zone
         self._decisions: dict[Wanted, Decision] = {}
         self._doubts: dict[Wanted, str] = {(n, None): why for n, why in stored.doubts.items()}
         self._inner: dict[str, dict[Path, ColumnTypes]] = {}  # of numbers in nested columns
@@ -105,7 +107,9 @@ class ColumnTypes:
         if values.type == kind:
             return values
         if isinstance(kind, Unsettled):
-            return kind.wrap(values.cast(pa.string()))
+            plain = self._decisions[name, None].plain(values) if kind.moments else None
+            times = [parse(name, plain, kind.moments), offsets_of(plain)] if kind.moments else []
+            return kind.wrap(values.cast(pa.string()), times=times)
         if decision := self._decisions.get((name, self.declared.get(name))):
             if (integers := decision.integers(values)) is not None and integers.type == kind:
                 return integers
@@ -131,7 +135,8 @@ class ColumnTypes:
 
     def _type(self, name: str, declared: pa.DataType | None) -> pa.DataType:
         if (key := (name, declared)) in self._doubts:
-            return Unsettled(self._doubts[key])
+            own = self._decisions.get(key)
+            return Unsettled(self._doubts[key], own.type if own and not own.zone else None)
         if declared is not None:
             return declared
         if key in self._decisions:
@@ -196,6 +201,9 @@ class ColumnTypes:
     def _doubt_of(
         self, name: str, declared: pa.DataType | None, decision: Decision, read: Read
     ) -> Doubt | None:
+        def column() -> Iterator[pa.Array]:
+            yield from (batch[name] for batch in read([name]))
+
         fractions = self.stored.fractions.get(name)
         if fractions and fractions.is_in_doubt and family_of(decision.type) == NUMBER:
             return Doubt(fractions.text, "which is text among numbers; set Decimal Separator")
@@ -212,11 +220,11 @@ class ColumnTypes:
             return Doubt(decision.stray, f"beside numbers; correct it, or {settle}")
         is_open = name in self.stored.quoted and not self._conventions.decimal
         if is_open and decision.type == pa.float64():
-            version, sorts_alike = _version_among(batch[name] for batch in read([name]))
+            version, sorts_alike = _version_among(column())
             if version and not sorts_alike:
                 return Doubt(version, f"which may be a version or an amount; {settle}")
             decision.is_text, decision.stray = bool(version), version
-        return None
+        return decision.choose_zone(column(), self.zones.get(name))
 
     def _check_members(self, decisions: Mapping[Wanted, Decision]) -> None:
         """Put a column in doubt if one file's spelling has settled how another's is read."""

@@ -78,6 +78,11 @@ class Table:
         if is_nested_alike or (is_text(kind) and types.is_untyped(own)):
             types.declared.setdefault(own, types.as_stored[own])
 
+    def suggest_zone(self, name: str, kind: pa.DataType) -> None:
+        """Read a column whose times are of several zones in that of a result, if it has one."""
+        if getattr(kind, "tz", None) and (found := find(name, self.names)):
+            self._types.zones[self._own[found]] = kind.tz
+
     def want_digits(self, name: str) -> None:
         """Have a column of numbers read as they are spelled, if the format has spellings."""
         if (own := self._own[name]) not in self._types.declared and self.stored.as_text(own):

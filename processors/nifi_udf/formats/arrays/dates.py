@@ -30,7 +30,7 @@ _MONTHS = {  # by any three or more first letters, less accents
 }
 _ENGLISH = "|".join(f"{name[:3]}|{name}" for name, *_ in map(str.split, _MONTH_NAMES)) + "|sept"
 # Names of zones that mean one thing. Others, such as CST and IST, mean several.
-_ZONES = {
+ZONES = {
     name: zone
     for zone, names in {
         "America/New_York": "EST EDT",
@@ -162,7 +162,7 @@ def _offset(local: datetime, name: str) -> str | None:
     """None for EST in July, which people write for EDT too, and for an hour that comes twice."""
     name = {"MEZ": "CET", "MESZ": "CEST"}.get(name, name)
     try:
-        zone = ZoneInfo(name if "/" in name else _ZONES[name])
+        zone = ZoneInfo(name if "/" in name else ZONES[name])
     except (KeyError, OSError, ValueError):
         return None
     moments = (local.replace(tzinfo=zone, fold=fold) for fold in (0, 1))

@@ -1,14 +1,14 @@
 """Decides how to read a column of text: once, by all of its values."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from nifi_udf.formats.arrays import dates, shortcuts, spellings
+from nifi_udf.formats.arrays import dates, shortcuts, spellings, zones
 from nifi_udf.formats.arrays.spellings import BOOLEAN, DATE, DURATION, NUMBER, TIME, Conventions
 
 _LEAD = 15  # of words over values, after which a column is text whatever follows
@@ -52,6 +52,7 @@ class Decision:
         self.is_text = False  # whatever may follow
         self.has_code = False  # which is then the reason
         self.stray = ""  # the first value that no reading fits
+        self.zone: str | None = zones.UTC  # None if no one zone has all the values' offsets
         self._declared, self._likely, self._conventions = declared, likely_decimal, conventions
         self._all = spellings.readings(conventions)
         if declared is not None:
@@ -130,6 +131,19 @@ class Decision:
             return None
         return self._disagreement(*(each for each in self._left if each.family == NUMBER))
 
+    def choose_zone(self, column: Iterable[pa.Array], fallback: str | None) -> Doubt | None:
+        """For times with offsets, so that each keeps its day. It costs them another pass."""
+        if not ("offset" in self._traits and types.is_timestamp(self.type)):
+            return None
+        self.zone = zones.zone_of_texts(map(self.plain, column)) or fallback
+        if self.zone:
+            return None
+        return Doubt(
+            self._first,
+            "and times of other zones, so their days depend on the zone that is meant; give it in "
+            'Input Schema, as "timestamp[us, tz=UTC]", or annotate a row\'s parameter as datetime',
+        )
+
     def doubt_within(self, group: "Decision") -> Doubt | None:
         """Whether this file, alone, might be read otherwise than with the rest of its group."""
         if not (doubt := self._disagreement(group._reading)):
@@ -160,7 +174,7 @@ class Decision:
             return pa.decimal128(38, max(18, self._scale)) if is_exact else pa.float64()
         unit = "ns" if "nanoseconds" in traits and "far" not in traits else "us"
         if family == DATE and {"local", "zoned"} & traits:
-            return pa.timestamp(unit, "UTC" if "zoned" in traits else None)
+            return pa.timestamp(unit, (self.zone or zones.UTC) if "zoned" in traits else None)
         others = {DATE: pa.date32(), TIME: pa.time64(unit), DURATION: pa.duration("us")}
         return others.get(family, pa.bool_())
 

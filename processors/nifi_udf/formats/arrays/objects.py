@@ -1,6 +1,7 @@
 """JSON's objects for Python. Arrow gives each one the keys of all, which it must lose again."""
 
 import json
+from datetime import timezone
 from typing import Any
 
 import pyarrow as pa
@@ -30,6 +31,8 @@ def objects(column: pa.Array | pa.ChunkedArray, **options: Any) -> list[Any]:
         values, texts = (each.to_pylist(**options) for each in column.flatten())
         return list(map(_as_written, values, map(json.loads, texts)))
     values = column.to_pylist(**options)
+    if "/" in (getattr(kind, "tz", None) or ""):  # within a zone, Python's `-` ignores summer time
+        return [each and each.replace(tzinfo=timezone(each.utcoffset())) for each in values]
     return [own_keys(each, kind) for each in values] if may_lack_keys(kind) else list(values)
 
 

@@ -12,6 +12,7 @@ from pyarrow import types
 
 from nifi_udf.core.errors import ContentError
 from nifi_udf.formats.arrays.casting import UNFIT, cast, is_text, quick_cast
+from nifi_udf.formats.arrays.objects import objects
 
 _MICROSECOND = timedelta(microseconds=1)
 _DATE_FIXES = (  # by what Arrow's error shows of the value
@@ -55,7 +56,7 @@ def python_values(name: str, values: pa.Array, target: pa.DataType) -> list[Any]
             return [Decimal(text) if text else None for text in spell(values).to_pylist()]
         if types.is_timestamp(target) and is_text(values.type):
             return [_datetime(text) if text else None for text in values.to_pylist()]
-    return list(parse(name, values, target).to_pylist())
+    return objects(parse(name, values, target))
 
 
 def in_microseconds(values: pa.Array) -> pa.Array:
@@ -81,6 +82,8 @@ def spell(values: pa.Array) -> pa.Array:
         return pa.array([None if each is None else f"{each:f}" for each in values.to_pylist()])
     if types.is_timestamp(kind):
         texts = pc.replace_substring(texts, " ", "T", max_replacements=1)
+    if types.is_timestamp(kind) and kind.tz not in (None, "UTC"):
+        texts = pc.replace_substring_regex(texts, r"([-+]\d\d)(\d\d)$", r"\1:\2")
     if types.is_timestamp(kind) or types.is_time(kind):
         texts = pc.replace_substring_regex(texts, r"(?:\.0+|(\.\d{3})(?:000)+)($|[Z+-])", r"\1\2")
     return texts

@@ -1,6 +1,6 @@
 """A column that no one reading fits. It can be carried along, but any use of it fails."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 import pyarrow as pa
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from nifi_udf.core.errors import ContentError
 from nifi_udf.formats.arrays.spellings import MISSING
 
-TEXT = "unsettled"
+TEXT, MOMENT, OFFSET = "unsettled", "moment", "offset"
 TOO_LONG = 1 << 62  # seconds, for DuckDB, which counts in microseconds
 SECONDS = pa.duration("s")
 # Polars and DuckDB ignore an extension type, and would sort the text. So each has a field that it
@@ -22,20 +22,32 @@ _FIELDS = [
 
 
 class Unsettled(pa.ExtensionType):  # type: ignore[misc]
-    """Arrow computes nothing on it. The text lies in a struct."""
+    """Arrow computes nothing on it. The text lies in a struct.
 
-    def __init__(self, reason: str = "") -> None:
-        self.reason = reason
-        super().__init__(pa.struct(_FIELDS), "nifi_udf.unsettled")
+    Args:
+        moments: For times of which only the zone is in doubt, their type in UTC.
+    """
 
-    def wrap(self, texts: pa.Array, durations: pa.DictionaryArray | None = None) -> pa.Array:
+    def __init__(self, reason: str = "", moments: pa.DataType | None = None) -> None:
+        self.reason, self.moments = reason, moments
+        more = [pa.field(MOMENT, moments), pa.field(OFFSET, pa.string())] if moments else []
+        super().__init__(pa.struct(_FIELDS + more), "nifi_udf.unsettled")
+
+    def wrap(
+        self,
+        texts: pa.Array,
+        durations: pa.DictionaryArray | None = None,
+        times: Sequence[pa.Array] = (),  # each value's moment and offset
+    ) -> pa.Array:
         if durations is None:
             zeros = pa.repeat(pa.scalar(0, pa.int32()), len(texts))
             durations = pa.DictionaryArray.from_arrays(zeros, pa.array([TOO_LONG], SECONDS))
-        fields = [durations, pa.nulls(len(texts), _FIELDS[1].type), texts]
+        fields = list(self.storage_type)
+        arrays = [durations, pa.nulls(len(texts), fields[1].type), texts, *times]
+        arrays += [pa.nulls(len(texts), each.type) for each in fields[len(arrays) :]]
         words = pc.utf8_lower(pc.utf8_trim_whitespace(texts))
         missing = pc.is_in(words, pa.array([None, "", *MISSING]))  # as under any of the readings
-        return self.wrap_array(pa.StructArray.from_arrays(fields, fields=_FIELDS, mask=missing))
+        return self.wrap_array(pa.StructArray.from_arrays(arrays, fields=fields, mask=missing))
 
     def __hash__(self) -> int:
         return hash(self.extension_name)
@@ -45,7 +57,7 @@ class Unsettled(pa.ExtensionType):  # type: ignore[misc]
 
     @classmethod
     def __arrow_ext_deserialize__(cls, storage: pa.DataType, reason: bytes) -> "Unsettled":
-        return cls(reason.decode())
+        return cls(reason.decode(), storage[MOMENT].type if MOMENT in storage.names else None)
 
     def __arrow_ext_scalar_class__(self) -> type:
         return _Scalar
@@ -90,6 +102,13 @@ def texts_of(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     return values.storage.field(TEXT)
 
 
+def moments_of(values: Any) -> Any:
+    """Times of several zones in UTC, for comparing them. Any other column stays as it is."""
+    if not getattr(values.type, "moments", None):
+        return values
+    return pc.struct_field(values.cast(values.type.storage_type), MOMENT)
+
+
 def from_values(values: Iterable[Any]) -> pa.Array | None:
     """The column again, if these objects are a column's values."""
     given = list(values)
@@ -101,9 +120,9 @@ def from_values(values: Iterable[Any]) -> pa.Array | None:
     return Unsettled(own[0]._reason).wrap(pa.array(texts, pa.string()))
 
 
-def refuse_unsettled(*kinds: pa.DataType) -> None:
+def refuse_unsettled(*kinds: pa.DataType, but_moments: bool = False) -> None:
     for kind in kinds:
-        if isinstance(kind, Unsettled):
+        if isinstance(kind, Unsettled) and not (but_moments and kind.moments):
             raise ContentError(kind.reason)
 
 

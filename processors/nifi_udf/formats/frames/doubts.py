@@ -2,13 +2,15 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nifi_udf.core.errors import ContentError, UdfError
 from nifi_udf.formats.arrays.unsettled import SECONDS, TOO_LONG, Unsettled, texts_of
+from nifi_udf.formats.arrays.zones import zones_in
 
 # How DuckDB, Polars and pandas refuse such a column.
 _REFUSAL = re.compile(
@@ -18,13 +20,23 @@ _OF_POLARS = re.compile(r"(?i)\bobject\b")
 
 
 class Doubts:
-    def __init__(self) -> None:
+    """Explains a library's refusal of them.
+
+    Args:
+        zone: DuckDB's for this call. Timestamps in `other_zones` are unsettled while it lasts.
+    """
+
+    def __init__(self, zone: str = "", other_zones: Collection[str] = ()) -> None:
+        self._zone, self._other_zones = zone, other_zones
+        self._own_types: dict[str, pa.DataType] = {}  # of those timestamps, by their reason
         self.reasons: dict[str, str] = {}  # by column
         self.has_values = False  # whether any of them has more than nulls
         self.used: set[str] = set()  # those that were used where no error could be raised
         self._durations: list[memoryview] = []
+        self._direction = 0  # while they are readable
 
     def noted(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        batch = self._set_aside(batch)
         for place, kind in enumerate(batch.schema.types):
             if isinstance(kind, Unsettled):
                 self.reasons[batch.field(place).name] = kind.reason
@@ -32,27 +44,36 @@ class Doubts:
 
     def watched(self, table: pa.Table) -> pa.Table:
         """The same table, with unsettled columns that `readable` can open to DuckDB."""
+        table = self._set_aside(table)
         for place, kind in enumerate(table.schema.types):
             if isinstance(kind, Unsettled):
                 self.reasons[table.field(place).name] = kind.reason
                 self.has_values |= table[place].null_count < len(table)
                 coded = pc.dictionary_encode(texts := texts_of(table[place]), "encode")
-                durations = pa.repeat(pa.scalar(TOO_LONG, SECONDS), len(coded.dictionary))
+                durations = pa.repeat(pa.scalar(0, SECONDS), len(coded.dictionary))
                 self._durations.append(memoryview(durations.buffers()[1]).cast("B").cast("q"))
+                self._fill(self._durations[-1:])  # as DuckDB reads a source anew for each run
                 by_text = pa.DictionaryArray.from_arrays(coded.indices, durations)
                 table = table.set_column(place, table.field(place), kind.wrap(texts, by_text))
         return table
+
+    def restored(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """A result, with the timestamps of other zones as they came."""
+        for place, field in enumerate(batch.schema):
+            if own := self._own_types.get(getattr(field.type, "reason", "")):
+                batch = batch.set_column(place, field.name, texts_of(batch[place]).cast(own))
+        return batch
 
     @contextlib.contextmanager
     def readable(self, direction: int) -> Iterator[None]:
         """Meanwhile DuckDB can read those columns, and sorts them in a made-up order."""
         try:
-            for each in self._durations:
-                self._fill(each, pc.multiply(pa.arange(0, len(each)), direction))
+            self._direction = direction
+            self._fill(self._durations)
             yield
         finally:
-            for each in self._durations:
-                self._fill(each, pa.repeat(TOO_LONG, len(each)))
+            self._direction = 0
+            self._fill(self._durations)
 
     def refusal(self, text: str = "") -> ContentError:
         """For the columns that `text` names, or else for all."""
@@ -70,6 +91,24 @@ class Doubts:
                 refusal = ContentError(f"{refusal}. To only pass it on, use source.to_polars()")
             raise refusal.with_traceback(error.__traceback__) from None
 
-    @staticmethod
-    def _fill(target: memoryview, numbers: pa.Array) -> None:
-        target[:] = memoryview(numbers.buffers()[1]).cast("B").cast("q")[: len(target)]
+    def _set_aside(self, rows: Any) -> Any:
+        for place, field in enumerate(rows.schema) if self._other_zones else ():
+            if own := zones_in(field.type).intersection(self._other_zones):
+                reason = (
+                    f"The column {field.name!r} has times in {min(own)}, but DuckDB has one time "
+                    f"zone for all columns, here {self._zone}; leave one out with input_columns, "
+                    f'or give them one in Input Schema, as "timestamp[us, tz={self._zone}]"'
+                )
+                if field.type.num_fields:
+                    raise ContentError(reason)
+                self._own_types[reason], texts = field.type, rows[place].cast(pa.string())
+                texts = texts.combine_chunks() if isinstance(rows, pa.Table) else texts
+                rows = rows.set_column(place, field.name, Unsettled(reason).wrap(texts))
+        return rows
+
+    def _fill(self, targets: list[memoryview]) -> None:
+        for each in targets:
+            numbers = pa.repeat(TOO_LONG, len(each))
+            if self._direction:
+                numbers = pc.multiply(pa.arange(0, len(each)), self._direction)
+            each[:] = memoryview(numbers.buffers()[1]).cast("B").cast("q")[: len(each)]

@@ -1,7 +1,9 @@
 """DuckDB relations."""
 
+import contextlib
 import datetime
-import functools
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 import duckdb
@@ -11,10 +13,11 @@ from nifi_udf.core.errors import ResultError
 from nifi_udf.formats.arrays.unsettled import TEXT, Unsettled
 from nifi_udf.formats.frames.doubts import Doubts
 
+_default_connection = threading.RLock()  # which serves one thread at a time
+
 
 def from_arrow(table: pa.Table) -> Any:
     """On the default connection, since `duckdb.sql` finds no other's relation by its name."""
-    _in_utc()
     for place, field in enumerate(table.schema):
         if isinstance(field.type, Unsettled):  # with no nulls, or DuckDB would drop a word like NA
             chunks = [_unmasked(each) for each in table[place].chunks]
@@ -41,9 +44,17 @@ def to_arrow(relation: Any, doubts: Doubts) -> pa.RecordBatchReader:
     return pa.RecordBatchReader.from_batches(schema, map(_with_durations, reader))
 
 
-@functools.cache
-def _in_utc() -> None:
-    duckdb.execute("SET TimeZone = 'UTC'")
+@contextlib.contextmanager
+def in_zone(zone: str) -> Iterator[None]:
+    """Takes the default connection, whose zone gives every timestamp its day and hour."""
+    with _default_connection:
+        ((before,),) = duckdb.execute("SELECT current_setting('TimeZone')").fetchall()
+        duckdb.execute("SET TimeZone = ?", [zone])
+        try:
+            yield
+        finally:
+            with contextlib.suppress(duckdb.Error):  # in a transaction that the function broke
+                duckdb.execute("SET TimeZone = ?", [before])
 
 
 def _unmasked(values: pa.Array) -> pa.Array:

@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 
 from nifi_udf.core.errors import ResultError
+from nifi_udf.formats.arrays import zones
 from nifi_udf.formats.arrays.unsettled import (
     Unsettled,
     Value,
@@ -18,7 +19,7 @@ from nifi_udf.formats.frames.doubts import Doubts
 
 def from_arrow(table: pa.Table, doubts: Doubts) -> Any:
     unsettled = [field.name for field in table.schema if isinstance(field.type, Unsettled)]
-    frame = pl.from_arrow(table.drop_columns(unsettled))
+    frame = pl.from_arrow(_in_named_zones(table.drop_columns(unsettled)))
     if not unsettled:
         return frame
     if pl.__version__.startswith(("0.", "1.")):  # which can hang on objects
@@ -35,6 +36,24 @@ def to_arrow(frame: Any, doubts: Doubts) -> pa.Table:
         frame = frame.to_frame(frame.name or "value")
     arrays = [_texts(s, doubts) if s.dtype == pl.Object else s.to_arrow() for s in frame]
     return pa.table(arrays, names=frame.columns)
+
+
+def _in_named_zones(table: pa.Table) -> pa.Table:
+    """In the same one where that changes no hour, as Polars compares no times of unlike zones."""
+    if set().union(*map(zones.zones_in, table.schema.types)) <= {zones.UTC}:
+        return table
+    zone, others = zones.named(table.to_batches())
+
+    def renamed(kind: pa.DataType) -> pa.DataType:
+        if not zones.zones_in(kind):
+            return kind
+        if pa.types.is_timestamp(kind):
+            return pa.timestamp(kind.unit, others.get(kind.tz, zone))
+        if pa.types.is_struct(kind):
+            return pa.struct([field.with_type(renamed(field.type)) for field in kind])
+        return pa.list_(renamed(kind.value_type)) if pa.types.is_list(kind) else kind
+
+    return table.cast(pa.schema([field.with_type(renamed(field.type)) for field in table.schema]))
 
 
 def _objects(name: str, values: pa.ChunkedArray, doubts: Doubts) -> Any:

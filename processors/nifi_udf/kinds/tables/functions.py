@@ -23,6 +23,7 @@ from nifi_udf.formats.arrays.columns import CHILD_INDEX, SOURCE_ROW_ID, check_sh
 from nifi_udf.formats.stored import Stored
 from nifi_udf.formats.table import Table
 from nifi_udf.kinds.tables.annotations import (
+    RELATION,
     ColumnParameter,
     Present,
     flat_type,
@@ -217,6 +218,17 @@ class UDTF(TableFunction):
             return presenter(annotation_of(self._function, first))
         except ScriptError:  # it names what only a type checker sees
             return presenter(first.annotation)
+
+    @cached_property
+    def uses_duckdb(self) -> bool:
+        """Whether the function or its script imports it."""
+        body = self._function.body
+        known = getattr(body, "__globals__", {}).values()
+        modules = [each.__name__ for each in map(inspect.getmodule, known) if each]
+        modules += getattr(getattr(body, "__code__", None), "co_names", ())
+        return self.present is RELATION or any(
+            name.lstrip("_").partition(".")[0] == "duckdb" for name in modules
+        )
 
     @cached_property
     def keys(self) -> list[str]:

@@ -1,7 +1,6 @@
 """Runs a table function over a whole table, or over each of its partitions."""
 
 import math
-import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ from nifi_udf.calling.attempts import Skipped, attempts
 from nifi_udf.calling.concurrency import awaited
 from nifi_udf.core.errors import ContentError
 from nifi_udf.formats import frames
+from nifi_udf.formats.arrays import zones
 from nifi_udf.formats.arrays.unsettled import refuse_unsettled
 from nifi_udf.formats.frames.doubts import Doubts
 from nifi_udf.formats.table import Partition, Table
@@ -30,16 +30,14 @@ Computed = Iterable[Result] | Skipped
 
 MEMORY_BYTES = 64 << 20  # of a table that is sorted in memory
 
-_default_connection = threading.RLock()  # DuckDB's, which serves one thread at a time
-
 
 def compute(
     udtf: "UDTF", arguments: Mapping[str, Any], rows: Table | Partition, columns: Sequence[str]
 ) -> Iterator[Result]:
     """One call's results, under the error policy. It needs nothing else, so it can run anywhere."""
 
-    def call() -> Iterator[Result]:
-        source = Source(rows, columns, _doubts=(doubts := Doubts()))
+    def call(rows: Table | Partition, doubts: Doubts) -> Iterator[Result]:
+        source = Source(rows, columns, _doubts=doubts)
         try:
             with frames.hooks():
                 returned = awaited(udtf.instantiate(arguments)(udtf.present(source)))
@@ -50,13 +48,18 @@ def compute(
             doubts.explain(error)
             raise
 
-    def alone() -> Iterator[Result]:
-        with _default_connection:
-            return held(call())
+    def attempt() -> Iterator[Result]:
+        is_relation = udtf.present is RELATION
+        given = Partition(rows.load(columns), pa.nulls(0)) if is_relation else rows  # in one pass
+        fields = given.schema(columns) if udtf.uses_duckdb else ()
+        zoned = [field.name for field in fields if zones.zones_in(field.type)]
+        if not (zoned or is_relation):
+            return held(call(rows, Doubts())) if udtf.policy.can_recover else call(rows, Doubts())
+        zone, others = zones.named(given.batches(zoned) if zoned else ())
+        with frames.library("duckdb").in_zone(zone):
+            return held(call(given, Doubts(zone, others)))
 
-    if udtf.present is RELATION:
-        return attempts(alone, udtf.policy)()
-    return attempts(lambda: held(call()), udtf.policy)() if udtf.policy.can_recover else call()
+    return attempts(attempt, udtf.policy)()
 
 
 class Partitioned:
@@ -78,6 +81,7 @@ class Partitioned:
             table.require(filter(None, [*self._needed(udtf.input_columns or []), self._indexed]))
         for field in self.schema or ():
             table.keep_text(field.name, field.type)
+            table.suggest_zone(field.name, field.type)
         self._columns = udtf.input_columns or table.names
         if self._indexed:
             self._columns = list(dict.fromkeys([*self._columns, PARTITION_ID]))
@@ -160,7 +164,8 @@ class Partitioned:
             yield batch
 
     def _check_keys(self, schema: pa.Schema) -> None:
-        refuse_unsettled(*(schema.field(name).type for name in self._needed([])))
+        refuse_unsettled(*(schema.field(n).type for n in self._needed([])), but_moments=True)
+        refuse_unsettled(*(schema.field(key).type for key in self._udtf.keys))
         for key in self._udtf.keys:
             if self._table.is_untyped(key) and pa.types.is_floating(schema.field(key).type):
                 self._refuse_merging_codes(key)

@@ -72,7 +72,7 @@ def results_of(
             if not (batch.num_columns or batch.num_rows):  # as `pd.DataFrame()`, for nothing
                 continue
             if doubts.reasons:
-                _refuse_remains(batch, doubts)
+                _refuse_remains(batch := doubts.restored(batch), doubts)
             if not destination.is_table:
                 yield destination, batch
             elif schema is None:

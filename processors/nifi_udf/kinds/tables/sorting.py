@@ -12,6 +12,7 @@ from pyarrow import types
 
 from nifi_udf.core.errors import ContentError, LimitError, Unavailable
 from nifi_udf.core.spool import Span
+from nifi_udf.formats.arrays.unsettled import moments_of
 from nifi_udf.formats.batches import gathered
 from nifi_udf.formats.overflow import Kept, Overflow, restored
 from nifi_udf.formats.table import Partition
@@ -232,7 +233,7 @@ def _group_numbers(rows: pa.Table, keys: Sequence[str]) -> pa.Array:
 
 
 def _comparable(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    return values.cast(pa.binary(16)) if values.type == pa.uuid() else values
+    return values.cast(pa.binary(16)) if values.type == pa.uuid() else moments_of(values)
 
 
 def _numbered(values: pa.ChunkedArray) -> pa.Array:

@@ -63,6 +63,12 @@ class Source:
 
     @property
     def schema(self) -> pa.Schema:
+        own = self._schema
+        empty = pa.record_batch([pa.nulls(0, kind) for kind in own.types], schema=own)
+        return self._doubts.noted(empty).schema
+
+    @property
+    def _schema(self) -> pa.Schema:
         names = self._offered if self._selected is None else self._selected
         types = self._table.schema(self._columns()).types
         fields = dict(zip(names, types, strict=True))
@@ -106,7 +112,7 @@ class Source:
 
     def _loaded(self) -> pa.Table:
         if not self._is_whole:
-            return pa.Table.from_batches(self._window(), self.schema)
+            return pa.Table.from_batches(self._window(), self._schema)
         if self._selected is not None:
             return self._table.load(self._columns()).rename_columns(list(self._selected))
         if isinstance(self._table, Partition):
@@ -131,10 +137,10 @@ class Source:
         named = [name for name in self._offered if _is_named(name, sql)] if sql else []
         read = list(dict.fromkeys(itertools.chain(columns, named))) or self._offered[:1]
         self._table.schema(read)  # one pass for all of them
-        refuse_unsettled(*self._table.schema(named).types)
-        names, start = self.schema.names, 0
+        refuse_unsettled(*self._table.schema(named).types, but_moments=True)
+        names, start = self._schema.names, 0
         for batch in self._table.batches(read):
-            rows = batch.select(columns)
+            rows, batch = batch.select(columns), batch.select(named)
             if self._row_id:
                 ids = self._row_ids(start, batch.num_rows)
                 start += batch.num_rows

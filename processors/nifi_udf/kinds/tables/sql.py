@@ -6,9 +6,12 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nifi_udf.core.errors import ContentError
+from nifi_udf.formats.arrays import zones
 from nifi_udf.formats.arrays.columns import listed
+from nifi_udf.formats.arrays.unsettled import OFFSET, Unsettled, moments_of
 
 _POSITION = "__position"
 
@@ -18,9 +21,30 @@ class ConditionError(ContentError):
 
 
 def matching(batch: pa.RecordBatch, conditions: Sequence[str], offered: Sequence[str]) -> pa.Array:
-    """The positions of the rows that meet all conditions."""
-    numbered = batch.append_column(_POSITION, pa.arange(0, batch.num_rows))
-    with _database().cursor() as cursor:
+    """The positions of the rows that meet all conditions. `batch` has the columns they name."""
+    arrays = [*map(moments_of, batch.columns), pa.arange(0, batch.num_rows)]
+    numbered = pa.record_batch(arrays, [*batch.schema.names, _POSITION])
+    # DuckDB takes days and hours in one zone, so each that the columns have gets its turn.
+    every = sorted({zone for values in batch.columns for zone in _zones(values)}) or [zones.UTC]
+    first, *others = (_matching(numbered, conditions, offered, zone) for zone in every)
+    if not all(map(first.equals, others)):
+        raise ConditionError(
+            f"where({' AND '.join(conditions)!r}) depends on the time zone, and its columns have "
+            f'{listed(every)}; give them one in Input Schema, as "timestamp[us, tz=UTC]"'
+        )
+    return first
+
+
+def _zones(values: pa.Array) -> list[str]:
+    if isinstance(values.type, Unsettled):
+        return list(pc.unique(values.storage.field(OFFSET)).drop_null().to_pylist())
+    return list(zones.zones_in(values.type))
+
+
+def _matching(
+    numbered: pa.RecordBatch, conditions: Sequence[str], offered: Sequence[str], zone: str
+) -> pa.Array:
+    with _database(f"GMT{zone}" if zone[0] in "+-" else zone).cursor() as cursor:
         try:
             rows = cursor.from_arrow(pa.table(numbered))
             for condition in conditions:
@@ -34,8 +58,8 @@ def matching(batch: pa.RecordBatch, conditions: Sequence[str], offered: Sequence
             ) from None
 
 
-@functools.cache
-def _database() -> Any:
+@functools.lru_cache(64)
+def _database(zone: str) -> Any:
     database = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
@@ -45,8 +69,6 @@ def _database() -> Any:
             "threads": 1,
         }
     )
-    database.execute(
-        "SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false; "
-        "SET lock_configuration = true"
-    )
+    database.execute("SET GLOBAL TimeZone = ?", [zone])
+    database.execute("SET enable_external_access = false; SET lock_configuration = true")
     return database
