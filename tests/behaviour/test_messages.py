@@ -204,7 +204,7 @@ def test_an_ack_in_finally_does_not_drop_what_could_not_be_produced(brick):
 def test_a_loop_that_dies_at_once_leaves_its_inputs_queued(brick):
     script = "from workflow import Consumer\nfor msg in Consumer.connect(topic='other'): ..."
     runner = brick(script, 1)
-    runner.load_seconds = 1
+    runner.patience = 1
     result = runner.run()
     assert texts(result.queued) == ["1"]
     assert "Script:2: UdfError: The topic 'other' is not TOPIC_IN" in said(result)
@@ -260,7 +260,7 @@ def test_a_flowfile_that_loops_back_is_counted_again():
 
 def test_a_store_that_is_down_leaves_the_inputs_queued(brick, redis_server):
     runner = brick(DEDUPLICATE, {"id": 1}, properties={"Store URL": redis_server.url})
-    runner.load_seconds = 1
+    runner.patience = 1
     redis_server.stop()
     result = runner.run()
     assert (result.counts, payloads(result.queued)) == ({}, [{"id": 1}])

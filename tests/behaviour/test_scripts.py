@@ -89,7 +89,7 @@ def test_a_script_that_fails_only_at_the_start_leaves_its_inputs_queued(new_runn
         def f(text: str): return text
     """
     runner = new_runner("MapUDF", {"Script File": str(write("udf.py", script))})
-    runner.load_seconds = 1
+    runner.patience = 1
     runner.enqueue("kept")
     result = runner.run()
     assert (result.counts, texts(result.queued)) == ({}, ["kept"])

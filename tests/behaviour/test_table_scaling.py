@@ -217,7 +217,7 @@ class TestRay:
             names = "ray", "pylance", "pyarrow", "numpy"
             properties["Requirements"] = " ".join(f"{n}=={version(n)}" for n in names)
         runner = new_runner("TableUDF", cluster | properties)
-        runner.load_seconds = 200
+        runner.patience = 200
         runner.enqueue("", {"dataset": str(tmp_path / "photos.lance")})
         (output,) = runner.run()["success"]
         assert [(row["a"], row["b"]) for row in json.loads(output.text)] == vectors.PAIRS

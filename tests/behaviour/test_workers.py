@@ -101,7 +101,7 @@ def test_a_replacement_worker_runs_the_code_of_the_start(new_runner, write):
 def test_in_process_an_input_that_kills_python_ends_on_failure(nifi_server):
     script = "import ctypes\ndef f(text: str): return text if text != '0' else ctypes.string_at(0)"
     with LiveRunner(nifi_server, "MapUDF", {"Script": script}) as runner:
-        runner.load_seconds = 60
+        runner.patience = 60
         for n in range(20):
             runner.enqueue(str(n))
         result = runner.run()

@@ -46,7 +46,7 @@ def test_two_processors_use_two_versions(new_runner, wheels):
 def test_a_failed_install_gives_the_reason_and_keeps_the_inputs(new_runner, wheels):
     properties = {"Script": SCRIPT, "Wheel Folders": str(wheels), "Requirements": "greeting==3"}
     runner = new_runner("MapUDF", properties)
-    runner.load_seconds = 2
+    runner.patience = 2
     runner.enqueue("kept")
     result = runner.run()
     assert (result.counts, texts(result.queued)) == ({}, ["kept"])

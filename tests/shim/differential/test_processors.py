@@ -160,7 +160,7 @@ def test_results(probe, outcomes, agree):
     seen = {}
     for codes in RESULTS + ROLLBACKS[:2], ROLLBACKS[2:]:
         with probe("Scripted") as runner:
-            runner.load_seconds = 3
+            runner.patience = 3
             for code in codes:
                 runner.enqueue("old", {"filename": code, "code": code, "a": "kept"})
             result = runner.run()

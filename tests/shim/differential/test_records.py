@@ -48,7 +48,7 @@ def run(probe, reader, writer, inputs, **given):
         "ScriptedRecords",
         {k: ControllerService(v) if isinstance(v, str) else v for k, v in services.items()},
     )
-    runner.load_seconds = 3  # NiFi pauses for a second after each rollback
+    runner.patience = 3  # NiFi pauses for a second after each rollback
     for name, (content, code) in inputs.items():
         runner.enqueue(content, {"filename": name, "code": code, **given})
     with runner:

@@ -161,7 +161,7 @@ def test_provenance_is_that_of_one_run(runner):
 
 
 def test_an_input_that_keeps_rolling_back_stays_queued(runner):
-    runner.load_seconds = 2
+    runner.patience = 2
     runner.enqueue("stuck", {"action": "roll back"})
     runner.enqueue("fine")
 
@@ -176,7 +176,7 @@ def test_an_input_that_keeps_rolling_back_stays_queued(runner):
 
 
 def test_a_processor_that_cannot_start_leaves_its_inputs_queued(runner):
-    runner.load_seconds = 1
+    runner.patience = 1
     runner.properties["Route"] = "unstartable"
     runner.enqueue("a")
 
@@ -187,7 +187,7 @@ def test_a_processor_that_cannot_start_leaves_its_inputs_queued(runner):
 
 
 def test_a_slow_processor_is_not_taken_for_stuck(runner):
-    runner.load_seconds = 1
+    runner.patience = 1
     runner.enqueue("a", {"action": "sleep"})
     runner.enqueue("b")
 
