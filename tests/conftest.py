@@ -11,7 +11,7 @@ from hypothesis import settings
 from nifiapi_shim import Runner
 from nifiapi_shim.live import LiveRunner, Server
 
-pytest_plugins = ["tests.maps", "tests.servers"]
+pytest_plugins = ["tests.forking", "tests.maps", "tests.servers"]
 
 ROOT = Path(__file__).parents[1]
 
