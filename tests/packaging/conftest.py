@@ -1,4 +1,5 @@
 import shutil
+import zlib
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,9 @@ SCRIPTS = (
 @pytest.fixture(scope="session")
 def command():
     def run(*arguments, exit_code=0):
-        done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(zlib, "Z_DEFAULT_COMPRESSION", 1)  # zips a NAR in a third of the time
+            done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
         assert done.exit_code == exit_code, done.output
         return done.output
 
