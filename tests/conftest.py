@@ -22,18 +22,10 @@ settings.load_profile("seeded")
 SLOW_ON_NIFI = {
     "test_commits.py",
     "test_every_kind.py",
-    "test_flows.py",
-    "test_help.py",
     "test_members.py",
-    "test_named_processors.py",
-    "test_on_the_canvas.py",
     "test_queues.py",
-    "test_scripts.py",
-    "test_table_records.py",
-    "test_table_scaling.py",
     "test_text.py",
 }
-QUICK_UNDER_PORTABLE = "test_map_results.py"
 
 
 def pytest_addoption(parser):
@@ -46,18 +38,15 @@ def pytest_collection_modifyitems(config, items):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("nifi")])
         items[:] = [item for item in items if not item.get_closest_marker("nifi")]
     for item in items:
-        parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        is_portable = parameters.get("transport") == "Portable"
-        is_slow = item.path.name in SLOW_ON_NIFI or (
-            is_portable and item.path.name != QUICK_UNDER_PORTABLE
-        )
-        if is_slow and item.get_closest_marker("nifi"):
+        if item.path.name in SLOW_ON_NIFI and item.get_closest_marker("nifi"):
             item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")
 def nifi_server(authority, tmp_path_factory):
-    work_dir = os.environ.get("NIFI_WORK_DIR", ROOT / ".nifi-test")
+    work_dir = os.environ.get("NIFI_WORK_DIR", str(ROOT / ".nifi-test"))
+    if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+        work_dir += f"-{worker}"
     extensions = [ROOT / "processors", *sorted(ROOT.glob("tests/**/extensions"))]
     with pytest.MonkeyPatch.context() as patch:
         # The optimizing compiler costs a short run more than it saves.
