@@ -10,6 +10,7 @@ from nifi_udf.core.errors import ContentError, add_note
 from nifi_udf.formats.arrays.casting import is_text, plain_type
 from nifi_udf.formats.arrays.columns import find
 from nifi_udf.formats.arrays.decision import Decision, Doubt, family_of
+from nifi_udf.formats.arrays.lenient import LenientCast
 from nifi_udf.formats.arrays.nested import Path, replaced_at, values_at
 from nifi_udf.formats.arrays.spellings import NUMBER, Conventions
 from nifi_udf.formats.arrays.text import parse
@@ -46,6 +47,23 @@ class ColumnTypes:
             self._decide([(n, k) for n, k in new if k is not None or self.is_untyped(n)], read)
             self.found |= {name: self._type(name, kind) for name, kind in new}
         return [self.found[name] for name in names]
+
+    def leave_to(self, name: str, casts: Sequence[LenientCast]) -> None:
+        """Leave a column in doubt as text, if these casts would misread none of its values."""
+        self._decide([key := (name, None)], self.stored.read)
+        decision = self._decisions.get(key)
+        if not (decision and all(map(decision.suits, casts))):
+            return
+        needs_text = any(each.pattern and not each.of_pandas for each in casts)
+        if not (needs_text or key in self._doubts):
+            return
+        if not all(each.pattern or each.day_first for each in casts):  # which settle any doubt
+            # With a type, the doubts that are left are about the values that fit.
+            kind = pa.float64() if is_text(decision.type) else decision.type
+            self._decide([(name, kind)], self.stored.read)
+            if (name, kind) in self._doubts:
+                return
+        self.declared[name] = self.as_stored[name]
 
     def lossless(self, names: Sequence[str]) -> Iterator[pa.DataType]:
         """The types in which to pass columns on: as stored, if that says more."""

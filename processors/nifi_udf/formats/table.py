@@ -8,6 +8,7 @@ import pyarrow as pa
 from nifi_udf.core.errors import ContentError
 from nifi_udf.formats.arrays.casting import is_text
 from nifi_udf.formats.arrays.columns import ORIGINAL, check_shape, find, original_field, resolve
+from nifi_udf.formats.arrays.lenient import LenientCast
 from nifi_udf.formats.arrays.spellings import Conventions
 from nifi_udf.formats.batches import BATCH_ROWS, ahead
 from nifi_udf.formats.column_types import ColumnTypes
@@ -77,6 +78,13 @@ class Table:
         is_nested_alike = pa.types.is_nested(kind) and types.as_stored[own] == kind
         if is_nested_alike or (is_text(kind) and types.is_untyped(own)):
             types.declared.setdefault(own, types.as_stored[own])
+
+    def leave_to(self, casts: Sequence[LenientCast], names: Sequence[str]) -> None:
+        """Leave the text of any of these columns to the function's own casts of it."""
+        for name in names if casts else ():
+            own = [each for each in casts if find(each.column, names) == name]
+            if own and self.is_untyped(name):
+                self._types.leave_to(self._own[name], own)
 
     def suggest_zone(self, name: str, kind: pa.DataType) -> None:
         """Read a column whose times are of several zones in that of a result, if it has one."""

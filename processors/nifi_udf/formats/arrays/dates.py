@@ -129,14 +129,17 @@ UNCLEAR: list[tuple[Callable[[str], object], str]] = [
 ]
 
 
+def by_pattern(pattern: str, text: str) -> str | None:
+    try:
+        parsed = datetime.strptime(text, pattern)
+    except ValueError:
+        return None
+    return parsed.isoformat() if re.search("%[HIXcz]", pattern) else str(parsed.date())
+
+
 def moment(pattern: str, order: str, pivot: int, text: str) -> str | None:
-    if pattern:
-        try:
-            parsed = datetime.strptime(text, pattern)
-        except ValueError:
-            pass
-        else:
-            return parsed.isoformat() if re.search("%[HIXcz]", pattern) else str(parsed.date())
+    if pattern and (plain := by_pattern(pattern, text)):
+        return plain
     if (plain := _usual_moment(order, pivot, text)) or len(text) < 13:
         return plain
     for other, usual in _OTHER_MOMENTS:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from nifi_udf.formats.arrays import dates, shortcuts, spellings, zones
+from nifi_udf.formats.arrays.lenient import LenientCast
 from nifi_udf.formats.arrays.spellings import BOOLEAN, DATE, DURATION, NUMBER, TIME, Conventions
 
 _LEAD = 15  # of words over values, after which a column is text whatever follows
@@ -143,6 +144,20 @@ class Decision:
             "and times of other zones, so their days depend on the zone that is meant; give it in "
             'Input Schema, as "timestamp[us, tz=UTC]", or annotate a row\'s parameter as datetime',
         )
+
+    def suits(self, cast: LenientCast) -> bool:
+        """Whether a library, given the text, would read the values that fit by one of our ways."""
+        if self._conflict or self._unclear or self._units or not self._fitting:
+            return False
+        if "offset" in self._traits and not cast.of_pandas:
+            return False
+        if cast.pattern:
+            first = dates.by_pattern(cast.pattern, self._first)
+            return first is not None and first in [each.plain(self._first) for each in self._left]
+        if cast.day_first:  # with which pandas takes 2024-03-04 for 3 April
+            has_day_first = any(each.variant == "dmy" for each in self._left)
+            return has_day_first and not self._first[:4].isdigit()
+        return "respelled" not in self._traits
 
     def doubt_within(self, group: "Decision") -> Doubt | None:
         """Whether this file, alone, might be read otherwise than with the rest of its group."""

@@ -20,6 +20,7 @@ from nifi_udf.core.policy import ErrorPolicy, OnError
 from nifi_udf.core.udf import SUCCESS, declared_relationships
 from nifi_udf.formats import frames
 from nifi_udf.formats.arrays.columns import CHILD_INDEX, SOURCE_ROW_ID, check_shape
+from nifi_udf.formats.arrays.lenient import LenientCast, lenient_casts
 from nifi_udf.formats.stored import Stored
 from nifi_udf.formats.table import Table
 from nifi_udf.kinds.tables.annotations import (
@@ -229,6 +230,10 @@ class UDTF(TableFunction):
         return self.present is RELATION or any(
             name.lstrip("_").partition(".")[0] == "duckdb" for name in modules
         )
+
+    @cached_property
+    def casts(self) -> list[LenientCast]:
+        return lenient_casts(self._function.body)
 
     @cached_property
     def keys(self) -> list[str]:

@@ -83,6 +83,8 @@ class Partitioned:
             table.keep_text(field.name, field.type)
             table.suggest_zone(field.name, field.type)
         self._columns = udtf.input_columns or table.names
+        sorted_by = self._needed([])
+        table.leave_to(udtf.casts, [name for name in table.names if name not in sorted_by])
         if self._indexed:
             self._columns = list(dict.fromkeys([*self._columns, PARTITION_ID]))
 

@@ -1,0 +1,96 @@
+"""The casts in a function's code that ask for null where a value doesn't fit.
+
+They are found before the call, since Polars and DuckDB tell nobody what a query does.
+"""
+
+import ast
+import inspect
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+_IN_SQL = re.compile(r"""(?i)\btry_(?:cast|strptime)\s*\(\s*(?:\w+\.)?(\w+|"[^"]+")(,\s*'.*?')?""")
+_OF_PANDAS = {"to_numeric", "to_datetime"}
+_OF_POLARS = {"cast", "to_date", "to_datetime", "strptime"}
+
+Names = Mapping[str, Any]  # what each stands for: a piece of code, or a global's value
+
+
+class LenientCast(NamedTuple):
+    column: str
+    pattern: str = ""  # of dates
+    day_first: bool = False
+    of_pandas: bool = False  # which keeps an offset, and also takes what is already a date
+
+
+def lenient_casts(function: Callable[..., Any]) -> list[LenientCast]:
+    """Those that name their column, also in its module's functions and texts that it uses."""
+    known = getattr(function, "__globals__", {})
+    functions, casts = [function], list[LenientCast]()
+    for each in functions:
+        nodes = _nodes(each)
+        names = known | dict(_bindings(nodes))
+        casts += (cast for node in nodes for cast in _casts(node, names))
+        for used in (known.get(node.id) for node in nodes if isinstance(node, ast.Name)):
+            if inspect.isfunction(used) and used.__globals__ is known and used not in functions:
+                functions.append(used)
+    return casts
+
+
+def _nodes(function: Callable[..., Any]) -> list[ast.AST]:
+    try:
+        code = inspect.getsource(function)
+        return list(ast.walk(ast.parse(f"if True:\n{code}" if code[0].isspace() else code)))
+    except (OSError, TypeError, SyntaxError):  # it has no source, or is a lambda amid other code
+        return []
+
+
+def _bindings(nodes: list[ast.AST]) -> Iterator[tuple[str, ast.expr]]:
+    for node in nodes:
+        if isinstance(node, ast.For | ast.comprehension):
+            yield ast.unparse(node.target), node.iter
+        elif isinstance(node, ast.Assign):
+            yield ast.unparse(node.targets[0]), node.value
+
+
+def _casts(node: ast.AST, names: Names) -> Iterator[LenientCast]:
+    for name, pattern in _IN_SQL.findall(" ".join(_texts(node, names))):
+        yield LenientCast(name.strip('"'), pattern.lstrip(",").strip().strip("'"))
+    if not isinstance(node, ast.Call):
+        return
+    keywords, called = set(map(ast.unparse, node.keywords)), _last_name(node.func)
+    given = [*node.args, *(each.value for each in node.keywords)]
+    subject = getattr(node.func, "value", None)
+    if "errors='coerce'" in keywords and called in _OF_PANDAS:
+        subject = given[0]
+    elif "errors='coerce'" in keywords and called == "apply":
+        subject = subject if _last_name(given[0]) in _OF_PANDAS else None
+    elif not ("strict=False" in keywords and called in _OF_POLARS):
+        return
+    pattern = next((text for each in given for text in _texts(each, names) if "%" in text), "")
+    for name in _columns(subject, names):
+        yield LenientCast(name, pattern, "dayfirst=True" in keywords, "errors='coerce'" in keywords)
+
+
+def _columns(node: ast.AST | None, names: Names) -> list[str]:
+    """Of `frame.name`, `frame["name"]` or `pl.col("name", ...)`, with or without `.str`."""
+    if isinstance(node, ast.Attribute):
+        return _columns(node.value, names) if node.attr == "str" else [node.attr]
+    if isinstance(node, ast.Call) and _last_name(node.func) == "col":
+        return _texts(node.args, names)
+    return _texts(node.slice, names) if isinstance(node, ast.Subscript) else []
+
+
+def _texts(given: Any, names: Names) -> list[str]:
+    """Of a text, a list of them, or a name for either."""
+    if isinstance(given, ast.Name):
+        return _texts(names.get(given.id), {**names, given.id: None})
+    if isinstance(given, ast.Constant | ast.List | ast.Tuple):
+        given = given.value if isinstance(given, ast.Constant) else given.elts
+    if isinstance(given, list | tuple):
+        return [text for each in given for text in _texts(each, names)]
+    return [given] if isinstance(given, str) else []
+
+
+def _last_name(node: ast.AST) -> str:
+    return ast.unparse(node).rpartition(".")[2]
