@@ -3,7 +3,7 @@ import json
 import pytest
 
 from nifiapi_shim import Runner
-from nifiapi_shim.live import wait_for
+from nifiapi_shim.live import LiveRunner, wait_for
 from nifiapi_shim.live.log import LogTail
 
 LOGIN = json.dumps({"user": "ada", "password": "HUSHHUSH-ä-1"})
@@ -44,6 +44,28 @@ def test_no_secret_reaches_the_log_or_an_attribute(new_runner, backend, request,
     everything = f"{log()} {failed.attributes} {result.bulletins}"
     assert "HUSH" not in everything
     assert "QUI-QUI" not in everything
+
+
+@pytest.mark.nifi
+@pytest.mark.parametrize("isolation", ["In Process", "Worker"])
+def test_no_secret_reaches_the_log_through_a_file_descriptor(nifi_server, isolation):
+    script = """
+import ctypes, logging, os, subprocess
+
+def f(text: str, token: str):
+    os.write(1, f"one {token}\\n".encode())
+    ctypes.PyDLL(None).dprintf(2, b"two %s\\n", token.encode())
+    subprocess.run(["echo", "three", token])
+    return text
+"""
+    properties = {"Script": script, "Isolation": isolation, "token": "${text:toUpper()}"}
+    tail = LogTail(nifi_server.log_path)
+    with LiveRunner(nifi_server, "MapUDF", properties, sensitive=["token"]) as runner:
+        runner.enqueue("", {"text": "hushhush-2"})
+        assert runner.run()["success"]
+    wait_for(lambda: "three " in tail.text(), "the script's output")
+    assert all(f"{word} ********" in tail.text() for word in ("one", "two", "three"))
+    assert "HUSH" not in tail.text()
 
 
 def test_a_reason_to_hold_is_masked(new_runner):

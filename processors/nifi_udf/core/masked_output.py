@@ -13,14 +13,20 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TextIO
 
 from nifi_udf.core.masking import masked
-
-MAX_LINE = 1 << 16  # an unfinished line is held back until it is this long
+from nifi_udf.core.output_filter import MAX_LINE, OutputFilter
 
 _lock = threading.RLock()
 _hooks = contextlib.ExitStack()
 _in_use: list[frozenset[str]] = []
 _recent: collections.deque[frozenset[str]] = collections.deque(maxlen=4)  # a worker's output lags
 _secrets: frozenset[str] = frozenset()
+_filter: OutputFilter | None = None
+
+
+def mask_file_descriptors() -> None:
+    """Have `masked_output` cover descriptors 1 and 2 as well, for the rest of the process."""
+    global _filter
+    _filter = OutputFilter()
 
 
 @contextlib.contextmanager
@@ -31,6 +37,8 @@ def masked_output(secrets: Iterable[str]) -> Iterator[None]:
         yield
         return
     with _lock:
+        if _filter:
+            _filter.mask(own.union(*_in_use))
         if not _in_use:
             _hooks.enter_context(_masking_records())
             _hooks.enter_context(_masking_stream("stdout"))

@@ -7,9 +7,11 @@ import threading
 import time
 from typing import Any
 
+from nifi_udf.core.masked_output import mask_file_descriptors
+
 
 def set_up_process(jvm: Any) -> None:
-    """Make a child process of NiFi end with it, and collect less. Any other isn't ours to touch."""
+    """Set up a child process of NiFi. Any other isn't ours to touch."""
     if (nifi := jvm.java.lang.ProcessHandle.current().pid()) == os.getppid():
         _set_up(nifi)
 
@@ -18,6 +20,7 @@ def set_up_process(jvm: Any) -> None:
 def _set_up(nifi: int) -> None:
     gc.freeze()  # or every other batch has the collector walk through all of our modules
     gc.set_threshold(20_000)  # above what a batch of small FlowFiles keeps alive
+    mask_file_descriptors()
     threading.Thread(target=_exit_after, args=[nifi], daemon=True).start()
 
 
