@@ -160,6 +160,23 @@ public final class Internals {
         });
     }
 
+    /** Whether NiFi's Flow Configuration History shows a property's present value. */
+    public boolean isInHistory(ComponentLog log, String name) throws ReflectiveOperationException {
+        Object present = properties(node(log)).get(new PropertyDescriptor.Builder().name(name).build());
+        Object audit = call(read(flowManager(log), "flowController"), "getAuditService");
+        Object history = audit.getClass().getMethod("getPreviousValues", String.class)
+                .invoke(audit, call(proxy(log), "getIdentifier"));
+        if (present != null && history instanceof Map<?, ?> byName && byName.get(name) instanceof List<?> values) {
+            for (Object each : values) {
+                if (call(each, "getPreviousValue") instanceof String value && !value.isEmpty()
+                        && !value.equals("********") && value.equals(call(present, "getRawValue"))) {
+                    return true;
+                }
+            }
+        }
+        return false;
+    }
+
     /** Removes a property, if it has this value. */
     public void unset(ComponentLog log, String name, String value) throws ReflectiveOperationException {
         Map<PropertyDescriptor, Object> properties = properties(node(log));
@@ -200,9 +217,12 @@ public final class Internals {
     }
 
     private static Object node(ComponentLog log) throws ReflectiveOperationException {
-        Object proxy = proxy(log);
-        Object flow = read(inherited(proxy, "getControllerServiceLookup"), "flowManager");
-        return flow.getClass().getMethod("getProcessorNode", String.class).invoke(flow, call(proxy, "getIdentifier"));
+        Object flow = flowManager(log);
+        return flow.getClass().getMethod("getProcessorNode", String.class).invoke(flow, call(proxy(log), "getIdentifier"));
+    }
+
+    private static Object flowManager(ComponentLog log) throws ReflectiveOperationException {
+        return read(inherited(proxy(log), "getControllerServiceLookup"), "flowManager");
     }
 
     private static Object inherited(Object proxy, String getter) throws ReflectiveOperationException {

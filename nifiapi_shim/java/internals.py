@@ -56,6 +56,10 @@ class Internals(JavaObject):
     def markSensitive(self, log: ComponentLog, name: str) -> None:
         log._node.marked.add(name)
 
+    def isInHistory(self, log: ComponentLog, name: str) -> bool:
+        """A Runner's properties come with the processor, as in an imported flow."""
+        return False
+
     def unset(self, log: ComponentLog, name: str, value: str) -> None:
         del log._node.values[name]
 

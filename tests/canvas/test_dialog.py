@@ -221,9 +221,19 @@ def f(
     assert defaults == {"key": None, "word": None, "price": None, "hosts": '["a.example"]'}
 
 
-def test_a_secret_that_refers_to_a_plain_nifi_parameter_still_runs():
-    properties = {"Script": SCORE, "limit": 1, "key": "Bearer #{key}"}
-    assert result_of(Runner("MapUDF", properties, parameters={"key": "k"}))[1] == "Bearer k"
+def test_a_secret_may_refer_only_to_a_sensitive_nifi_parameter():
+    properties = {"Script": SCORE, "limit": 1, "key": "#{key}"}
+    (problem,) = Runner("MapUDF", properties, parameters={"key": "k"}).validate()
+    assert "'key' is a secret, but refers to a plain NiFi parameter" in problem
+    runner = Runner("MapUDF", properties, sensitive=["key"], sensitive_parameters={"key": "k"})
+    assert result_of(runner)[1] == "k"
+
+
+@pytest.mark.parametrize("value", ["pass#{word", "pass##{word}"])
+def test_a_secret_that_only_looks_like_a_reference_is_sensitive(value):
+    runner = Runner("MapUDF", {"Script": SCORE, "limit": 1, "key": value})
+    assert runner.validate() == []
+    assert dialog_of(runner)["key"].sensitive
 
 
 def test_a_cluster_lists_only_the_parameters_that_are_set():

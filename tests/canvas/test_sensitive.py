@@ -29,6 +29,24 @@ def test_on_the_shim():
         assert {name for name, row in dialog_of(runner).items() if row.sensitive} == set(VALUES)
 
 
+@pytest.mark.parametrize(
+    "parameter",
+    [
+        "key: SecretStr",
+        "key:'pydantic.SecretBytes'",
+        "key: None | SecretStr = None",
+        "key: Annotated[Optional[SecretStr], Field()]",
+    ],
+)
+def test_a_secret_is_known_before_the_script_loads(write, parameter):
+    text = f"import missing\ndef f(word: str, {parameter}, other: SecretStr): ..."
+    file = write("f.py", text)
+    for script in {"Script": text}, {"Script File": file}, {"Script File": file.parent}:
+        runner = Runner("MapUDF", {**script, "key": "k", "word": "w"})
+        assert runner.validate()
+        assert {name for name, row in dialog_of(runner).items() if row.sensitive} == {"key"}
+
+
 def fill(group, script):
     """`early` is set with the script, `key` once it is listed, and `word` is marked by the flow."""
     processor = group.add_processor(
@@ -70,9 +88,39 @@ def test_through_edits_to_the_script(nifi_server, write):
             assert_hidden(nifi_server, group, processor)
 
         processor.configure({"key": None})
-        history = nifi_server.api.get("flow/history", offset=0, count=99, sourceId=processor.id)
-        assert "********" in json.dumps(history)
-        assert not [name for name in ("key", "word") if VALUES[name] in json.dumps(history)]
+        assert "********" in history_of(nifi_server, processor)
+        assert "hunter2" not in history_of(nifi_server, processor)
+
+
+@pytest.mark.nifi
+@pytest.mark.parametrize("marked_by", ["script", "flow"])
+def test_one_that_was_plain_is_refused_until_it_is_replaced(nifi_server, marked_by):
+    def refusals():
+        return [each for each in processor.obstacles() if "UDF" in each]
+
+    with nifi_server.api.root.add_group("Secrets") as group:
+        script = "from pydantic import SecretStr\ndef f(text: str, key: {}) -> None: ..."
+        processor = group.add_processor(
+            "MapUDF", {"Script": script.format("str"), "key": "hunter2"}
+        )
+        assert not refusals()
+        if marked_by == "script":
+            processor.configure({"Script": script.format("SecretStr")})
+        else:
+            processor.configure({"key": "hunter2"}, sensitive=["key"])
+        (refusal,) = wait_for(refusals, "the refusal")
+        assert "'key' is a secret, but was entered as plain" in refusal
+        assert "hunter2" in history_of(nifi_server, processor)
+        assert "hunter2" not in json.dumps(processor.configure({}))
+
+        processor.configure({"key": "hunter2-new"})
+        wait_for(lambda: not refusals(), "the processor to be valid")
+        assert "hunter2" not in history_of(nifi_server, processor)
+
+
+def history_of(server, processor):
+    actions = server.api.get("flow/history", offset=0, count=99, sourceId=processor.id)
+    return json.dumps([actions, server.api.get(f"flow/history/components/{processor.id}")])
 
 
 @pytest.mark.nifi

@@ -16,6 +16,7 @@ from nifi_udf.core.settings import Need, Property, Settings
 from nifi_udf.host.internals import Node
 from nifi_udf.host.parameters import Descriptor
 from nifi_udf.host.properties import ADVANCED, DYNAMIC, SHOWN
+from nifi_udf.host.secrets import annotated_as_secret, referring
 from nifi_udf.host.services import FindsInterfaces
 from nifi_udf.host.validation import Verdict
 from nifi_udf.scripts.properties import CODE, CONFIG
@@ -48,10 +49,16 @@ class Dialog:
             else e
             for e in fixed
         ]
+        self._declared = {*(each.name for each in ours), *(each.name for each in fixed)}
         self._parameters: dict[str, Descriptor] = {}
         self._relevant: Collection[str] = ()
         # Sensitive even once deleted, as NiFi's history then records the old value.
         self._held_secrets: set[str] = set()
+
+    @property
+    def secrets(self) -> set[str]:
+        """The parameters that the script declares as secret."""
+        return {each.name for each in self._parameters.values() if each.sensitive}
 
     def descriptors(self, node: Node | None) -> list[PropertyDescriptor]:
         """NiFi asks after each change to a property, and before it shows any value."""
@@ -146,11 +153,11 @@ class Dialog:
 
     def _keep_sensitive(self, node: Node) -> set[str]:
         """Add the secrets that are set to NiFi's list. Gives all names that must be sensitive."""
-        secrets = {each.name for each in self._parameters.values() if each.sensitive}
+        secrets = self.secrets
+        if unknown := node.values.keys() - self._parameters.keys() - self._declared:
+            secrets |= unknown & annotated_as_secret(node.values)
         # NiFi refuses a sensitive property that refers to a plain NiFi parameter.
-        secrets -= {
-            name for name, text in node.values.items() if "#{" in text
-        } - node.set_as_sensitive
+        secrets -= referring(node.values) - node.set_as_sensitive
         self._held_secrets |= secrets & node.values.keys()
         sensitive = secrets | self._held_secrets | node.set_as_sensitive | node.sensitive
         for name in (sensitive & node.values.keys()) - node.sensitive:

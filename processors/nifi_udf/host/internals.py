@@ -168,6 +168,11 @@ class Internals:
         loss = "every node polls. Set Execution to Primary node"
         return self._call("isPrimary", self._logger, loss=loss) is not False
 
+    def is_in_history(self, name: str) -> bool:
+        """Whether NiFi's Flow Configuration History shows a property's present value."""
+        loss = "a secret that was entered as plain isn't refused, though NiFi's history shows it"
+        return bool(self._call("isInHistory", self._logger, name, loss=loss))
+
     def _node(self) -> "Node | None":
         internals = self._load("Internals")
         text = internals.configured(self._logger)
@@ -230,6 +235,7 @@ class Node:
 
     def mark_sensitive(self, name: str) -> None:
         self._internals.markSensitive(self._logger, name)
+        self.sensitive.add(name)
 
     def unset(self, name: str, value: str) -> None:
         if self.values.get(name) == value:

@@ -27,6 +27,7 @@ from nifi_udf.host.internals import Internals, Node
 from nifi_udf.host.java import stay_queued
 from nifi_udf.host.process import set_up_process
 from nifi_udf.host.running import Running
+from nifi_udf.host.secrets import exposure
 from nifi_udf.host.services import mismatch, serving
 from nifi_udf.host.state_directory import use_state_directory
 from nifi_udf.host.state_view import StateView
@@ -85,7 +86,10 @@ class ScriptedProcessor:
         if verdict.relationships is not None:  # or else they stay, with their connections
             self._function_relationships = verdict.relationships
         self._offer_relationships(settings[properties.TRANSPORT])
-        of_dialog = self._dialog.follow(verdict, context, node) if node else ""
+        of_dialog = node and (
+            self._dialog.follow(verdict, context, node)
+            or exposure(self._dialog.secrets, node, self._internals)
+        )
         problem = verdict.problem or of_dialog or mismatch(settings, self._internals, context)
         problem = masked(problem, settings.secrets({}))
         return [ValidationResult("UDF", problem, valid=False)] if problem else []
