@@ -41,6 +41,13 @@ def test_dicts_lists_and_models_are_json(run_map):
     assert [each.attributes["record.count"] for each in outputs] == ["1", "2", "1", "1"]
 
 
+def test_infinity_is_not_lost_as_null(run_map):
+    script = "def f(given: list): return [*given, given[0] * 10, given[0] * -10, float('nan')]"
+    given = r'[1e308,1e999,"NaN \" Infinity\\",{"NaN":"-Infinity"}'
+    (output,) = run_map(script, given + "]")["success"]
+    assert output.text == given.replace("1e308", "1e+308") + ',"Infinity","-Infinity",null]'
+
+
 def test_none_is_no_output_but_empty_content_is_one(run_map):
     result = run_map(
         "def f(text: str): return None if text == 'drop' else ''", "drop", "keep", "drop"

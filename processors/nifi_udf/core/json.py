@@ -13,6 +13,9 @@ from pydantic_core import SchemaSerializer, core_schema, from_json, to_json
 _MARK = os.urandom(16).hex()
 _MARK_BYTES = _MARK.encode()
 _MARKED = re.compile(b'"%s([^"]+)"' % _MARK_BYTES)
+# JSON has none of these. pandas marks a missing number as NaN, and `float` reads the texts back.
+_CONSTANTS = {b"NaN": b"null", b"Infinity": b'"Infinity"', b"-Infinity": b'"-Infinity"'}
+_TEXT_OR_CONSTANT = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|NaN|-?Infinity')
 _AS_ZEROS = bytes.maketrans(b"123456789.+-E", b"0" * 12 + b"e")
 _LONG = b"0" * 17  # a point and 16 digits; every float keeps 15
 _FAR = re.compile(rb"e000+(?:[\s,\]}]|$)")  # an exponent that may be past a float's
@@ -49,7 +52,9 @@ def loads(data: bytes) -> Any:
 
 def dumps(value: Any) -> bytes:
     """Write whatever pydantic can, or raise ValueError or PydanticSerializationError."""
-    data = to_json(value, inf_nan_mode="null", context=_MARK, fallback=numpy_only)
+    data = to_json(value, inf_nan_mode="constants", context=_MARK, fallback=numpy_only)
+    if b"NaN" in data or b"Infinity" in data:
+        data = _TEXT_OR_CONSTANT.sub(lambda found: _CONSTANTS.get(found[0], found[0]), data)
     return _MARKED.sub(rb"\1", data) if _MARK_BYTES in data else data
 
 
