@@ -348,6 +348,18 @@ def test_what_only_one_whole_number_fits_is_read(text):
     assert text(script, '{"qty":2.000}', "in.json") == '{"qty":2.000,"seen":2}'
 
 
+@pytest.mark.parametrize(
+    "items", [[1, 2], [1, None], [0.5, 2.0], [0.5, None], [True, False], ["a", None], ["07", "08"]]
+)
+def test_a_series_is_as_a_frames_column_and_can_be_changed(items):
+    pandas = pytest.importorskip("nifi_udf.formats.frames.pandas")
+    values = pa.array(items)
+    found, expected = pandas.series("a", values), pandas.from_arrow(pa.table({"a": values}))["a"]
+    pandas.pd.testing.assert_series_equal(found, expected)
+    found[1] = items[0]
+    assert (found.tolist(), values.to_pylist()) == ([items[0]] * 2, items)
+
+
 def test_infinity_survives_json(text):
     script = "@udf\ndef big(a: float) -> float: return a * 1e308"
     written = text(script, '[{"a":-9},{"a":0}]', "in.json")

@@ -101,7 +101,7 @@ def has_units(rows: Sequence[Cells]) -> bool:
     """Whether the first row has nothing but units, and one stands above a column of values."""
     if len(rows) < 2:
         return False
-    units = {at: cell.strip() for at, cell in enumerate(rows[0]) if _kind(cell)}
+    units = {at: cell.strip() for at, cell in enumerate(rows[0]) if not _is_missing(cell)}
     if not all(_UNIT.fullmatch(each) and _kind(each) == _WORD for each in units.values()):
         return False
     return not units.keys().isdisjoint(_value_columns(rows[1:]))
@@ -177,9 +177,14 @@ def _value_columns(rows: Sequence[Cells]) -> dict[int, str]:
     return found
 
 
+def _is_missing(cell: str) -> bool:
+    return not (text := spellings.cleaned(cell)) or text.lower() in spellings.MISSING
+
+
 def _kind(cell: str) -> str | None:
-    if not (text := spellings.cleaned(cell)) or text.lower() in spellings.MISSING:
+    if _is_missing(cell):
         return None
+    text = spellings.cleaned(cell)
     if len(text) > spellings.MAX_LENGTH or not _DIGIT.search(text):
         return _WORD
     if re.fullmatch(r"(19|20)\d\d", text):

@@ -56,6 +56,20 @@ def from_arrow(table: pa.Table) -> Any:
     return _with_codes(frame, table)
 
 
+def series(name: str, values: pa.Array) -> Any:
+    """As a column of `from_arrow`. A frame takes longer to make than a small FlowFile to read."""
+    kind = values.type
+    if (
+        kind in _NULLABLE
+        or types.is_floating(kind)
+        or (is_text(kind) and not as_codes(name, values))
+    ):
+        column = values.to_pandas(types_mapper=_dtype)
+        column.name = name
+        return column.copy() if types.is_floating(kind) else column  # Arrow's memory is read-only
+    return from_arrow(pa.table({name: values}))[name]
+
+
 def with_numpy_types(table: pa.Table) -> Any:
     """As Arrow converts it, but that integers with a null don't become floats."""
     frame = table.to_pandas()

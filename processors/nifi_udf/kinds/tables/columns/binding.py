@@ -207,5 +207,5 @@ def _container(annotation: Any, name: str = "") -> Callable[[pa.Array], Any] | N
     if pa.Array in getattr(annotation, "__mro__", ()):
         return lambda values: values
     if _is_from(annotation, "pandas", "Series"):
-        return lambda values: frames.library("pandas").from_arrow(pa.table({name: values}))[name]
+        return lambda values: frames.library("pandas").series(name, values)
     return (lambda v: annotation(name, v)) if _is_from(annotation, "polars", "Series") else None
