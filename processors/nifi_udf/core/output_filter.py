@@ -19,6 +19,10 @@ from pathlib import Path
 MAX_LINE = 1 << 16  # an unfinished line is held back until it is this long
 MOST_SECRETS = 5_000  # old ones are kept too, as C may flush its buffer at any later time
 _LEVEL = re.compile(r"(?m)(^PY4JLOG \d\d )")  # which NiFi parses
+# Run as a script, this file would put our json.py in the place of Python's.
+_PROGRAM = (
+    f"import sys; del sys.path[0]; import runpy; runpy.run_path({__file__!r}, None, '__main__')"
+)
 
 
 class OutputFilter:
@@ -54,7 +58,7 @@ class OutputFilter:
         far_end, self._connection = Pipe(duplex=False)
         with far_end:
             self._process = subprocess.Popen(
-                [sys.executable, "-I", "-S", __file__, str(far_end.fileno())],
+                [sys.executable, "-S", "-c", _PROGRAM, str(far_end.fileno())],
                 stdin=unmasked,
                 stdout=output,
                 stderr=output,
@@ -78,7 +82,8 @@ class OutputFilter:
 def _filter(connection: Connection) -> None:
     # By its path, since importing our package would make the process much larger.
     masked = runpy.run_path(str(Path(__file__).with_name("masking.py")))["masked"]
-    secrets, pending, sources = connection.recv(), b"", [0, connection]
+    secrets, pending = connection.recv(), b""
+    sources: list[Connection | int] = [0, connection]
     while True:
         chunk = os.read(0, MAX_LINE) if 0 in wait(sources) else None
         # A secret is sent before it is used, so those that the chunk may hold are here by now.
