@@ -1,27 +1,20 @@
 package nifiudf;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
 
-import java.io.BufferedOutputStream;
-import java.io.DataOutputStream;
-import java.io.EOFException;
 import java.io.IOException;
-import java.io.InputStream;
-import java.io.OutputStream;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Method;
-import java.nio.ByteBuffer;
-import java.nio.channels.Channels;
-import java.nio.channels.FileChannel;
-import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
-import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
+import nifiudf.Outputs.Emission;
 import org.apache.nifi.components.PropertyValue;
 import org.apache.nifi.flowfile.FlowFile;
 import org.apache.nifi.processor.ProcessContext;
@@ -29,37 +22,44 @@ import org.apache.nifi.processor.ProcessSession;
 import org.apache.nifi.processor.Relationship;
 
 /**
- * Moves batches of FlowFiles between NiFi's session and two files. It decides nothing.
- * The files' layout is described in nifi_udf/host/handover.py.
+ * Moves batches of FlowFiles between NiFi's session and Python. It decides nothing.
+ *
+ * <p>A batch crosses in parts, each through two files. While Python runs one part, another thread
+ * imports the one before and exports the one after. A session isn't thread-safe, and NiFi's own
+ * thread rolls it back if Python dies, so every other thread locks it.
  */
 public final class Mover {
-    private static final byte FIELD = (byte) 0xFF;
-    private static final byte RECORD = (byte) 0xFE;
-    private static final byte ABSENT = (byte) 0xFD;
-    private static final long LARGE = 1 << 20; // content above this crosses only when Python asks
     private static final String FAILURE = "failure";
     private static final Relationship ORIGINAL =
             new Relationship.Builder().name("original").autoTerminateDefault(true).build();
 
-    private final Set<FileChannel> openFiles = ConcurrentHashMap.newKeySet();
+    private final OpenFiles files = new OpenFiles();
+    private final Executor background =
+            Executors.newCachedThreadPool(Thread.ofPlatform().daemon().name("nifi-udf mover").factory());
 
     /** Fails on a NiFi whose classes are not as expected, so making one is the probe. */
     public Mover() throws ReflectiveOperationException {
         Internals.probeInput();
     }
 
+    public void closeFilesWhenEnded(long pid) {
+        files.closeWhenEnded(pid);
+    }
+
     /**
-     * Writes the proxy's FlowFile, and those that wait behind it, to the inputs file.
-     * `countLarge` says whether large content counts towards `maxBytes`.
+     * Takes the FlowFiles that wait behind the proxy's, and exports the first part.
+     * `countLarge` says whether large content counts towards the bounds in bytes.
+     * It is exported at once up to the size `largeUpTo`, and otherwise when Python asks.
      */
-    public Batch take(Object input, ProcessContext context, String evaluatedNames, int maxCount,
-            long maxBytes, boolean countLarge, String inputsPath, String outputsPath) throws Exception {
-        Batch batch = new Batch(Internals.session(input), context);
+    public Batch take(Object input, ProcessContext context, String evaluatedNames, int maxCount, long maxBytes,
+            int partCount, long partBytes, boolean countLarge, long largeUpTo, String inputsPath,
+            String outputsPath) throws Exception {
+        Batch batch = new Batch(Internals.session(input), context, evaluatedNames);
         try {
-            batch.fill(Internals.flowFile(input), maxCount, maxBytes, countLarge);
-            batch.outputs = batch.open(outputsPath, StandardOpenOption.READ);
-            batch.contents = batch.open(inputsPath, StandardOpenOption.WRITE);
-            batch.export(evaluatedNames);
+            synchronized (batch.session) {
+                batch.fill(Internals.flowFile(input), maxCount, maxBytes, partCount, partBytes, countLarge);
+                batch.export(batch.open(0, inputsPath, outputsPath), largeUpTo);
+            }
         } catch (Throwable error) {
             batch.close();
             throw error;
@@ -67,193 +67,163 @@ public final class Mover {
         return batch;
     }
 
-    /** Closes the open files when Python ends, so that they free the disk at once. */
-    public void closeFilesWhenEnded(long pid) {
-        ProcessHandle.of(pid).orElseThrow().onExit().thenRun(() -> {
-            for (FileChannel file : openFiles) {
-                try {
-                    file.close();
-                } catch (IOException alreadyLost) {
-                    // nothing more to free
-                }
-            }
-        });
-    }
-
     private static long sizeWithAttributes(FlowFile flowFile, boolean countLarge) {
-        long size = countLarge || flowFile.getSize() <= LARGE ? flowFile.getSize() : 0;
+        long size = countLarge || flowFile.getSize() <= Inputs.LARGE ? flowFile.getSize() : 0;
         for (Map.Entry<String, String> attribute : flowFile.getAttributes().entrySet()) {
             size += attribute.getKey().length() + attribute.getValue().length();
         }
         return size;
     }
 
-    private static Relationship relationship(String name) {
-        return new Relationship.Builder().name(name).build();
+    private static final class Part {
+        final List<FlowFile> inputs = new ArrayList<>();
+        List<List<Emission>> plans = List.of(); // for the first inputs; the others go back
+        final List<FlowFile> originals = new ArrayList<>();
+        int imported; // how many of the plans
+        int behind; // how many inputs the later parts have
+        Inputs inputsFile;
+        Outputs outputsFile;
     }
 
-    /** One outgoing FlowFile. An offset of -1 keeps the input's content. */
-    private static final class Emission {
-        String relationship;
-        long offset;
-        long size;
-        final Map<String, String> attributes = new HashMap<>();
-        final Set<String> removed = new HashSet<>();
-        FlowFile flowFile;
+    private interface Work {
+        void run() throws IOException;
     }
 
     public final class Batch implements InvocationHandler {
         private final ProcessContext context;
-        private final List<FlowFile> inputs = new ArrayList<>();
-        private final List<List<Emission>> plans = new ArrayList<>();
-        private final List<FileChannel> files = new ArrayList<>();
+        private final List<PropertyValue> expressions;
+        private final boolean keepOriginals;
+        private final List<Part> parts = new ArrayList<>();
         private ProcessSession session;
-        private byte[] buffer = new byte[1 << 17];
-        private long bufferedFrom; // the stretch of the outputs file that the buffer holds
-        private long bufferedTo;
-        private FileChannel contents;
-        private FileChannel outputs;
+        private int running; // the part that Python has
+        private CompletableFuture<Void> pending = CompletableFuture.completedFuture(null);
         private FlowFile guard;
 
-        private Batch(ProcessSession session, ProcessContext context) {
+        private Batch(ProcessSession session, ProcessContext context, String evaluatedNames) {
             this.session = session;
             this.context = context;
-        }
-
-        private FileChannel open(String path, StandardOpenOption mode) throws IOException {
-            // DELETE_ON_CLOSE unlinks at once, so not even a kill leaves content behind.
-            FileChannel file = FileChannel.open(Path.of(path), mode, StandardOpenOption.DELETE_ON_CLOSE);
-            files.add(file);
-            openFiles.add(file);
-            return file;
+            expressions = evaluatedNames.lines().map(context::getProperty).toList();
+            keepOriginals = !context.isAutoTerminated(ORIGINAL);
         }
 
         /** Takes one FlowFile at a time, as only then does NiFi serve its connections in turn. */
-        private void fill(FlowFile head, int maxCount, long maxBytes, boolean countLarge) {
-            inputs.add(head);
-            long bytes = sizeWithAttributes(head, countLarge);
+        private void fill(FlowFile head, int maxCount, long maxBytes, int partCount, long partBytes,
+                boolean countLarge) {
+            session.removeAllAttributes(head, (Set<String>) null); // throws after a rollback, unlike get()
+            int count = 0;
+            long bytes = 0;
+            long bytesInPart = 0;
             synchronized (context) { // or concurrent tasks would queue up at each FlowFile
-                for (FlowFile next; inputs.size() < maxCount && bytes < maxBytes && (next = session.get()) != null; ) {
-                    inputs.add(next);
-                    bytes += sizeWithAttributes(next, countLarge);
+                for (FlowFile next = head; next != null;
+                        next = ++count < maxCount && bytes < maxBytes ? session.get() : null) {
+                    if (parts.isEmpty() || parts.getLast().inputs.size() >= partCount || bytesInPart >= partBytes) {
+                        parts.add(new Part());
+                        bytesInPart = 0;
+                    }
+                    parts.getLast().inputs.add(next);
+                    long size = sizeWithAttributes(next, countLarge);
+                    bytes += size;
+                    bytesInPart += size;
                 }
             }
             // If Python dies, the proxy sends its FlowFile to failure. Another that is still
             // unrouted makes that commit fail, and so roll back.
-            guard = inputs.size() == 1 ? session.create() : null;
+            guard = count == 1 ? session.create() : null;
+            for (Part part : parts) {
+                part.behind = count -= part.inputs.size();
+            }
         }
 
-        private void export(String evaluatedNames) throws IOException {
-            DataOutputStream out = new DataOutputStream(
-                    new BufferedOutputStream(Channels.newOutputStream(contents), buffer.length));
-            long contentSize = 0;
-            for (FlowFile input : inputs) {
-                contentSize += input.getSize() <= LARGE ? exportContent(input, out) : 0;
-            }
-            List<PropertyValue> expressions = evaluatedNames.lines().map(context::getProperty).toList();
-            for (FlowFile input : inputs) {
-                writeField(out, Long.toString(input.getSize()));
-                for (PropertyValue expression : expressions) {
-                    String value;
-                    try {
-                        value = expression.evaluateAttributeExpressions(input).getValue();
-                    } catch (RuntimeException | StackOverflowError error) {
-                        out.write(ABSENT);
-                        value = error.toString();
-                    }
-                    writeField(out, value == null ? "" : value);
-                }
-                for (Map.Entry<String, String> attribute : input.getAttributes().entrySet()) {
-                    writeField(out, attribute.getKey());
-                    writeField(out, attribute.getValue());
-                }
-                out.write(RECORD);
-            }
-            out.writeLong(contentSize);
-            out.flush();
+        private Part open(int index, String inputsPath, String outputsPath) throws IOException {
+            Part part = parts.get(index);
+            part.inputsFile = new Inputs(files.open(inputsPath, WRITE));
+            part.outputsFile = new Outputs(files.open(outputsPath, READ));
+            return part;
         }
 
-        /** Appends a large content to the inputs file, and gives its offset. */
+        private void export(Part part, long largeUpTo) throws IOException {
+            part.inputsFile.write(session, part.inputs, expressions, part.behind, largeUpTo);
+        }
+
+        /** Begins to export the part after the running one. */
+        public synchronized void exportNext(long largeUpTo, String inputsPath, String outputsPath)
+                throws IOException {
+            Part part = open(running + 1, inputsPath, outputsPath);
+            later(() -> export(part, largeUpTo));
+        }
+
+        /** Gives the offset of a large content in the running part's inputs file. */
         public synchronized long exportLarge(int index) throws IOException {
-            long offset = contents.position();
-            exportContent(inputs.get(index), Channels.newOutputStream(contents));
-            return offset;
-        }
-
-        private long exportContent(FlowFile input, OutputStream out) throws IOException {
-            long size = 0;
-            try (InputStream in = session.read(input)) {
-                for (int read; (read = in.read(buffer)) > 0; size += read) {
-                    out.write(buffer, 0, read);
-                }
-            }
-            return size;
-        }
-
-        private void writeField(OutputStream out, String text) throws IOException {
-            out.write(text.getBytes(UTF_8));
-            out.write(FIELD);
+            Part part = parts.get(running);
+            return part.inputsFile.offsetOfLarge(session, part.inputs.get(index));
         }
 
         /** Removes attributes from inputs, before any copy of them is made. Both lists are lines. */
-        public void removeAttributes(String indexes, String names) {
-            indexes.lines().map(Integer::parseInt).forEach(index -> inputs.set(
-                    index, session.removeAllAttributes(inputs.get(index), Set.of(names.split("\n")))));
+        public synchronized void removeAttributes(String indexes, String names) {
+            synchronized (session) {
+                inputsAt(indexes).forEach(input -> session.removeAllAttributes(input, Set.of(names.split("\n"))));
+            }
         }
 
-        /** Reads the manifest at the offset, and gives what transform() must return. */
-        public synchronized Object result(long manifestOffset, String counters, String penalized)
-                throws Exception {
-            contents.close();
-            penalized.lines().forEach(index -> session.penalize(inputs.get(Integer.parseInt(index))));
-            counters.lines().map(line -> line.split("=")).forEach(
-                    counter -> session.adjustCounter(counter[0], Long.parseLong(counter[1]), false));
-            inputs.forEach(input -> plans.add(new ArrayList<>(1)));
-            byte[] manifest = Channels.newInputStream(outputs.position(manifestOffset)).readAllBytes();
-            List<String> fields = new ArrayList<>();
-            List<String> earlier = List.of();
-            for (int start = 0, end = 0; end < manifest.length; end++) {
-                if (manifest[end] == FIELD || manifest[end] == RECORD) {
-                    String field = manifest[start] == ABSENT ? null : new String(manifest, start, end - start, UTF_8);
-                    // Outputs mostly repeat names and values, and NiFi keeps them while they are queued.
-                    String above = fields.size() < earlier.size() ? earlier.get(fields.size()) : null;
-                    fields.add(field != null && field.equals(above) ? above : field);
-                    start = end + 1;
-                    if (manifest[end] == RECORD) {
-                        plans.get(Integer.parseInt(fields.get(0))).add(emission(fields));
-                        earlier = fields;
-                        fields = new ArrayList<>(earlier.size());
-                    }
+        public synchronized void penalize(String indexes) {
+            synchronized (session) {
+                inputsAt(indexes).forEach(session::penalize);
+            }
+        }
+
+        private List<FlowFile> inputsAt(String indexes) {
+            return indexes.lines().map(Integer::parseInt).map(parts.get(running).inputs::get).toList();
+        }
+
+        /** Ends the running part, and returns once the next is exported. */
+        public synchronized void advance(long manifestOffset) {
+            pending.join();
+            Part part = parts.get(running++);
+            later(() -> {
+                files.close(part.inputsFile.file);
+                part.plans = part.outputsFile.readPlans(manifestOffset);
+                // The proxy must clone its own FlowFile before that changes, and a queue with no
+                // prioritizer is in the order in which the contents were written.
+                if (!keepOriginals) {
+                    importPlans(part, part.plans.size());
+                    files.close(part.outputsFile.file);
                 }
+            });
+        }
+
+        /** Ends the running part, which at -1 has no manifest. Gives what transform() must return. */
+        public synchronized Object result(long manifestOffset, String counters) throws Exception {
+            pending.join();
+            Part part = parts.get(running);
+            files.close(part.inputsFile.file);
+            if (manifestOffset >= 0) {
+                part.plans = part.outputsFile.readPlans(manifestOffset);
             }
-            if (guard != null) {
-                session.remove(guard);
-            }
-            derive(inputs.get(0), plans.get(0));
-            if (head().relationship.equals(FAILURE)) {
-                change(head()); // the proxy doesn't ask for a failure's contents
+            synchronized (session) {
+                counters.lines().map(line -> line.split("=")).forEach(
+                        counter -> session.adjustCounter(counter[0], Long.parseLong(counter[1]), false));
+                if (head().relationship.equals(FAILURE)) {
+                    importPlans(parts.getFirst(), 1); // the proxy doesn't ask for a failure's contents
+                }
             }
             return Internals.result(this);
         }
 
-        private Emission emission(List<String> fields) {
-            Emission emission = new Emission();
-            emission.relationship = fields.get(1);
-            emission.offset = Long.parseLong(fields.get(2));
-            emission.size = Long.parseLong(fields.get(3));
-            for (int i = 4; i < fields.size(); i += 2) {
-                if (fields.get(i + 1) == null) {
-                    emission.removed.add(fields.get(i));
-                } else {
-                    emission.attributes.put(fields.get(i), fields.get(i + 1));
+        private void later(Work work) {
+            pending = pending.thenRunAsync(() -> {
+                synchronized (session) {
+                    try {
+                        work.run();
+                    } catch (IOException error) {
+                        throw new CompletionException(error);
+                    }
                 }
-            }
-            return emission;
+            }, background);
         }
 
         /**
-         * NiFi's proxy settles the batch's first FlowFile itself. It calls getContents() after it
-         * has cloned that for `original`, and free() after it has transferred it. Settling the
+         * NiFi's proxy transfers the batch's first FlowFile itself. It calls getContents() after it
+         * has cloned that for `original`, and free() after it has transferred it. Transferring the
          * rest only then keeps the batch in order.
          */
         @Override
@@ -262,13 +232,13 @@ public final class Mover {
                 case "getRelationship":
                     return head().relationship;
                 case "getAttributes":
-                    return head().attributes;
+                    return null;
                 case "getContents":
-                    change(head());
+                    importPlans(parts.getFirst(), 1);
                     return null;
                 case "free":
                     try {
-                        settleRest();
+                        transferRest();
                     } finally {
                         close();
                     }
@@ -279,77 +249,61 @@ public final class Mover {
         }
 
         private Emission head() {
-            return plans.get(0).get(0);
+            return parts.getFirst().plans.getFirst().getFirst();
         }
 
-        private void settleRest() {
-            plans.get(0).stream().skip(1).forEach(this::send);
-            boolean keepOriginals = !context.isAutoTerminated(ORIGINAL);
-            for (int i = 1; i < inputs.size(); i++) {
-                FlowFile input = inputs.get(i);
-                List<Emission> plan = plans.get(i);
-                if (plan.isEmpty()) {
-                    Internals.putBack(session, input);
-                    continue;
+        /** Makes the outputs of the part's first inputs, unless they are made. */
+        private void importPlans(Part part, int count) {
+            while (part.imported < count) {
+                FlowFile input = part.inputs.get(part.imported);
+                List<Emission> plan = part.plans.get(part.imported++);
+                Emission first = plan.getFirst();
+                if (keepOriginals && first != head() && !first.relationship.equals(FAILURE)) {
+                    part.originals.add(session.clone(input));
                 }
-                if (keepOriginals && !plan.get(0).relationship.equals(FAILURE)) {
-                    session.transfer(session.clone(input), ORIGINAL);
+                // The further outputs come before the input itself changes into the first.
+                for (Emission each : plan) {
+                    each.flowFile = each == first ? input
+                            : each.offset < 0 ? session.clone(input) : session.create(input);
                 }
-                derive(input, plan);
-                plan.forEach(this::send);
+                for (Emission each : plan) {
+                    part.outputsFile.apply(session, each);
+                }
             }
         }
 
-        /** Creates an input's further outputs, before the input itself changes into the first. */
-        private void derive(FlowFile input, List<Emission> plan) {
-            plan.get(0).flowFile = input;
-            for (Emission child : plan.subList(1, plan.size())) {
-                child.flowFile = child.offset < 0 ? session.clone(input) : session.create(input);
+        private void transferRest() {
+            if (guard != null) {
+                session.remove(guard);
             }
-        }
-
-        private void send(Emission emission) {
-            emission.flowFile = session.putAllAttributes(emission.flowFile, emission.attributes);
-            change(emission);
-            session.transfer(emission.flowFile, relationship(emission.relationship));
-        }
-
-        private void change(Emission emission) {
-            if (!emission.removed.isEmpty()) {
-                emission.flowFile = session.removeAllAttributes(emission.flowFile, emission.removed);
-            }
-            if (emission.offset >= 0) {
-                emission.flowFile = session.write(emission.flowFile, out -> copy(emission, out));
-            }
-        }
-
-        private void copy(Emission emission, OutputStream out) throws IOException {
-            for (long at = emission.offset, end = at + emission.size; at < end; ) {
-                if (at < bufferedFrom || at >= bufferedTo) {
-                    // Outputs mostly lie in order, so one read serves many small ones.
-                    int read = outputs.read(ByteBuffer.wrap(buffer), at);
-                    if (read < 0) {
-                        throw new EOFException("The outputs file is shorter than its manifest says");
+            Emission head = head();
+            for (Part part : parts) {
+                importPlans(part, part.plans.size());
+                part.originals.forEach(original -> session.transfer(original, ORIGINAL));
+                for (List<Emission> plan : part.plans) {
+                    for (Emission each : plan) {
+                        if (each != head) {
+                            session.transfer(each.flowFile, new Relationship.Builder().name(each.relationship).build());
+                        }
                     }
-                    bufferedFrom = at;
-                    bufferedTo = at + read;
                 }
-                int count = (int) (Math.min(end, bufferedTo) - at);
-                out.write(buffer, (int) (at - bufferedFrom), count);
-                at += count;
+                part.inputs.stream().skip(part.plans.size()).forEach(input -> Internals.putBack(session, input));
             }
         }
 
         /** Frees all that the batch holds: py4j keeps the batch until Python's collector has run. */
         public synchronized void close() throws IOException {
-            inputs.clear();
-            plans.clear();
-            session = null;
-            buffer = null;
-            for (FileChannel file : files) {
-                openFiles.remove(file);
-                file.close();
+            pending.exceptionally(reportedOrMoot -> null).join();
+            for (Part part : parts) {
+                if (part.inputsFile != null) {
+                    files.close(part.inputsFile.file);
+                }
+                if (part.outputsFile != null) {
+                    files.close(part.outputsFile.file);
+                }
             }
+            parts.clear();
+            session = null;
         }
     }
 }

@@ -9,6 +9,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.nifi.processor.ProcessContext;
+import org.apache.nifi.processor.ProcessSession;
 import org.apache.nifi.processor.exception.TerminatedTaskException;
 
 /**
@@ -82,6 +83,12 @@ public final class Watchdog {
                 return method.invoke(python, arguments);
             } catch (InvocationTargetException error) {
                 context.yield();
+                if (method.getName().equals("transformFlowFile")) {
+                    ProcessSession session = Internals.session(arguments[0]);
+                    synchronized (session) { // the Mover may still be at work in it
+                        session.rollback(true);
+                    }
+                }
                 throw (Throwable) rollback.getConstructor(Throwable.class).newInstance(error.getCause());
             }
         }

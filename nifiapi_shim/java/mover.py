@@ -1,10 +1,11 @@
-"""The twin of java/nifiudf/Mover.java, method for method."""
+"""The twin of java/nifiudf/Mover.java, method for method. It has no second thread."""
 
 import contextlib
 import itertools
 import os
+import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
@@ -16,6 +17,7 @@ from nifiapi_shim.java.record import Record
 from nifiapi_shim.java.session import Session
 
 FIELD, RECORD, ABSENT = b"\xff", b"\xfe", b"\xfd"
+HEADER = struct.Struct(">qqq")
 CHUNK = 1 << 17
 LARGE = 1 << 20
 
@@ -31,19 +33,28 @@ class Mover(JavaObject):
         evaluated_names: str,
         max_count: int,
         max_bytes: int,
+        part_count: int,
+        part_bytes: int,
         count_large: bool,
+        large_up_to: int,
         inputs_path: str,
         outputs_path: str,
     ) -> "Batch":
-        session, head = flowfile._session, flowfile._flowfile
-        inputs, size = [head], _size_with_attributes(head, count_large)
-        while len(inputs) < max_count and size < max_bytes and (record := session.get()):
-            inputs.append(record)
-            size += _size_with_attributes(record, count_large)
+        session = flowfile._session
+        parts: list[_Part] = []
+        count = size = 0
+        record: Record | None = flowfile._flowfile
+        while record:
+            if not parts or len(parts[-1].inputs) >= part_count or parts[-1].size >= part_bytes:
+                parts.append(_Part())
+            parts[-1].inputs.append(record)
+            parts[-1].size += (more := _size_with_attributes(record, count_large))
+            count, size = count + 1, size + more
+            record = session.get() if count < max_count and size < max_bytes else None
+        batch = Batch(session, context, evaluated_names.splitlines(), parts)
         with contextlib.ExitStack() as on_failure:
-            contents = on_failure.enter_context(_open_and_unlink(inputs_path, "r+b"))
-            _export(session, inputs, context, evaluated_names.splitlines(), contents)
-            batch = Batch(session, inputs, contents, _open_and_unlink(outputs_path, "rb"))
+            on_failure.callback(batch.close)
+            batch._export(0, large_up_to, inputs_path, outputs_path)
             on_failure.pop_all()
         return batch
 
@@ -64,12 +75,14 @@ def _export(
     inputs: list[Record],
     context: ProcessContext,
     names: list[str],
+    behind: int,
     file: IO[bytes],
 ) -> None:
+    file.seek(HEADER.size)
     for record in inputs:
         if record.size <= LARGE:
             _export_content(session, record, file)
-    content_size = file.tell()
+    manifest = file.tell()
     expressions = [context.getProperty(name) for name in names]
     for record in inputs:
         fields = [b"%d" % record.size]
@@ -81,8 +94,8 @@ def _export(
                 fields.append(ABSENT + str(error).encode())
         fields += map(str.encode, itertools.chain(*record.attributes.items()))
         file.write(FIELD.join([*fields, RECORD]))
-    file.write(content_size.to_bytes(8, "big"))
     file.flush()
+    os.pwrite(file.fileno(), HEADER.pack(manifest, file.tell(), behind), 0)
 
 
 def _export_content(session: Session, record: Record, file: IO[bytes]) -> None:
@@ -99,97 +112,136 @@ class _Emission:
     attributes: dict[str, str]
     removed: list[str]
     record: Record
+    file: IO[bytes]
+
+
+@dataclass
+class _Part:
+    inputs: list[Record] = field(default_factory=list)
+    size: int = 0
+    large_offsets: dict[int, int] = field(default_factory=dict)
+    inputs_file: IO[bytes] = field(init=False)
+    outputs_file: IO[bytes] = field(init=False)
 
 
 class Batch(JavaObject):
     """Also the FlowFileTransformResult that `result` gives."""
 
     def __init__(
-        self, session: Session, inputs: list[Record], contents: IO[bytes], outputs: IO[bytes]
+        self, session: Session, context: ProcessContext, names: list[str], parts: list[_Part]
     ) -> None:
-        self._contents = contents
         self._session = session
-        self._inputs = inputs
-        self._outputs = outputs
-        self._plans: list[list[_Emission]] = [[] for _ in inputs]
+        self._context = context
+        self._names = names
+        self._parts = parts
+        self._running = 0
+        self._plans: list[list[_Emission]] = []
+        self._files = contextlib.ExitStack()
+
+    def exportNext(self, large_up_to: int, inputs_path: str, outputs_path: str) -> None:
+        self._export(self._running + 1, large_up_to, inputs_path, outputs_path)
 
     def exportLarge(self, index: int) -> int:
-        offset = self._contents.tell()
-        _export_content(self._session, self._inputs[index], self._contents)
-        self._contents.flush()
-        return offset
+        return self._export_large(self._parts[self._running], index)
 
     def removeAttributes(self, indexes: str, names: str) -> None:
-        for index in indexes.splitlines():
-            self._session.remove_attributes(self._inputs[int(index)], names.splitlines())
+        for record in self._inputs_at(indexes):
+            self._session.remove_attributes(record, names.splitlines())
 
-    def result(self, manifest_offset: int, counters: str, penalized: str) -> "Batch":
-        self._contents.close()
-        for position in penalized.splitlines():
-            self._session.penalize(self._inputs[int(position)])
+    def penalize(self, indexes: str) -> None:
+        for record in self._inputs_at(indexes):
+            self._session.penalize(record)
+
+    def advance(self, manifest_offset: int) -> None:
+        self._end_part(manifest_offset)
+        self._running += 1
+
+    def result(self, manifest_offset: int, counters: str) -> "Batch":
+        self._end_part(manifest_offset)
         for name, amount in (line.split("=") for line in counters.splitlines()):
             self._session.adjust_counter(name, int(amount))
-        self._outputs.seek(manifest_offset)
-        for line in self._outputs.read().split(RECORD)[:-1]:
-            index, relationship, offset, size, *rest = line.split(FIELD)
-            pairs = list(zip(rest[::2], rest[1::2], strict=True))
-            attributes = {k.decode(): v.decode() for k, v in pairs if v != ABSENT}
-            removed = [k.decode() for k, v in pairs if v == ABSENT]
-            record = self._inputs[int(index)]
-            self._plans[int(index)].append(
-                _Emission(
-                    relationship.decode(), int(offset), int(size), attributes, removed, record
-                )
-            )
-        self._derive(self._plans[0])
         if self.getRelationship() == "failure":
-            self._change(self._plans[0][0])
+            self.getContents()
         return self
 
     def getRelationship(self) -> str:
         return self._plans[0][0].relationship
 
-    def getAttributes(self) -> dict[str, str]:
-        return self._plans[0][0].attributes
+    def getAttributes(self) -> None:
+        """`getContents` sets them."""
 
     def getContents(self) -> None:
-        self._change(self._plans[0][0])
+        self._make(self._plans[0])
 
     def free(self) -> None:
-        with self._outputs:
-            for emission in self._plans[0][1:]:
-                self._send(emission)
-            for record, plan in zip(self._inputs[1:], self._plans[1:], strict=True):
-                if not plan:
-                    self._session.requeue(record)
-                    continue
+        inputs = [record for part in self._parts for record in part.inputs]
+        with self._files:
+            self._transfer(self._plans[0][1:])
+            for record, plan in zip(inputs[1:], self._plans[1:], strict=False):
                 if plan[0].relationship != "failure":
                     self._session.transfer(self._session.clone(record), "original")
-                self._derive(plan)
-                for emission in plan:
-                    self._send(emission)
+                self._make(plan)
+                self._transfer(plan)
+            for record in inputs[len(self._plans) :]:
+                self._session.requeue(record)
 
     def close(self) -> None:
-        self._contents.close()
-        self._outputs.close()
+        self._files.close()
 
-    def _derive(self, plan: list[_Emission]) -> None:
+    def _export(self, at: int, large_up_to: int, inputs_path: str, outputs_path: str) -> None:
+        part, behind = self._parts[at], sum(len(each.inputs) for each in self._parts[at + 1 :])
+        part.inputs_file = self._files.enter_context(_open_and_unlink(inputs_path, "r+b"))
+        part.outputs_file = self._files.enter_context(_open_and_unlink(outputs_path, "rb"))
+        _export(self._session, part.inputs, self._context, self._names, behind, part.inputs_file)
+        for index, record in enumerate(part.inputs):
+            if LARGE < record.size <= large_up_to:
+                self._export_large(part, index)
+
+    def _export_large(self, part: _Part, index: int) -> int:
+        if index not in part.large_offsets:
+            offset = part.inputs_file.tell()
+            _export_content(self._session, part.inputs[index], part.inputs_file)
+            part.inputs_file.flush()
+            part.large_offsets[index] = offset
+        return part.large_offsets[index]
+
+    def _inputs_at(self, indexes: str) -> list[Record]:
+        return [self._parts[self._running].inputs[int(index)] for index in indexes.splitlines()]
+
+    def _end_part(self, manifest_offset: int) -> None:
+        part = self._parts[self._running]
+        part.inputs_file.close()
+        if manifest_offset < 0:
+            return
+        plans: dict[int, list[_Emission]] = {}
+        part.outputs_file.seek(manifest_offset)
+        for line in part.outputs_file.read().split(RECORD)[:-1]:
+            index, relationship, offset, size, *rest = line.split(FIELD)
+            pairs = list(zip(rest[::2], rest[1::2], strict=True))
+            attributes = {k.decode(): v.decode() for k, v in pairs if v != ABSENT}
+            removed = [k.decode() for k, v in pairs if v == ABSENT]
+            changes = relationship.decode(), int(offset), int(size), attributes, removed
+            emission = _Emission(*changes, part.inputs[int(index)], part.outputs_file)
+            plans.setdefault(int(index), []).append(emission)
+        self._plans += plans.values()
+
+    def _make(self, plan: list[_Emission]) -> None:
         for child in plan[1:]:
             derive = self._session.clone if child.offset < 0 else self._session.create
             child.record = derive(child.record)
+        for emission in plan:
+            self._session.put_attributes(emission.record, emission.attributes)
+            if emission.removed:
+                self._session.remove_attributes(emission.record, emission.removed)
+            if emission.offset >= 0:
+                self._session.write(emission.record, _content(emission))
 
-    def _send(self, emission: _Emission) -> None:
-        self._session.put_attributes(emission.record, emission.attributes)
-        self._change(emission)
-        self._session.transfer(emission.record, emission.relationship)
+    def _transfer(self, emissions: list[_Emission]) -> None:
+        for emission in emissions:
+            self._session.transfer(emission.record, emission.relationship)
 
-    def _change(self, emission: _Emission) -> None:
-        if emission.removed:
-            self._session.remove_attributes(emission.record, emission.removed)
-        if emission.offset >= 0:
-            self._session.write(emission.record, self._content(emission))
 
-    def _content(self, emission: _Emission) -> Iterator[bytes]:
-        end = emission.offset + emission.size
-        for start in range(emission.offset, end, CHUNK):
-            yield os.pread(self._outputs.fileno(), min(CHUNK, end - start), start)
+def _content(emission: _Emission) -> Iterator[bytes]:
+    end = emission.offset + emission.size
+    for start in range(emission.offset, end, CHUNK):
+        yield os.pread(emission.file.fileno(), min(CHUNK, end - start), start)

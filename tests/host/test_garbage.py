@@ -27,4 +27,4 @@ def test_a_finished_batch_holds_no_outputs(nifi_server):
     assert [each.content for each in outputs] == [b"TEXT"] * 500
     ours = {word for word in histogram.split() if word.startswith("nifiudf.")}
     assert "nifiudf.Mover$Batch" in ours
-    assert "nifiudf.Mover$Emission" not in ours
+    assert "nifiudf.Outputs$Emission" not in ours

@@ -43,7 +43,7 @@ def test_a_function_that_begins_to_read_ends_its_batch():
     commits = []
     runner = queued(Runner("MapUDF", {"Script": READS_IF_ASKED}), [0] * 9 + [1] * 20)
     assert len(runner.run(commits.append)["success"]) == 29
-    assert commits == [1, 8, 8, 8, 4]
+    assert commits == [1, 8, 8, 12]
 
 
 @pytest.mark.parametrize("handler", ["return 'swallowed'", "raise"])

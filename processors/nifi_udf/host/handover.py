@@ -1,4 +1,4 @@
-"""The two files through which a batch crosses between Mover.java and Python.
+"""The two files through which a part of a batch crosses between Mover.java and Python.
 
 Each holds the contents side by side, and then a manifest of UTF-8 fields. Its separators are
 bytes that UTF-8 never uses, so nothing needs escaping.
@@ -6,13 +6,14 @@ bytes that UTF-8 never uses, so nothing needs escaping.
     inputs:   size, the evaluated properties, attribute names and values
     outputs:  the input's index, relationship, offset, size, attribute names and values
 
-The inputs file ends with its manifest's offset, in eight bytes. It leaves out large contents, which
-the Mover appends when asked. An input with no record among the outputs goes back to its queue. The
+The inputs file begins with three numbers of eight bytes: its manifest's start and end, and how many
+inputs the later parts have. Large contents follow the manifest, as the Mover appends them. Outputs
+are in their inputs' order, and the inputs after the last with a record go back to their queue. The
 files live for one batch, so they carry no version.
 """
 
 import functools
-import os
+import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import IO
 
@@ -24,21 +25,25 @@ from nifi_udf.core.udf import Input, Outcome
 # The bytes FF, FE and FD, as surrogateescape spells them.
 FIELD, RECORD = "\udcff", "\udcfe"
 ABSENT = "\udcfd"  # an attribute to remove, or the start of an expression's error
-LARGE = 1 << 20  # as in Mover.java
+HEADER = struct.Struct(">qqq")
+LARGE = 1 << 20  # as in Inputs.java
 SMALL = 4096  # up to this mean size, one read of all contents beats a read of each
+
+
+def count_behind(file: IO[bytes]) -> int:
+    return int(HEADER.unpack(Span(file, 0, HEADER.size).read())[2])
 
 
 def read_inputs(
     file: IO[bytes], evaluated_names: Sequence[str], fetch: Callable[[int], Span]
 ) -> list[Input]:
     """`fetch` gives the large content of the input at an index."""
-    end = os.fstat(file.fileno()).st_size - 8
-    start = int.from_bytes(Span(file, end, 8).read(), "big")
+    start, end, _ = HEADER.unpack(Span(file, 0, HEADER.size).read())
     manifest = Span(file, start, end - start).read().decode(errors="surrogateescape")
     records = manifest.split(FIELD + RECORD)[:-1]
     contents = Span(file, 0, start).read() if start <= SMALL * len(records) else None
     inputs: list[Input] = []
-    offset = 0
+    offset = HEADER.size
     for record in records:
         fields = iter(record.split(FIELD))
         if (size := int(next(fields))) > LARGE:

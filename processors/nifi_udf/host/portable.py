@@ -17,7 +17,7 @@ from nifi_udf.core.udf import FAILURE, PACKAGED, SUCCESS, Emission, Input, Outco
 from nifi_udf.host.internals import Internals
 from nifi_udf.host.java import cause_of, speed_up_bytes
 from nifi_udf.host.routing import Router
-from nifi_udf.host.transport import Exchange, Run
+from nifi_udf.host.transport import Finished, Run
 
 HEAP_SHARE = 10  # content crosses as one base64 line, of which Java makes several copies
 
@@ -35,7 +35,7 @@ class Portable:
         self._limit = min(jvm.java.lang.Runtime.getRuntime().maxMemory() // HEAP_SHARE, 1 << 29)
         self._blanked = set(STATUS_ATTRIBUTES)
 
-    def exchange(self, context: Any, flowfile: Any, run: Run) -> Exchange:
+    def exchange(self, context: Any, flowfile: Any, run: Run, finished: Finished) -> Any:
         item = self._read(context, flowfile)
         with Spool(file := tempfile.TemporaryFile()) as spool:
             outcomes = run([item], spool)
@@ -48,7 +48,8 @@ class Portable:
                 result = self._result(item.flowfile, outcomes[0], file)
         if outcomes[0].emissions[0].relationship == FAILURE and self._router.fails_again(item):
             self._internals.penalize(flowfile)
-        return Exchange(result, [item], outcomes)
+        finished([item], outcomes)
+        return result
 
     def _result(self, source: FlowFile, outcome: Outcome, file: IO[bytes]) -> Any:
         if outcome.many:

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from nifi_udf.core.masked_output import masked_output
@@ -52,7 +52,13 @@ class Running:
             self._retries = Retries(jvm, context, settings.identifier, self.profile.relationships)
             at_once = self._executor.concurrent_calls * self.profile.inputs_per_call
             self._transport: Transport = (
-                Direct(internals.mover(), settings, self._router, at_once)
+                Direct(
+                    internals.mover(),
+                    settings,
+                    self._router,
+                    at_once,
+                    internals.runs_on_swapped_queue,
+                )
                 if settings[TRANSPORT] == DIRECT
                 else Portable(jvm, settings, self._router, logger, internals)
             )
@@ -70,15 +76,19 @@ class Running:
         if self._windows:
             return self._windows.transform(context, flowfile, is_terminated)
         run = functools.partial(self._run, context, is_terminated)
-        result, inputs, outcomes = self._transport.exchange(context, flowfile, run)
-        final = [
-            outcome
-            for index, outcome in outcomes.items()
-            if outcome.store_use
-            # Without a new count of visits, a loop would bring back the same delivery.
-            and VISITS in outcome.emissions[0].attributes
-            and not self._retries.comes_again(inputs[index], outcome)
-        ]
+        final: list[Outcome] = []
+
+        def finished(inputs: Sequence[Input], outcomes: Mapping[int, Outcome]) -> None:
+            final.extend(
+                outcome
+                for index, outcome in outcomes.items()
+                if outcome.store_use
+                # Without a new count of visits, a loop would bring back the same delivery.
+                and VISITS in outcome.emissions[0].attributes
+                and not self._retries.comes_again(inputs[index], outcome)
+            )
+
+        result = self._transport.exchange(context, flowfile, run, finished)
         if not final:
             return result
         return self._internals.after_commit(flowfile, result, lambda: self._committed(final))
