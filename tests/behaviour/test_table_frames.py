@@ -37,6 +37,52 @@ def test_a_frame_s_outputs_leave_on_their_relationships(new_runner, placement):
     assert error_of(failed)[1].startswith("The column 'day' has '03/04/2024' in line 2")
 
 
+DAILY = {
+    "pandas": """
+import pandas as pd
+from nifi_udf import udtf
+
+@udtf
+def daily(sales: pd.DataFrame):
+    amount = pd.to_numeric(sales.amount, errors="coerce")
+    return amount.groupby(sales.seen.dt.day.to_numpy()).sum()
+""",
+    "duckdb": """
+import duckdb
+from nifi_udf import udtf
+
+@udtf
+def daily(sales: duckdb.DuckDBPyRelation):
+    total = "day(seen) AS index, sum(try_cast(amount AS DOUBLE)) AS amount"
+    return sales.aggregate(total).order("index")
+""",
+    "where": """
+import pyarrow as pa
+from nifi_udf import udtf
+
+@udtf
+def daily(sales):
+    for day in 1, 2:
+        rows = sales.where(f"day(seen) = {day} AND try_cast(amount AS DOUBLE) > 0").to_list()
+        yield pa.table({"index": [day], "amount": [sum(number(row["amount"]) for row in rows)]})
+
+def number(text):
+    return int(text) if text.isdigit() else float(text)
+""",
+}
+
+
+@pytest.mark.parametrize("library", DAILY)
+def test_a_dirty_feed_is_summed_by_its_own_days(new_runner, library):
+    runner = new_runner("TableUDF", {"Script": DAILY[library]})
+    runner.enqueue(
+        "seen,amount\n2024-03-01T00:30:00+01:00,10\n2024-03-02T00:30:00+01:00,tbd\n"
+        "2024-07-02T00:30:00+02:00,2.5\n",
+        {"filename": "in.csv"},
+    )
+    assert texts(runner.run()["success"]) == ["index,amount\n1,10\n2,2.5\n"]
+
+
 @pytest.mark.parametrize(
     ("code", "packages"),
     [

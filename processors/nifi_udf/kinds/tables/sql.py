@@ -25,9 +25,12 @@ def matching(batch: pa.RecordBatch, conditions: Sequence[str], offered: Sequence
     arrays = [*map(moments_of, batch.columns), pa.arange(0, batch.num_rows)]
     numbered = pa.record_batch(arrays, [*batch.schema.names, _POSITION])
     # DuckDB takes days and hours in one zone, so each that the columns have gets its turn.
-    every = sorted({zone for values in batch.columns for zone in _zones(values)}) or [zones.UTC]
-    first, *others = (_matching(numbered, conditions, offered, zone) for zone in every)
-    if not all(map(first.equals, others)):
+    zone, others = zones.named(
+        pa.record_batch({"times": each}) for values in batch.columns for each in _by_offset(values)
+    )
+    every = [zone, *others.values()]
+    first, *rest = (_matching(numbered, conditions, offered, each) for each in every)
+    if not all(map(first.equals, rest)):
         raise ConditionError(
             f"where({' AND '.join(conditions)!r}) depends on the time zone, and its columns have "
             f'{listed(every)}; give them one in Input Schema, as "timestamp[us, tz=UTC]"'
@@ -35,16 +38,21 @@ def matching(batch: pa.RecordBatch, conditions: Sequence[str], offered: Sequence
     return first
 
 
-def _zones(values: pa.Array) -> list[str]:
-    if isinstance(values.type, Unsettled):
-        return list(pc.unique(values.storage.field(OFFSET)).drop_null().to_pylist())
-    return list(zones.zones_in(values.type))
+def _by_offset(values: pa.Array) -> list[pa.Array]:
+    """Times of several zones as an array for each offset. Any other column stays whole."""
+    if not isinstance(values.type, Unsettled):
+        return [values]
+    moments, offsets = moments_of(values), values.storage.field(OFFSET)
+    return [
+        moments.filter(pc.equal(offsets, each)).cast(pa.timestamp(moments.type.unit, each))
+        for each in offsets.unique().drop_null().to_pylist()
+    ]
 
 
 def _matching(
     numbered: pa.RecordBatch, conditions: Sequence[str], offered: Sequence[str], zone: str
 ) -> pa.Array:
-    with _database(f"GMT{zone}" if zone[0] in "+-" else zone).cursor() as cursor:
+    with _database(zone).cursor() as cursor:
         try:
             rows = cursor.from_arrow(pa.table(numbered))
             for condition in conditions:
