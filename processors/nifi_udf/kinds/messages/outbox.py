@@ -48,7 +48,7 @@ class Outbox:
     def put_all(self, messages: Iterable[tuple[Mapping[str, str | None], bytes]]) -> None:
         """All or none of them, which NiFi can take at once."""
         with self._database as db:
-            db.execute("BEGIN IMMEDIATE")
+            self._database.begin()
             db.executemany(_PUT, (_row(*each, due=0) for each in messages))
 
     def release(self, due: float) -> None:
@@ -59,7 +59,7 @@ class Outbox:
     def withdraw(self, due: float) -> bool:
         """Drop those that were put with this `due`. Gives False if it is too late for that."""
         with self._database as db:
-            db.execute("BEGIN IMMEDIATE")
+            self._database.begin()
             if is_in_time := time.time() < due:
                 db.execute("DELETE FROM messages WHERE due = ?", (due,))
         return is_in_time
@@ -83,7 +83,7 @@ class Outbox:
 
     def take(self) -> Outgoing | None:
         with self._database as db:
-            db.execute("BEGIN IMMEDIATE")
+            self._database.begin()
             query = f"SELECT position, due, attributes, content {_WAITING} ORDER BY 1 LIMIT 1"
             row = db.execute(query).fetchone()
             if not row or row[1] > time.time():
