@@ -78,7 +78,7 @@ final class ServiceSession {
             case "lookup":
                 return lookup((LookupService<?>) service(it[1]), (Map<String, String>) it[2], decode(it[3]), decode(it[4]));
             case "cache":
-                return cacheInTurn(it[1], (String) it[2], it[3], it[4], (Integer) it[5]);
+                return cacheInTurn(it[1], (String) it[2], it[3], it[4], it[5], (Integer) it[6]);
             case "hold":
                 return hold(List.of(grant.serviceIds().get(it[1]), it[2]), (Integer) it[3]);
             case "call":
@@ -103,7 +103,7 @@ final class ServiceSession {
                 return null;
             case "rollback":
                 rollback();
-                return null;
+                return grant.leftToUndo().values().stream().allMatch(Deque::isEmpty);
             default:
                 throw new IllegalArgumentException("Unknown request " + it[0]);
         }
@@ -287,7 +287,8 @@ final class ServiceSession {
      * A key that is written stays held until the transaction ends. Gives "held" if another session
      * holds the key for all of `millis`. With null for that, it goes ahead at once.
      */
-    private Object cacheInTurn(Object property, String method, Object key, Object value, Integer millis) throws Exception {
+    private Object cacheInTurn(Object property, String method, Object key, Object value, Object before, Integer millis)
+            throws Exception {
         DistributedMapCacheClient cache = (DistributedMapCacheClient) service(property);
         Object name = List.of(serviceId, key);
         boolean wasHeld = heldKeys.contains(name);
@@ -296,7 +297,7 @@ final class ServiceSession {
         }
         int writes = cacheWrites.size();
         try {
-            return cache(cache, method, (byte[]) decode(key), (byte[]) decode(value));
+            return cache(cache, method, (byte[]) decode(key), (byte[]) decode(value), (byte[]) decode(before));
         } finally {
             if (!wasHeld && cacheWrites.size() == writes) {
                 release(List.of(name));
@@ -328,17 +329,20 @@ final class ServiceSession {
         }
     }
 
-    private Object cache(DistributedMapCacheClient cache, String method, byte[] key, byte[] value) throws Exception {
+    /** "adopt" writes nothing, but a rollback then puts `before` in place of the value. */
+    private Object cache(DistributedMapCacheClient cache, String method, byte[] key, byte[] value, byte[] before)
+            throws Exception {
         finishUndoing(serviceId);
-        byte[] before = cache.get(key, AS_IS, OR_NULL);
-        if (method.equals("get")) {
-            return Values.encode(before, null);
-        } else if (method.equals("putIfAbsent") && before != null) {
-            return false;
+        if (method.equals("get") || method.equals("peek")) {
+            return Values.encode(cache.get(key, AS_IS, OR_NULL), null);
+        } else if (method.equals("put") || method.equals("remove")) {
+            before = cache.get(key, AS_IS, OR_NULL);
         }
         // Noted first, because a write whose answer is lost may still have been made.
         cacheWrites.add(new CacheWrite(serviceId, key, before, value));
-        if (method.equals("put")) {
+        if (method.equals("adopt")) {
+            return true;
+        } else if (method.equals("put")) {
             cache.put(key, value, AS_IS, AS_IS);
             return true;
         }

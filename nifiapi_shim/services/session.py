@@ -134,16 +134,19 @@ class ServiceSession:
         self._cache_writes.clear()
         self.rollback()
 
-    def rollback(self) -> None:
+    def rollback(self) -> bool:
         self._close_cursors()
         while self._connections:
             _, connection = self._connections.popitem()
             with contextlib.suppress(JavaError), contextlib.closing(connection):
                 connection.rollback()
         self._marks.clear()
+        is_undone = False
         with contextlib.suppress(Exception):  # a test's own cache may be down
             self._undo_cache_writes(0)
+            is_undone = True
         self._release(set(self._held_keys))
+        return is_undone
 
     def lookup(self, name: str, attributes: dict[str, str], key: Any, named: Any) -> Any:
         service, coordinates = fakes.as_lookup(self._grant.services[name]), self._decode(named)
@@ -170,24 +173,28 @@ class ServiceSession:
             self._held_keys -= keys
             self._grant.key_released.notify_all()
 
-    def cache(self, name: str, method: str, key: Any, value: Any, millis: int | None) -> Any:
+    def cache(
+        self, name: str, method: str, key: Any, value: Any, before: Any, millis: int | None
+    ) -> Any:
         named = self._grant.ids[name], self._decode(key)
         was_held, writes = named in self._held_keys, len(self._cache_writes)
         if not self.hold(name, key, millis or 0) and millis is not None:
             return "held"
         try:
-            return self._cache(name, method, key, value)
+            return self._cache(name, method, *self._decode([key, value, before]))
         finally:
             if not was_held and len(self._cache_writes) == writes:
                 self._release({named})
 
-    def _cache(self, name: str, method: str, key: Any, value: Any) -> Any:
+    def _cache(self, name: str, method: str, key: Any, value: Any, before: Any) -> Any:
         cache = fakes.as_cache(self._grant.services[name])
-        key, value = self._decode(key), self._decode(value)
-        before = cache.get(key, _AS_IS, _AS_IS)
-        if method == "get":
-            return encode(before)
-        if method == "remove":
+        if method in ("get", "peek"):
+            return encode(cache.get(key, _AS_IS, _AS_IS))
+        if method in ("put", "remove"):
+            before = cache.get(key, _AS_IS, _AS_IS)
+        if method == "adopt":
+            wrote = True
+        elif method == "remove":
             wrote = cache.remove(key, _AS_IS)
         else:
             wrote = getattr(cache, method)(key, value, _AS_IS, _AS_IS) is not False

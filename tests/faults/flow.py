@@ -68,16 +68,8 @@ class Flow:
         self.exit.start()
 
     def await_saved(self):
-        """NiFi writes its flow a moment after a change, such as a start."""
-
-        def all_run(server):
-            saved = json.loads(
-                gzip.decompress((server.work_dir / "flow/flow.json.gz").read_bytes())
-            )
-            (group,) = saved["rootGroup"]["processGroups"]
-            return {each["scheduledState"] for each in group["processors"]} == {"RUNNING"}
-
-        wait_for(lambda: all(map(all_run, self.servers)), "the flow to be saved")
+        for server in self.servers:
+            await_saved(server, self.group)
 
     def queued(self, connections):
         """By lane, at one moment."""
@@ -122,6 +114,21 @@ class Flow:
             self.balancers[name] = self.group.connect(self.entrances[name], feed)
             self.balancers[name].update(loadBalanceStrategy="ROUND_ROBIN")
         self.inputs[name] = self.group.connect(feed, processor, max_count=0, prioritizers=[FIFO])
+
+
+def await_saved(server, group):
+    """NiFi writes its flow a moment after a change, such as the start of the group's processors."""
+
+    def all_run():
+        saved = json.loads(gzip.decompress((server.work_dir / "flow/flow.json.gz").read_bytes()))
+        return {"RUNNING"} == {
+            processor["scheduledState"]
+            for each in saved["rootGroup"]["processGroups"]
+            if each["instanceIdentifier"] == group.id
+            for processor in each["processors"]
+        }
+
+    wait_for(all_run, "the flow to be saved")
 
 
 def write_whole(path, text):

@@ -15,7 +15,7 @@ from nifi_udf.calling.executor import Executor
 from nifi_udf.calling.lists import ListCalls
 from nifi_udf.calling.properties import CONCURRENT_CALLS, MAX_OUTPUTS
 from nifi_udf.calling.results import Results
-from nifi_udf.calling.sessions import NO_SESSION, Sessions, keeping_final
+from nifi_udf.calling.sessions import NO_SESSION, Sessions, giving_way, keeping_final
 from nifi_udf.core.errors import Failure, Unavailable
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
@@ -42,7 +42,7 @@ class InProcess(Executor):
         self._character_set = settings[CHARACTER_SET]
         self._has_peers = shares_batches
         self._overlaps = shares_batches or self.concurrent_calls > 1
-        self._attempts = under_policy(self._attempt, udf.policy)
+        self._attempts = under_policy(functools.partial(giving_way, self._attempt), udf.policy)
         self._loop = EventLoop()
         self._begin = Sessions(udf.is_async).begin if settings.services else lambda *_: NO_SESSION
 
@@ -91,7 +91,7 @@ class InProcess(Executor):
         self.stores.undo(uses)
 
     def forget(self, deliveries: Sequence[bytes]) -> None:
-        self.stores.keys.forget(deliveries)
+        self.stores.forget(deliveries)
 
     def close(self) -> None:
         with Scope(self.stores):
@@ -108,7 +108,7 @@ class InProcess(Executor):
         members = [item.flowfile.attributes for item in inputs]
         steps = range(0, len(inputs), function.size)
         scope = SharedScope(self.stores, members, is_terminated, self._overlaps)
-        begin = functools.partial(self._begin, scope, {}, is_terminated)
+        begin = functools.partial(self._begin, scope, batch)
         calls = ListCalls(function, self._udf.policy, inputs, read, batch.running, begin)
         with scope, keeping_final(batch.outcomes):
             for indexes in (range(len(inputs))[at : at + function.size] for at in steps):
@@ -124,21 +124,15 @@ class InProcess(Executor):
         return scope.all_completed(dict(sorted(batch.outcomes.items())))
 
     def _attempt(
-        self, batch: "_Batch", index: int, item: Input, scope: Scope, after: Overlap | None = None
+        self, batch: "_Batch", index: int, item: Input, scope: Scope, after: Overlap | None
     ) -> Outcome:
         if item.problem:
             raise item.problem
         results = Results(self._udf, item.flowfile, batch.spool, self._max_outputs)
         try:
-            with (
-                scope,
-                self._begin(scope, item.flowfile.attributes, batch.is_terminated, after) as session,
-            ):
+            with scope, self._begin(scope, batch, [item], after) as session:
                 batch.started[index] = time.monotonic()
-                outcome = results.read(self._udf.call(item))
-        except Overlap as overlap:
-            batch.started[index] = 0.0
-            return self._attempt(batch, index, item, scope, overlap)
+                outcome = session.check(results.read(self._udf.call(item)))
         finally:
             batch.started[index] = 0.0
         return outcome._replace(is_final=True) if session.has_committed else outcome

@@ -16,6 +16,7 @@ from nifi_udf.calling.attempts import Skipped, halved
 from nifi_udf.calling.conversion import content_reader
 from nifi_udf.calling.parameters import Argument, Binder
 from nifi_udf.calling.results import is_many
+from nifi_udf.calling.sessions import giving_way
 from nifi_udf.core.errors import ResultError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.json import dumps, from_numpy
@@ -93,7 +94,7 @@ class ListCalls:
     inputs: Sequence[Input]
     read: Callable[[Input, Any], Outcome]
     running: Callable[[list[int]], contextlib.AbstractContextManager[None]]
-    begin: Callable[[Overlap | None], contextlib.AbstractContextManager[Session]]
+    begin: Callable[[list[Input], Overlap | None], contextlib.AbstractContextManager[Session]]
 
     def outcomes(self, indexes: range) -> Iterator[tuple[int, Outcome | BaseException]]:
         """Each input's outcome or error. Inputs that can't share a call come out of order."""
@@ -110,8 +111,9 @@ class ListCalls:
                 yield index, self._judged(error)
         # Any error leads to halving. The policy has the last word on the input at fault.
         halving = ErrorPolicy((Fail(_NotAlone), *self.policy.first), (Skip(BaseException),))
+        attempt = functools.partial(giving_way, self._call, values)
         for group in groups.values():
-            for part, given in halved(functools.partial(self._attempt, values), halving, group):
+            for part, given in halved(attempt, halving, group):
                 outcomes = [given.error] if isinstance(given, Skipped) else given
                 yield from zip(part, map(self._judged, outcomes), strict=True)
 
@@ -119,14 +121,6 @@ class ListCalls:
         if isinstance(given, BaseException) and (rule := self.policy.skip_rule(given)):
             return Skipped(rule, given)
         return given
-
-    def _attempt(self, values: dict[int, Any], indexes: list[int]) -> list[Outcome | BaseException]:
-        after = None
-        while True:
-            try:
-                return self._call(values, indexes, after)
-            except Overlap as overlap:
-                after = overlap
 
     def _call(
         self, values: dict[int, Any], indexes: list[int], after: Overlap | None
@@ -138,10 +132,10 @@ class ListCalls:
             for index, item in zip(indexes, items, strict=True)
         ]
         first = InputList(items[0].flowfile, items[0].evaluated, values=parsed)
-        with Savepoint() as savepoint, self.begin(after) as session, self.running(indexes):
+        with Savepoint() as savepoint, self.begin(items, after) as session, self.running(indexes):
             try:
                 results = _counted(self.function.call(first), len(items))
-                outcomes = [self._read(*each) for each in zip(items, results, strict=True)]
+                outcomes = [self._read(session, items, *each) for each in enumerate(results)]
             except WrongCount as error:
                 outcomes = [error] * len(items)
             wrote = savepoint.records or session.writes
@@ -154,9 +148,11 @@ class ListCalls:
             return [e._replace(is_final=True) if isinstance(e, Outcome) else e for e in outcomes]
         return outcomes
 
-    def _read(self, item: Input, result: Any) -> Outcome | BaseException:
+    def _read(
+        self, session: Session, items: list[Input], at: int, result: Any
+    ) -> Outcome | BaseException:
         try:
-            return self.read(item, _plain(result))
+            return session.check(self.read(items[at], _plain(result)), at)
         except Exception as error:
             return error
 

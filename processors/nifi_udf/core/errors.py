@@ -62,6 +62,10 @@ class Rejected(UdfError):
         self.attributes = attributes
 
 
+class RepeatedInput(UdfError):
+    """An input that came again has lost outputs, since its first try wrote to a database."""
+
+
 class Unavailable(UdfError):
     """Raise it when something is down. The input then stays queued, and is tried again later.
 

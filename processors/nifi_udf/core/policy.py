@@ -8,7 +8,13 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from nifi_udf.core.errors import Rejected, ScriptError, SkipThresholdExceededError, Unavailable
+from nifi_udf.core.errors import (
+    Rejected,
+    RepeatedInput,
+    ScriptError,
+    SkipThresholdExceededError,
+    Unavailable,
+)
 
 F = TypeVar("F")
 Backoff = Literal["exponential", "linear", "fixed"]
@@ -236,6 +242,6 @@ def _matchers(given: Any) -> tuple[ExceptionMatcher, ...]:
 def _first_match(
     matchers: Sequence[ExceptionMatcher], error: BaseException
 ) -> ExceptionMatcher | None:
-    if isinstance(error, Unavailable | Rejected | ScriptError):
+    if isinstance(error, Unavailable | Rejected | RepeatedInput | ScriptError):
         return None
     return next((matcher for matcher in matchers if matcher.matches(error)), None)

@@ -5,7 +5,6 @@ from uuid import UUID
 
 from nifi_udf.services.service import Service
 from nifi_udf.services.session import Session
-from nifi_udf.services.values import decode, encode
 
 Key = str | bytes | int | UUID
 
@@ -14,14 +13,15 @@ class Cache(Service):
     """A parameter of this type is a property that names a map cache client.
 
     Text is stored as UTF-8 and bytes as they are, as PutDistributedMapCache does. A write takes
-    effect at once, and is undone if the attempt fails.
+    effect at once, and is undone if the attempt fails. An input that comes again after a crash
+    sees the keys that it wrote as they were before.
     """
 
     _interface = "org.apache.nifi.distributed.cache.client.DistributedMapCacheClient"
 
     def get(self, key: Key) -> bytes | None:
         """The key's value, or None."""
-        found: bytes | None = decode(self._use("get", key))
+        found: bytes | None = self._use("get", key)
         return found
 
     def put(self, key: Key, value: str | bytes) -> None:
@@ -36,7 +36,7 @@ class Cache(Service):
         """Remove the key, and give whether it was there."""
         return bool(self._use("remove", key))
 
-    def _use(self, method: str, key: Key, value: Any = None) -> Any:
+    def _use(self, method: str, key: Key, value: bytes | None = None) -> Any:
         arguments = self._address, self._name, method, _bytes(key), value
         if session := self._session(writes=method != "get"):
             return session.use_key(*arguments)
@@ -44,7 +44,7 @@ class Cache(Service):
             return alone.use_key(*arguments)
 
 
-def _bytes(given: Key) -> Any:
+def _bytes(given: Key) -> bytes:
     if type(given) is int or isinstance(given, UUID):
         given = str(given)
     if not isinstance(given, str | bytes | bytearray):
@@ -52,4 +52,4 @@ def _bytes(given: Key) -> Any:
         raise TypeError(f"A cache holds text or bytes, not {kind}; use str() or json.dumps()")
     if not given:
         raise ValueError("A cache's key or value can't be empty, which NiFi takes for absent")
-    return encode(given.encode() if isinstance(given, str) else given)
+    return given.encode() if isinstance(given, str) else bytes(given)

@@ -15,7 +15,11 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from nifi_udf.core.errors import ServiceError, Unavailable
+from nifi_udf.core.udf import Outcome
 from nifi_udf.services.link import Link
+from nifi_udf.services.repeats import Repeats
+from nifi_udf.services.values import decode, encode
+from nifi_udf.storage.journal import digest
 from nifi_udf.storage.transaction import Savepoint, savepoints
 
 TURN_SECONDS = 1.0
@@ -43,13 +47,17 @@ class Turn:
     def take(self) -> None:
         if self.lock.acquire(timeout=0 if self.is_for_whole_calls else TURN_SECONDS):
             return
+        cause = "A call kept others waiting with an open transaction"
+        self.end_overlap(cause, "write after the last await")
+        raise Overlap("Another call has a transaction open")
+
+    def end_overlap(self, cause: str, fix: str) -> None:
         if not self.is_for_whole_calls:
             self.is_for_whole_calls = True
             logging.getLogger(__name__).warning(
-                "A call kept others waiting with an open transaction, so until the next start "
-                "calls run one at a time. To keep them overlapping, write after the last await"
+                "%s, so until the next start calls run one at a time. To keep them overlapping, %s",
+                *(cause, fix),
             )
-        raise Overlap("Another call has a transaction open")
 
 
 class _Mark(NamedTuple):
@@ -64,6 +72,7 @@ class Session:
     Args:
         attributes: The input's, for services that choose by them.
         check: Raises if the attempt must not commit.
+        repeats: For an attempt on inputs, which may come again.
     """
 
     def __init__(
@@ -71,6 +80,7 @@ class Session:
         attributes: Mapping[str, str] | None = None,
         check: Callable[[], None] = lambda: None,
         turn: Turn | None = None,
+        repeats: Repeats | None = None,
     ) -> None:
         self.attributes = dict(attributes or {})
         self.writes = 0  # since the last commit
@@ -83,6 +93,9 @@ class Session:
         self._holds_keys = False
         self._check = check
         self._turn = turn
+        self._repeats = repeats
+        self._is_committing = False  # so that an error leaves open what has been committed
+        self._is_poll = False
         self._link: Link | None = None
         self._marks = [_Mark(None, -1, 0)]
         self._fault: Exception | None = None  # kept, because a script may swallow it
@@ -100,17 +113,19 @@ class Session:
         with self._lock:
             if self.has_ended:
                 return
-            self.has_ended = True
             try:
                 if commit:
                     self._commit()
                 elif isinstance(self._fault, Unavailable):
                     raise self._fault
             finally:
+                self.has_ended = True
                 try:
                     if self._link and (self._has_begun or self.writes or self._holds_keys):
                         with contextlib.suppress(Unavailable):  # the closed link has done it
-                            self._link.request(_COMMIT, "rollback")
+                            is_undone = self._link.request(_COMMIT, "rollback")
+                            if is_undone and self._repeats and not self._is_committing:
+                                self._repeats.forget()
                 finally:
                     if self._link:
                         self._link.give_back()
@@ -118,14 +133,17 @@ class Session:
                         self._turn.lock.release()
 
     def commit_so_far(self) -> None:
-        """For a call that may never end. A commit would close a result that is being read."""
+        """For a poll, whose messages are safe. A commit would close a result that is being read."""
         with self._lock:
+            self._is_poll = True
             if not (self.open_results or self.has_ended):
                 self._commit()
 
     def joins(self, *, holds: bool) -> bool:
         """Whether a statement belongs to the transaction. One that only reads at once may not."""
         with self._lock:
+            if self._repeats:
+                self._repeats.has_used_database = True
             if self._turn and not self.has_turn and (self.begins_at_first_write or _is_on_loop()):
                 self.begins_at_first_write = True
                 self.guarded(self._turn.take)
@@ -135,25 +153,26 @@ class Session:
                 self.has_turn = True
             return holds or self._has_begun or not self.begins_at_first_write
 
-    def use_key(self, address: str, cache: str, method: str, key: Any, value: Any) -> Any:
-        """Ask a cache, once no unfinished call of this processor has written the key.
-
-        The two calls may be waiting for each other, so this one soon gives way.
-        """
-        writes, millis = method != "get", None
-        if self._turn and method != "put":  # it is an input's, and sees what the key holds
-            on_loop = _is_on_loop()
-            millis = KEY_MILLISECONDS_ON_LOOP if on_loop else _chance.randint(1000, 2000)
+    def use_key(
+        self, address: str, cache: str, method: str, key: bytes, value: bytes | None
+    ) -> Any:
+        """Call a cache's method."""
+        ask = functools.partial(self._ask_cache, address, cache, key)
         with self._lock:
-            request = "cache", cache, method, key, value, millis
-            answer = self.request(address, cache, *request, writes=writes)
-            if answer == "held":
-                self._fault = overlap = Overlap(f"Another call has written this key of {cache}")
-                overlap.key = address, cache, key
-                raise overlap
-            self.writes -= answer is False
-            self._holds_keys |= answer is True
-            return answer
+            found = ask("peek" if method == "put" else "get")
+            if self._repeats:
+                name = digest(b"%s\0%s" % (cache.encode(), key)) or b""
+                use = functools.partial(self._repeats.use, ask, name, method, value, found)
+                return self.guarded(use)
+            if method == "get":
+                return found
+            return not (method == "putIfAbsent" and found) and ask(method, value)
+
+    def check(self, outcome: Outcome, at: int = 0) -> Outcome:
+        """Take note of what the call gives for one of its inputs. Raises if that can't stand."""
+        if self._repeats:
+            self._repeats.check(at, outcome)
+        return outcome
 
     def hold(self, address: str, cache: str, key: Any) -> bool:
         """Keep other calls from a cache's key. Gives False if it isn't free within a second."""
@@ -181,6 +200,8 @@ class Session:
                 if is_sql or writes:
                     self._set_marks(link, subject)
                 self._has_begun |= is_sql
+                if is_sql and writes and self._repeats:
+                    self._repeats.has_written_database = True
                 self.writes += writes  # first, as a write whose answer is lost may have been made
                 return link.request(subject, *request)
             except Unavailable as fault:
@@ -197,13 +218,46 @@ class Session:
     def _commit(self) -> None:
         if self._fault:
             raise self._fault
+        if self.writes:
+            self._check()
+        if self._repeats:
+            self.guarded(self._repeats.prepare)
         if self._link and (self._has_begun or self.writes):
-            if self.writes:
-                self._check()
+            self._is_committing = True
             self.guarded(functools.partial(self._link.request, _COMMIT, "commit"))
+            self._is_committing = False
             self.has_committed |= bool(self.writes)
             self.writes, self._has_begun, self._marks = 0, False, self._marks[:1]
             self._holds_keys = False
+        if self._repeats and self._is_poll:
+            self.guarded(self._repeats.forget)
+
+    def _ask_cache(
+        self,
+        address: str,
+        cache: str,
+        key: bytes,
+        method: str,
+        value: bytes | None = None,
+        before: bytes | None = None,
+    ) -> Any:
+        """Ask a cache, once no unfinished call of this processor has written the key.
+
+        The two calls may be waiting for each other, so this one soon gives way.
+        """
+        millis = None
+        if self._turn and method not in ("put", "peek"):  # an input's, which sees what is there
+            millis = KEY_MILLISECONDS_ON_LOOP if _is_on_loop() else _chance.randint(1000, 2000)
+        writes = method not in ("get", "peek")
+        request = "cache", cache, method, encode(key), encode(value), encode(before), millis
+        answer = self.request(address, cache, *request, writes=writes)
+        if answer == "held":
+            self._fault = overlap = Overlap(f"Another call has written this key of {cache}")
+            overlap.key = address, cache, encode(key)
+            raise overlap
+        self.writes -= answer is False
+        self._holds_keys |= answer is True
+        return decode(answer)
 
     def _set_marks(self, link: Link, subject: str) -> None:
         """Give each attempt around the running code its mark, at its first use of a service."""

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 FORMAT = 1
 CLOSED = "The processor has stopped, so its store is closed"
 UNDO_SECONDS = 30 * 86_400  # as long as a crashed NiFi may stay down
+SWEEP_SECONDS = 600  # an index on `expires` would slow every write
 
 
 class Write(NamedTuple):

@@ -5,6 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
 from nifi_udf.core.errors import Unavailable
@@ -12,6 +13,8 @@ from nifi_udf.storage.backend import CLOSED, FORMAT, other_format
 
 BUSY_SECONDS = 30
 SHARE_SECONDS = 0.05  # the longest that a shared commit keeps other processes from writing
+
+_earlier_loss: ContextVar[BaseException | None] = ContextVar("earlier_loss")
 
 
 class Database:
@@ -67,15 +70,25 @@ class Database:
         """Let writes wait for a common commit. At the end all are committed, or this raises."""
         with self._lock:
             self._sharers += 1
-            earlier_loss = self._loss
+            token = _earlier_loss.set(self._loss)
         try:
             yield
+            self.commit_waiting()
         finally:
+            _earlier_loss.reset(token)
             with self._lock:
                 self._sharers -= 1
             self._commit_waiting()
-        if self._loss is not earlier_loss:
+
+    def commit_waiting(self) -> None:
+        """Commit now. Raises if any writes have been lost since `sharing_commits` began."""
+        self._commit_waiting()
+        if self._loss is not _earlier_loss.get(self._loss):
             raise Unavailable(f"The store {self._path} can't be used: {self._loss}")
+
+    def is_unused(self) -> bool:
+        """Whether there is no file yet. Looking must not leave one behind."""
+        return bool(not self._connection and self._path and not self._path.exists())
 
     def close(self) -> None:
         with self._lock:

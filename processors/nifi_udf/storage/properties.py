@@ -79,10 +79,13 @@ class _NoBackend:
     def _refuse(self, *arguments: object, **keywords: object) -> NoReturn:
         raise Unavailable(NOT_SHARED)
 
-    read = update = keys = link = forget = append = records = _refuse
+    read = update = keys = link = append = records = _refuse
 
     def keys_to_undo(self, delivery: bytes) -> list[str]:
         return []
+
+    def forget(self, deliveries: object) -> None:
+        pass
 
     def close(self) -> None:
         pass

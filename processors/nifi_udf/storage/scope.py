@@ -1,6 +1,7 @@
 """A processor's open stores, and the scope in which `store` means them."""
 
 import contextlib
+import functools
 import hashlib
 import threading
 import time
@@ -12,12 +13,14 @@ from nifi_udf.core.errors import UdfError
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import FILTERED, Emission, IsTerminated, Outcome, StoreUse, never
 from nifi_udf.storage.backend import Backend
-from nifi_udf.storage.properties import STORE_NAME, open_backend
+from nifi_udf.storage.journal import Journal
+from nifi_udf.storage.properties import STORE_NAME, local_folder, open_backend
 from nifi_udf.storage.sqlite import SqliteBackend
 from nifi_udf.storage.transaction import Attempt, Transaction
 
 # A FlowFile keeps its uuid when a flow loops back. This count tells that from a rollback.
 VISITS = "udf.store.visits"
+_ID_BYTES = 16
 
 
 def store_name(settings: Settings) -> str:
@@ -40,6 +43,10 @@ class Stores:
         self._lock = threading.Lock()
         self.running.add(self)
 
+    @functools.cached_property
+    def journal(self) -> Journal:
+        return Journal(local_folder(self.settings) / f"journal-{self.settings.identifier}.sqlite")
+
     def topic(self, name: str) -> Backend:
         with self._lock:
             if name not in self._topics:
@@ -52,8 +59,21 @@ class Stores:
             return self.keys.sharing_commits()
         return contextlib.nullcontext()
 
+    def commit_waiting(self) -> None:
+        """Make the writes that wait for a shared commit outlast a crash, or raise."""
+        if isinstance(self.keys, SqliteBackend):
+            self.keys.commit_waiting()
+
+    def forget(self, deliveries: Sequence[bytes]) -> None:
+        """Drop what is kept for these inputs, or links, which can't come again."""
+        if self.settings.services:
+            self.journal.forget(each[-_ID_BYTES:] for each in deliveries)  # a link ends in its id
+        self.keys.forget(deliveries)
+
     def close(self) -> None:
         self.running.discard(self)
+        if self.settings.services:
+            self.journal.close()
         for backend in (self.keys, *self._topics.values()):
             backend.close()
 
@@ -81,7 +101,7 @@ class Stores:
     def delivery_of(self, attributes: Mapping[str, str]) -> bytes:
         """The id of an input's undo records, which is the same when NiFi delivers it again."""
         identity = f"{self.settings.identifier} {attributes.get('uuid')} {attributes.get(VISITS)}"
-        return hashlib.blake2b(identity.encode(), digest_size=16).digest()
+        return hashlib.blake2b(identity.encode(), digest_size=_ID_BYTES).digest()
 
     def link_of(self, attributes: Mapping[str, str]) -> bytes:
         """The id of an input's links to undo records that it shares; see `shared.py`."""
@@ -123,6 +143,7 @@ class Scope:
         "_timed",
         "_token",
         "_transaction",
+        "journaled",
         "on_commit",
         "stores",
         "warning",
@@ -137,6 +158,7 @@ class Scope:
     ) -> None:
         self.stores = stores
         self.warning = ""
+        self.journaled: frozenset[bytes] = _NONE  # the deliveries that are in the journal
         self.on_commit: Callable[[], None] | None = None  # what `store.commit` does
         self._attributes = attributes
         self._is_terminated = is_terminated
@@ -153,13 +175,7 @@ class Scope:
     def transaction(self) -> Transaction:
         if self._attributes is None or self._has_ended:  # as for a task that outlives its call
             return self.stores.outside_calls
-        if not self._transaction:  # most calls never use the store
-            delivery = self.stores.delivery_of(self._attributes)
-            with _creating:
-                self._transaction = self._transaction or Transaction(
-                    self.stores.keys, delivery, self._is_terminated, timed=self._timed
-                )
-        return self._transaction
+        return self._transaction or self._begin_transaction()  # most calls never use the store
 
     def __enter__(self) -> "Scope":
         self._has_ended = False
@@ -180,13 +196,23 @@ class Scope:
         """The outcome with the warning, the use of the store and, after a write, `VISITS`."""
         if self.warning:
             outcome = outcome._replace(warning=self.warning)
+        if self.journaled and not self._transaction:
+            self._begin_transaction()
         if not (self._transaction and self._attributes):
             return outcome
-        if self._transaction.wrote:
+        if self._transaction.wrote or self.journaled:
             outcome = with_visit(outcome, self._attributes)
         elif not self._transaction.use.accessed:
             return outcome
         return Outcome(*outcome[:-1], self._transaction.use)
+
+    def _begin_transaction(self) -> Transaction:
+        delivery = self.stores.delivery_of(self._attributes or {})
+        with _creating:
+            self._transaction = self._transaction or Transaction(
+                self.stores.keys, delivery, self._is_terminated, timed=self._timed
+            )
+        return self._transaction
 
 
 def with_visit(outcome: Outcome, attributes: Mapping[str, str]) -> Outcome:
@@ -200,6 +226,7 @@ def with_visit(outcome: Outcome, attributes: Mapping[str, str]) -> Outcome:
 
 
 current: ContextVar[Scope | None] = ContextVar("scope", default=None)
+_NONE = frozenset[bytes]()
 _creating = threading.Lock()
 _without_processor: list[Scope] = []
 

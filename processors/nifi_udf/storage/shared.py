@@ -40,12 +40,9 @@ class SharedScope(Scope):
         """As `completed`. Only the inputs that have succeeded keep their link."""
         use, links = self._shared.use, self._shared.links
         if not self._shared.is_linked:
-            used = use if use.accessed else None
-            return (
-                {i: each._replace(store_use=used) for i, each in outcomes.items()}
-                if used
-                else outcomes
-            )
+            if not (use.accessed or self.journaled):
+                return outcomes
+            return {index: self._unlinked(index, each) for index, each in outcomes.items()}
         passed = {index for index, outcome in outcomes.items() if not outcome.failure}
         unneeded = [link for index, link in enumerate(links) if index not in passed]
         if unneeded:
@@ -56,6 +53,13 @@ class SharedScope(Scope):
             )
             for index, outcome in outcomes.items()
         }
+
+    def _unlinked(self, index: int, outcome: Outcome) -> Outcome:
+        use, attributes = self._shared.use, self._members[index]
+        if self.journaled and self.stores.delivery_of(attributes) in self.journaled:
+            outcome = with_visit(outcome, attributes)
+            use = use._replace(link=self.stores.link_of(attributes))
+        return outcome._replace(store_use=use)
 
 
 class _SharedTransaction(Transaction):

@@ -6,10 +6,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from nifi_udf.storage.backend import UNDO_SECONDS, Edit
+from nifi_udf.storage.backend import SWEEP_SECONDS, UNDO_SECONDS, Edit
 from nifi_udf.storage.database import Database
-
-SWEEP_SECONDS = 600  # an index on `expires` would slow every write
 
 # In format 1, the undo records are called notes.
 _SCHEMA = """
@@ -29,7 +27,7 @@ class SqliteBackend:
     def __init__(self, path: Path | None) -> None:
         self._database = Database(path, _SCHEMA)
         self.sharing_commits = self._database.sharing_commits
-        self._path = path
+        self.commit_waiting = self._database.commit_waiting
         self._swept = 0.0
 
     def read(self, key: str, delivery: bytes) -> tuple[bytes | None, bytes | None]:
@@ -56,7 +54,7 @@ class SqliteBackend:
                 db.execute("DELETE FROM notes WHERE delivery = ? AND key = ?", (delivery, key))
 
     def keys(self, prefix: str, limit: int | None = None) -> list[str]:
-        if self._is_unused():
+        if self._database.is_unused():
             return []
         query = "SELECT key, expires FROM entries WHERE key >= ? ORDER BY key"
         with self._database as db, contextlib.closing(db.execute(query, (prefix,))) as rows:
@@ -72,7 +70,7 @@ class SqliteBackend:
             db.executescript("BEGIN IMMEDIATE; DELETE FROM entries; DELETE FROM notes; COMMIT")
 
     def keys_to_undo(self, delivery: bytes) -> list[str]:
-        if self._is_unused():
+        if self._database.is_unused():
             return []
         with self._database as db:
             rows = db.execute("SELECT key FROM notes WHERE delivery = ?", (delivery,))
@@ -85,6 +83,8 @@ class SqliteBackend:
             db.executemany("REPLACE INTO notes VALUES (?,?,?,?)", [(each, *row) for each in links])
 
     def forget(self, deliveries: Sequence[bytes]) -> None:
+        if self._database.is_unused():
+            return
         with self._database as db:
             self._database.begin()
             db.executemany("DELETE FROM notes WHERE delivery = ?", zip(deliveries))
@@ -99,7 +99,7 @@ class SqliteBackend:
             )
 
     def records(self, count: int, offset: int, newest_first: bool) -> list[bytes]:
-        if self._is_unused():
+        if self._database.is_unused():
             return []
         order = "DESC" if newest_first else "ASC"
         query = f"SELECT record FROM log WHERE expires > ? ORDER BY position {order} LIMIT ?, ?"
@@ -108,10 +108,6 @@ class SqliteBackend:
 
     def close(self) -> None:
         self._database.retire()
-
-    def _is_unused(self) -> bool:
-        """Looking must not leave a file behind."""
-        return bool(self._path and not self._path.exists())
 
     def _sweep(self) -> float:
         """Free the space of what has expired, now and then. Gives the time."""

@@ -54,6 +54,7 @@ class Savepoint(Attempt):
     def __init__(self) -> None:
         self.records: dict[str, UndoRecord] = {}
         self.has_undone = False  # whether writes inside it have been undone
+        self.is_undone = False  # as a whole
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         super().__exit__(kind, error, traceback)
@@ -63,6 +64,7 @@ class Savepoint(Attempt):
             self.outer.has_undone = True
 
     def undo(self) -> None:
+        self.is_undone = True
         if self.records:
             self.transaction.revert(self.records)
         self.has_undone |= bool(self.on_undo and self.on_undo()) or bool(self.records)
