@@ -84,20 +84,38 @@ def test_a_commit_that_is_refused_undoes_the_store_and_the_cache(runner_of, sqli
     assert (sqlite.numbers("select id from orders"), list(seen.entries)) == ([1], [b"1"])
 
 
-def test_a_committed_call_that_saw_an_undone_write_warns_and_stands(runner_of, sqlite):
+@pytest.mark.parametrize("properties", [{}, {"Isolation": "Worker"}])
+def test_no_call_commits_what_it_read_from_one_that_fails(runner_of, sqlite, properties):
+    script = """
+        async def f(n: int, crm: Database):
+            number = store.increment("calls")
+            await asyncio.sleep(0.2 * (n == 0))
+            assert n
+            crm.execute("insert into log values (?)", number)
+            return str(number)
+    """
+
+    result = runner_of(Runner, script, range(4), crm=sqlite.service, **properties).run()
+
+    assert [int(each.text) for each in result["success"]] == sqlite.numbers() == [1, 2, 3]
+    assert [each.level for each in result.bulletins] == ["ERROR"]
+
+
+def test_calls_that_keep_being_postponed_stop_overlapping(runner_of, sqlite, monkeypatch):
+    monkeypatch.setattr("nifi_udf.calling.sessions._SPARE_CALLS", 10)
     script = f"""
         async def f(n: int, crm: Database):
             store.increment("calls")
-            await asyncio.sleep(0.05)
-            assert n
+            await asyncio.sleep(0.2 * (n == 0))
             {SAVE}
-            return str(n)
+            return str(store.get("calls"))
     """
 
-    result = runner_of(Runner, script, range(3), crm=sqlite.service).run()
+    result = runner_of(Runner, script, range(5), crm=sqlite.service).run()
 
-    assert sqlite.numbers() == [1, 2]
-    assert any("It isn't run again" in each.message for each in result.bulletins)
+    assert [int(each.text) for each in result["success"]] == [1, 2, 3, 4, 5]
+    assert sqlite.numbers() == [*range(5)]
+    assert "calls run one at a time" in result.bulletins[0].message
 
 
 def test_a_slow_batch_among_workers_leaves_no_committed_call_waiting(

@@ -15,7 +15,7 @@ from nifi_udf.calling.executor import Executor
 from nifi_udf.calling.lists import ListCalls
 from nifi_udf.calling.properties import CONCURRENT_CALLS, MAX_OUTPUTS
 from nifi_udf.calling.results import Results
-from nifi_udf.calling.sessions import NO_SESSION, Sessions, giving_way, keeping_final
+from nifi_udf.calling.sessions import NO_SESSION, Postponed, Sessions, giving_way, keeping_final
 from nifi_udf.core.errors import Failure, Unavailable
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.spool import Spool
@@ -64,6 +64,8 @@ class InProcess(Executor):
                 scope = Scope(self.stores, item.flowfile.attributes, is_terminated, self._overlaps)
                 try:
                     outcome = self._attempts(batch, index, item, scope)
+                except Postponed:
+                    outcome = Outcome([], is_postponed=True)
                 except BaseException as error:
                     outcome = self._failed(error)
                 batch.record(index, scope.completed(outcome))

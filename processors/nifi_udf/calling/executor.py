@@ -1,17 +1,17 @@
 """Runs a batch's calls, wherever that is, so that none rests on a write that was undone."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
+from nifi_udf.calling.dirty_reads import dirty_reads
 from nifi_udf.calling.sessions import keeping_final
+from nifi_udf.core.errors import Unavailable
 from nifi_udf.core.spool import Spool
 from nifi_udf.core.udf import Input, IsTerminated, Outcome, Profile, StoreUse, never
 
 _SAW_UNDONE_WRITES = (
     "The call for the FlowFile {} may have read what a failed call had written to the store. It "
     "isn't run again, as that would repeat a committed write to a service. To avoid this, set "
-    "Concurrent Calls and Workers to 1"
+    "Workers to 1"
 )
 
 
@@ -28,7 +28,7 @@ class Executor:
 
         Calls that overlap see each other's writes. Those that saw a failed attempt's are undone
         and run again: once side by side, and if that conflicts too, one at a time.
-        A final one stands.
+        A final one stands, so a call that would become one while in doubt is postponed.
 
         After an outage there may be gaps anywhere, as a final outcome is never given up.
         """
@@ -46,17 +46,21 @@ class Executor:
             # Inputs that share their undo records stand together.
             standing = {use.delivery for index, use in uses.items() if outcomes[index].is_final}
             final = {index for index, use in uses.items() if use.delivery in standing}
-            readers, writers = _dirty_reads(uses, {i for i in uses if outcomes[i].failure}, final)
+            readers, writers = dirty_reads(uses, {i for i in uses if outcomes[i].failure}, final)
+            postponed = {index for index in uses if outcomes[index].is_postponed}
             for index in readers & final:
                 warning = _SAW_UNDONE_WRITES.format(inputs[index].flowfile.attributes.get("uuid"))
                 outcomes[index] = outcomes[index]._replace(warning=warning)
-            if not (readers := readers - final) or is_terminated():
+            readers = readers - final | postponed
+            if postponed and is_terminated():
+                raise Unavailable("The call was terminated")
+            if not readers or is_terminated():
                 break
             # An undo would take a final call's writes with it, so the others replay those keys.
             kept = {key for index in final for key in uses[index].written}
             outcomes = {index: each for index, each in outcomes.items() if index not in readers}
             # One that has failed once is likely to again, and must not be seen then.
-            alone = {index for index in readers if uses[index].undone or not may_overlap}
+            alone = postponed | {i for i in readers if uses[i].undone or not may_overlap}
             with keeping_final(outcomes):
                 self.undo([_without(kept, uses[index]) for index in readers | writers])
                 for index in sorted(alone):
@@ -87,30 +91,3 @@ class Executor:
 
 def _without(keys: set[str], use: StoreUse) -> StoreUse:
     return use._replace(written={key: at for key, at in use.written.items() if key not in keys})
-
-
-def _dirty_reads(
-    uses: Mapping[int, StoreUse], failed: set[int], final: set[int]
-) -> tuple[set[int], set[int]]:
-    """Find the calls that may have seen undone writes, and the calls that made those writes."""
-    dirty = [(i, key, *span) for i, use in uses.items() for key, span in use.undone.items()]
-    users: defaultdict[str, set[int]] = defaultdict(set)
-    for index, use in uses.items() if dirty else ():
-        for key in use.accessed:
-            users[key].add(index)
-    readers, writers = set[int](), set[int]()
-    while dirty:
-        writer, key, since, until = dirty.pop()
-        candidates = users[key] - readers if writer in readers else users[key]
-        found = {
-            index
-            for index in candidates - {writer}
-            if since <= uses[index].accessed[key][1] and uses[index].accessed[key][0] <= until
-        }
-        if found:
-            writers.add(writer)
-            found |= {writer} - failed - final  # all of its writes go, not only that attempt's
-        found -= readers
-        readers |= found
-        dirty += [(i, k, at, math.inf) for i in found - final for k, at in uses[i].written.items()]
-    return readers, writers

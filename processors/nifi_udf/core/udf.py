@@ -106,6 +106,7 @@ class Outcome(NamedTuple):
     skip: SkipRule | None = None
     warning: str = ""  # for a bulletin
     is_final: bool = False  # it has committed a write to a service, so it must not run again
+    is_postponed: bool = False  # it has no result yet, as the executor must call it again, alone
     store_use: StoreUse | None = None
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import math
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -143,6 +144,7 @@ class Scope:
         "_timed",
         "_token",
         "_transaction",
+        "is_final",
         "journaled",
         "on_commit",
         "stores",
@@ -158,6 +160,7 @@ class Scope:
     ) -> None:
         self.stores = stores
         self.warning = ""
+        self.is_final = False  # its call has committed a write to a service
         self.journaled: frozenset[bytes] = _NONE  # the deliveries that are in the journal
         self.on_commit: Callable[[], None] | None = None  # what `store.commit` does
         self._attributes = attributes
@@ -171,6 +174,20 @@ class Scope:
         """That of the input, while its call runs."""
         return self._attributes.get("uuid") if self._attributes and not self._has_ended else None
 
+    def use_so_far(self) -> StoreUse | None:
+        """Its use of the store. While its call runs, any write counts as one that is undone."""
+        if not self._transaction:
+            return None
+        use = self._transaction.use
+        if self.is_final and self._has_ended and not use.undone:  # so it can mislead no other
+            return None
+        written, undone = dict(use.written), dict(use.undone)  # another thread may be adding
+        if not (self._has_ended or current.get() is self):
+            undone |= {
+                key: (min(at, *undone.get(key, [at])), math.inf) for key, at in written.items()
+            }
+        return StoreUse(use.delivery, dict(use.accessed), written, undone)
+
     @property
     def transaction(self) -> Transaction:
         if self._attributes is None or self._has_ended:  # as for a task that outlives its call
@@ -178,7 +195,7 @@ class Scope:
         return self._transaction or self._begin_transaction()  # most calls never use the store
 
     def __enter__(self) -> "Scope":
-        self._has_ended = False
+        self._has_ended = self.is_final = False
         self._token = current.set(self)
         self._attempt = Attempt().__enter__()
         return self
