@@ -42,9 +42,12 @@ class InProcess(Executor):
         self._character_set = settings[CHARACTER_SET]
         self._has_peers = shares_batches
         self._overlaps = shares_batches or self.concurrent_calls > 1
-        self._attempts = under_policy(functools.partial(giving_way, self._attempt), udf.policy)
         self._loop = EventLoop()
         self._begin = Sessions(udf.is_async).begin if settings.services else lambda *_: NO_SESSION
+        in_session = functools.partial(giving_way, self._attempt_in_session)
+        self._attempts = under_policy(
+            in_session if settings.services else self._attempt, udf.policy
+        )
 
     def call(
         self,
@@ -60,7 +63,9 @@ class InProcess(Executor):
             item.flowfile.character_set = self._character_set
 
         def work() -> None:
-            for index, item in batch:
+            if batch.outcomes and batch.is_full:  # by the time that this thread has its turn
+                return
+            for index, item in batch.inputs:
                 scope = Scope(self.stores, item.flowfile.attributes, is_terminated, self._overlaps)
                 try:
                     outcome = self._attempts(batch, index, item, scope)
@@ -71,6 +76,8 @@ class InProcess(Executor):
                 batch.record(index, scope.completed(outcome))
                 if item.fills_batch:
                     batch.deadline = 0
+                if batch.is_full:
+                    return
 
         token = event_loop.set(self._loop)
         try:
@@ -125,19 +132,29 @@ class InProcess(Executor):
                     break
         return scope.all_completed(dict(sorted(batch.outcomes.items())))
 
-    def _attempt(
+    def _attempt(self, batch: "_Batch", index: int, item: Input, scope: Scope) -> Outcome:
+        try:
+            with scope:
+                return self._call(batch, index, item)
+        finally:
+            batch.started[index] = 0.0
+
+    def _attempt_in_session(
         self, batch: "_Batch", index: int, item: Input, scope: Scope, after: Overlap | None
     ) -> Outcome:
-        if item.problem:
-            raise item.problem
-        results = Results(self._udf, item.flowfile, batch.spool, self._max_outputs)
         try:
             with scope, self._begin(scope, batch, [item], after) as session:
-                batch.started[index] = time.monotonic()
-                outcome = session.check(results.read(self._udf.call(item)))
+                outcome = session.check(self._call(batch, index, item))
         finally:
             batch.started[index] = 0.0
         return outcome._replace(is_final=True) if session.has_committed else outcome
+
+    def _call(self, batch: "_Batch", index: int, item: Input) -> Outcome:
+        if item.problem:
+            raise item.problem
+        batch.started[index] = time.monotonic()
+        results = Results(self._udf, item.flowfile, batch.spool, self._max_outputs)
+        return results.read(self._udf.call(item))
 
     def _failed(self, error: BaseException) -> Outcome:
         in_main_thread = threading.current_thread() is threading.main_thread()
@@ -153,7 +170,7 @@ class InProcess(Executor):
 
 
 class _Batch:
-    """Hands out inputs in order until a bound is reached, and keeps their outcomes."""
+    """Hands out inputs in order, keeps their outcomes, and tells when a bound is reached."""
 
     def __init__(
         self,
@@ -167,18 +184,10 @@ class _Batch:
         self.on_final = on_final
         self.spool = spool
         self.started = started
-        self._inputs = enumerate(inputs)
+        self.inputs = enumerate(inputs)  # shared by the threads
         self.outcomes: dict[int, Outcome] = {}
         self.deadline = time.monotonic() + BATCH_SECONDS
         self._outputs = 0
-
-    def __iter__(self) -> "_Batch":
-        return self
-
-    def __next__(self) -> tuple[int, Input]:
-        if self.outcomes and self.is_full:
-            raise StopIteration
-        return next(self._inputs)
 
     @property
     def is_full(self) -> bool:

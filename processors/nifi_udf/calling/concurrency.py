@@ -19,10 +19,13 @@ from nifi_udf.calling.event_loop import EventLoop
 # The default serves where no processor has set its own, as in a unit test.
 event_loop = contextvars.ContextVar("event_loop", default=EventLoop())  # noqa: B039
 _this_thread = threading.local()
+_NOT_AWAITABLE = frozenset({bytes, str, dict, list, int, float, bool, type(None)})
 
 
 def awaited(result: Any) -> Any:
     """An awaitable's value, an async generator as a plain one, and anything else as it is."""
+    if type(result) in _NOT_AWAITABLE:  # to miss an attribute of a type is slow
+        return result
     if type(result) is AsyncGeneratorType:
         return event_loop.get().iterate(result, waiting)
     if hasattr(type(result), "__await__"):

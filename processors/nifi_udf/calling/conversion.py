@@ -54,7 +54,15 @@ def content_reader(annotation: Any) -> Callable[[FlowFile], Any]:
                 f"The content is not a valid {_named(annotation)}: {explain(error)}"
             ) from None
 
-    return read
+    def read_untyped(flowfile: FlowFile) -> Any:
+        """pydantic would parse it and then copy it. It is asked only to word an error."""
+        try:
+            value = json.loads(as_utf_8(flowfile.content, flowfile.character_set))
+        except ValueError:
+            value = None
+        return value if type(value) is annotation else read(flowfile)
+
+    return read_untyped if annotation in (dict, list) else read
 
 
 def value_converter(name: str, annotation: Any) -> Callable[[Any], Any]:

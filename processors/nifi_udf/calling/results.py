@@ -20,6 +20,7 @@ from nifi_udf.core.spool import Spool, chunks
 from nifi_udf.core.udf import SUCCESS, Emission, Outcome, Udf
 
 _BINARY = (bytes, bytearray, memoryview)
+_PLAIN = frozenset({bytes, str, dict, list})  # the usual results, which need no Output
 
 
 @dataclasses.dataclass
@@ -52,7 +53,9 @@ class Results:
 
     def read(self, result: Any) -> Outcome:
         emissions = self._emissions
-        if type(result) is Output:
+        if type(result) in _PLAIN:
+            emissions.append(self._written(SUCCESS, result))
+        elif type(result) is Output:
             self._emit(result)
         elif type(result) is OutputSet:
             for output in result.outputs:
@@ -88,45 +91,30 @@ class Results:
             self._check_relationship(unless_failure(output).relationship)
         if len(self._emissions) >= self._limit:
             raise LimitError.of_outputs(self._limit)
-        emission = Emission(output.relationship, {})
-        content = output.content
-        if content is not None and content is not self._flowfile:
-            for name in self._udf.stale:
-                emission.attributes[name] = None
-            emission.offset = self._spool.size
-            self._write(content, emission.attributes)
-            emission.size = self._spool.size - emission.offset
+        if output.content is None or output.content is self._flowfile:
+            emission = Emission(output.relationship, {})
+        else:
+            emission = self._written(output.relationship, output.content)
         if output.attributes is not None:
             emission.attributes |= as_attributes(output.attributes)
         if output.filename is not None:
             emission.attributes |= as_attributes({"filename": output.filename})
         self._emissions.append(emission)
 
-    def _write(self, content: Any, attributes: dict[str, str | None]) -> None:
+    def _written(self, relationship: str, content: Any) -> Emission:
+        spool, stale = self._spool, self._udf.stale
+        offset, attributes = spool.size, dict.fromkeys(stale) if stale else {}
         if isinstance(content, _BINARY):
-            self._spool.write(content)
+            spool.write(content)
         elif isinstance(content, str):
-            self._spool.write(content.encode())
-        elif isinstance(content, FlowFile):
-            self._stream(chunks(content.open()))
-        elif _is_json(content):
-            self._spool.write(_json(content))
+            spool.write(content.encode())
+        elif type(content) is dict or _is_json(content):
+            spool.write(_json(content))
             attributes["mime.type"] = "application/json"
             attributes["record.count"] = str(len(content)) if isinstance(content, list) else "1"
-        elif hasattr(content, "read"):
-            if getattr(content, "closed", False):
-                raise ResultError("The result is a closed file; return it open, outside any `with`")
-            if hasattr(content, "readable") and not content.readable():
-                raise ResultError("The result is a file that can't be read; open it with 'w+b'")
-            self._stream(chunks(_rewound(content)))
-        elif isinstance(content, Iterator):
-            self._stream(content)
         else:
-            hint = "await it first" if hasattr(content, "__await__") else None
-            raise ResultError(
-                f"A result of type {type(content).__name__} can't be a FlowFile's content; "
-                f"{hint or 'give bytes, text, a dict, a list, a model, an Output or None'}"
-            )
+            self._stream(_pieces(content))
+        return Emission(relationship, attributes, offset, spool.size - offset)
 
     def _stream(self, pieces: Iterator[Any]) -> None:
         for piece in pieces:
@@ -198,6 +186,24 @@ def as_output(result: Any, source: FlowFile) -> Output:
         return result
     is_another = isinstance(result, FlowFile) and result is not source
     return Output(result, result.attributes if is_another else None)
+
+
+def _pieces(content: Any) -> Iterator[Any]:
+    if isinstance(content, FlowFile):
+        return chunks(content.open())
+    if hasattr(content, "read"):
+        if getattr(content, "closed", False):
+            raise ResultError("The result is a closed file; return it open, outside any `with`")
+        if hasattr(content, "readable") and not content.readable():
+            raise ResultError("The result is a file that can't be read; open it with 'w+b'")
+        return chunks(_rewound(content))
+    if isinstance(content, Iterator):
+        return content
+    hint = "await it first" if hasattr(content, "__await__") else None
+    raise ResultError(
+        f"A result of type {type(content).__name__} can't be a FlowFile's content; "
+        f"{hint or 'give bytes, text, a dict, a list, a model, an Output or None'}"
+    )
 
 
 def _rewound(file: Any) -> Any:
