@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import inspect
 import os
+import tempfile
 import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
@@ -208,7 +209,8 @@ def _pieces(content: Any) -> Iterator[Any]:
 
 def _rewound(file: Any) -> Any:
     """A file that was just written stands at its end. Any other is read from where it stands."""
-    if hasattr(file, "writable") and file.writable() and file.seekable():
+    is_spooled = isinstance(file, tempfile.SpooledTemporaryFile)  # no `writable` before 3.11
+    if is_spooled or (hasattr(file, "writable") and file.writable() and file.seekable()):
         position = file.tell()
         file.seek(0 if file.seek(0, os.SEEK_END) == position else position)
     return file
