@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -112,7 +113,11 @@ def test_overlapping_calls_give_what_some_order_of_single_calls_would(tmp_path_f
     contents = [{"name": n, "end": end, "waits": waits} for n, (end, waits) in enumerate(plans)]
     contents.append({"name": len(plans), "end": "ok", "waits": 0})
     inputs = [Input(FlowFile(json.dumps(each), {"uuid": str(each)}), {}) for each in contents]
-    with MAP.load(properties, {}) as udf, Spool((folder / "out").open("w+b")) as spool:
+    with (
+        mock.patch("nifi_udf.calling.batch.BATCH_SECONDS", 1e9),
+        MAP.load(properties, {}) as udf,
+        Spool((folder / "out").open("w+b")) as spool,
+    ):
         executor = InProcess(udf, properties)
         outcomes = [*executor.run(inputs[:-1], spool).values(), executor.run(inputs[-1:], spool)[0]]
         executor.close()

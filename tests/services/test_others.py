@@ -1,5 +1,6 @@
 """Lookups, caches and any other service; and the dialog."""
 
+import importlib.util
 import json
 
 import pytest
@@ -89,7 +90,8 @@ def test_what_makes_the_processor_invalid(new_runner, backend, runner_of, sqlite
     assert "crm" in problems(crm=TIERS)
     assert problems(crm=sqlite.service) == ""
     # The test server has no Ray, and says that first.
-    reason = "which Ray's tasks can't reach" if backend == "shim" else "Ray is not installed"
+    has_ray = backend == "shim" and importlib.util.find_spec("ray")
+    reason = "which Ray's tasks can't reach" if has_ray else "Ray is not installed"
     assert reason in problems(Isolation="Ray")
 
 
