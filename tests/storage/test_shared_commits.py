@@ -40,6 +40,23 @@ def test_writes_are_seen_at_once_and_committed_at_the_end(keys, path):
     assert committed(path) == ["a"]
 
 
+def test_waiting_writes_keep_their_order_and_every_method_sees_them(keys, path):
+    with keys.sharing_commits():
+        for number in range(100):
+            keys.update(f"{number % 40:02}", b"input", lambda entry, undo: Write(b"v", None, b"u"))
+        keys.update("00", b"input", lambda entry, undo: Write(None, None, None))
+        keys.update("01", b"input", lambda entry, undo: Write(None, None, None))
+        keys.update("00", b"input", lambda entry, undo: Write(entry or b"anew", None, b"u"))
+        expected = [f"{number:02}" for number in range(40) if number != 1]
+        assert keys.keys_to_undo(b"input") == expected
+        keys.update("40", b"input", lambda entry, undo: Write(b"v", None, b"u"))
+        keys.forget([b"input"])
+        write(keys, "41")
+        assert keys.keys("4") == ["40", "41"]
+    assert (keys.read("00", b"input"), keys.keys_to_undo(b"input")) == ((b"anew", None), [])
+    assert committed(path) == [*expected, "40", "41"]
+
+
 def test_a_final_write_does_not_wait(keys, path):
     with keys.sharing_commits():
         write(keys, "a", delivery=b"")

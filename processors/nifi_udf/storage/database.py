@@ -4,6 +4,7 @@ import contextlib
 import sqlite3
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
@@ -30,6 +31,8 @@ class Database:
         self._may_wait = False  # whether the present `with` block may leave its commit for later
         self._timer: threading.Timer | None = None  # set while a commit waits
         self._loss: BaseException | None = None  # the latest error that undid waiting writes
+        # Rows by statement, which `run_queued` or the commit writes. That is quicker than singly.
+        self.queued: defaultdict[str, list[tuple[object, ...]]] = defaultdict(list)
 
     def __enter__(self) -> sqlite3.Connection:
         self._lock.acquire()
@@ -48,7 +51,8 @@ class Database:
                 error = self._end(error)
         finally:
             self._lock.release()
-        self._blame(error)
+        if error:
+            self._blame(error)
 
     def begin(self, *, may_wait: bool = False) -> None:
         """Start to write, in a `with` block. One that `may_wait` must raise before it writes."""
@@ -60,6 +64,15 @@ class Database:
             if not self._timer:
                 self._timer = threading.Timer(SHARE_SECONDS, self._commit_waiting)
                 self._timer.start()
+
+    def run_queued(self) -> None:
+        assert self._connection
+        try:
+            for statement, rows in self.queued.items():
+                self._connection.executemany(statement, rows)
+        except MemoryError:  # it must count as a loss, like any other fault of SQLite's
+            raise sqlite3.OperationalError("out of memory") from None
+        self.queued.clear()
 
     def keep_waiting(self) -> None:
         """Let a `with` block that only reads leave a waiting commit alone."""
@@ -111,9 +124,14 @@ class Database:
         """Commit, or roll back after an error. Gives that error, or the commit's."""
         assert self._connection
         try:
-            self._connection.__exit__(type(error) if error else None, error, None)
+            with self._connection:
+                if error:
+                    self._connection.rollback()
+                else:
+                    self.run_queued()
         except sqlite3.Error as failed_commit:
             error = failed_commit
+        self.queued.clear()
         if self._timer:
             self._timer.cancel()
             self._timer, self._loss = None, error or self._loss

@@ -1,7 +1,7 @@
 """The stored form of a value, and of the undo record that says how a call changed it."""
 
 import json
-import os
+import random
 import struct
 import time
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ _BYTES, _JSON = b"b", b"j"
 _ENTRY = struct.Struct(">d8s")  # expiry or 0, version; then the value
 _UNDO_RECORD = struct.Struct(">?I")  # counted, the size of `before`; then `before` and `after`
 _to_json = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
+_chance = random.Random()  # whatever a script has seeded
 
 
 class Entry(NamedTuple):
@@ -25,7 +26,7 @@ class Entry(NamedTuple):
 
     @classmethod
     def new(cls, value: bytes, expires: float | None) -> "Entry":
-        return cls(value, expires, os.urandom(8))
+        return cls(value, expires, _chance.getrandbits(64).to_bytes(8, "big"))
 
 
 class UndoRecord(NamedTuple):
@@ -61,6 +62,8 @@ def alive(raw: bytes | None) -> Entry | None:
 
 
 def encode(value: Any) -> bytes:
+    if value is True:  # that of `insert_if_absent`
+        return b"jtrue"
     if isinstance(value, bytes | bytearray | memoryview):
         encoded = _BYTES + bytes(value)
     else:
@@ -74,7 +77,7 @@ def encode(value: Any) -> bytes:
 
 
 def decode(value: bytes) -> Any:
-    return value[1:] if value[:1] == _BYTES else json.loads(value[1:])
+    return value[1:] if value[:1] == _BYTES else json.loads(value[1:].decode())
 
 
 def number(entry: Entry | None) -> int | None:
@@ -90,7 +93,7 @@ def plus(entry: Entry | None, amount: int, expires: float | None = None) -> Entr
 
 
 def key_text(key: str | int | UUID) -> str:
-    if isinstance(key, bool) or not isinstance(key, str | int | UUID):
+    if type(key) is bool or not isinstance(key, (str, int, UUID)):
         raise TypeError(f"A key must be text, a whole number or a UUID, not {type(key).__name__}")
     text = key if isinstance(key, str) else str(key)
     if len(text.encode()) > MAX_KEY:

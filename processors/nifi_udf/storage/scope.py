@@ -237,8 +237,9 @@ def with_visit(outcome: Outcome, attributes: Mapping[str, str]) -> Outcome:
     so_far = attributes.get(VISITS, "")
     if not outcome.emissions:
         outcome = outcome._replace(emissions=[Emission(FILTERED, {})], many=False)
+    visits = str(int(so_far[-18:]) + 1) if so_far.isdecimal() else "1"
     for emission in outcome.emissions:
-        emission.attributes[VISITS] = str(int(so_far[-18:]) + 1 if so_far.isdecimal() else 1)
+        emission.attributes[VISITS] = visits
     return outcome
 
 

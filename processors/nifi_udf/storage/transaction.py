@@ -234,11 +234,11 @@ class Transaction:
 
         def edit(raw: bytes | None, raw_record: bytes | None) -> Write | None:
             nonlocal result, started
-            if self._starts_replay(key, raw_record):
+            if raw_record and self._starts_replay(key, raw_record):
                 result = None
                 return None
             started = time.monotonic()  # inside the backend's lock, so it orders the key's writes
-            old = alive(raw)
+            old = alive(raw) if raw else None
             new = change(old)
             result = old, new
             if new is old:
@@ -250,7 +250,8 @@ class Transaction:
 
         self._update(key, edit)
         if self.delivery and result:
-            self._time_access(key, started)
+            if self._timed:
+                self._time_access(key, started)
             if result[0] is not result[1]:
                 self._written.add(key)
                 if (later := self._since_mark) is not None:
