@@ -284,6 +284,38 @@ def test_a_window_past_the_limit_fails_whole_and_others_pass():
     assert not [each for each in result["success"] if "window.late" in each.attributes]
 
 
+def test_the_heap_limits_a_window_too(mocker):
+    mocker.patch("nifi_udf.host.windows.HEAP_PER_MEMBER", (1 << 30) // 2)
+    runner = windowed()
+    for _ in range(3):
+        order(runner, 1)
+    result = closed(runner)
+    assert result.counts == {"failure": 3}
+    assert "than NiFi's heap allows, 2," in result.bulletins[0].message
+
+
+def test_a_window_that_waits_for_a_member_out_of_reach_says_so(mocker):
+    runner = windowed()
+    order(runner, 1)
+    held_back = mocker.patch.object(Trigger, "take", return_value=-1)
+    assert closed(runner).bulletins == []
+    mocker.patch("nifi_udf.host.windows.OVERDUE_MILLISECONDS", -1)  # each run is a new start
+    result = runner.run()
+    assert (result.counts, len(result.queued)) == ({}, 1)
+    assert "Penalty Duration" in result.bulletins[0].message
+    mocker.stop(held_back)
+    assert totals(runner.run()) == [("00:00", "ada", 1)]
+
+
+def test_a_member_without_the_attribute_fails_alone():
+    runner = windowed()
+    runner.enqueue('{"n": 1}')
+    order(runner, 2)
+    result = closed(runner)
+    assert totals(result) == [("00:00", "ada", 2)]
+    assert "has no attribute 'customer'" in error_of(result["failure"][0])[1]
+
+
 def test_a_later_state_is_not_misread():
     runner = windowed()
     runner.state["LOCAL"]["version"] = "2"
