@@ -200,8 +200,7 @@ public final class Mover {
                 part.plans = part.outputsFile.readPlans(manifestOffset);
             }
             synchronized (session) {
-                counters.lines().map(line -> line.split("=")).forEach(
-                        counter -> session.adjustCounter(counter[0], Long.parseLong(counter[1]), false));
+                Outputs.count(session, counters);
                 if (head().relationship.equals(FAILURE)) {
                     importPlans(parts.getFirst(), 1); // the proxy doesn't ask for a failure's contents
                 }

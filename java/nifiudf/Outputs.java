@@ -46,6 +46,12 @@ final class Outputs {
         return Math.clamp(bytes, 1 << 12, 1 << 17);
     }
 
+    /** Adds to the session's counters, given as lines of name=amount. */
+    static void count(ProcessSession session, String counters) {
+        counters.lines().map(line -> line.split("=")).forEach(
+                counter -> session.adjustCounter(counter[0], Long.parseLong(counter[1]), false));
+    }
+
     /** Gives each input's emissions, for as many of the first inputs as have any. */
     List<List<Emission>> readPlans(long manifestOffset) throws IOException {
         List<List<Emission>> plans = new ArrayList<>();

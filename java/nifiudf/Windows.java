@@ -1,6 +1,9 @@
 package nifiudf;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
+import static nifiudf.Inputs.FIELD;
 import static org.apache.nifi.processor.FlowFileFilter.FlowFileFilterResult.ACCEPT_AND_CONTINUE;
 import static org.apache.nifi.processor.FlowFileFilter.FlowFileFilterResult.REJECT_AND_CONTINUE;
 import static org.apache.nifi.processor.FlowFileFilter.FlowFileFilterResult.REJECT_AND_TERMINATE;
@@ -13,24 +16,19 @@ import java.io.DataOutputStream;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.OutputStream;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Method;
-import java.nio.ByteBuffer;
 import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
-import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
-import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
+import nifiudf.Outputs.Emission;
 import org.apache.nifi.flowfile.FlowFile;
 import org.apache.nifi.processor.ProcessContext;
 import org.apache.nifi.processor.ProcessSession;
@@ -45,7 +43,6 @@ import org.apache.nifi.processor.Relationship;
  * the context's monitor, so the one that has the turn can't overlook one that is on its way.
  */
 public final class Windows {
-    private static final int FIELD = 0xFF;
     private static final long OTHER_TASKS_NANOS = TimeUnit.SECONDS.toNanos(5);
     private static final int FRUITLESS_ROUNDS = 3;
     private static final Relationship FILTERED = relationship("filtered");
@@ -54,12 +51,13 @@ public final class Windows {
 
     private final Map<ProcessContext, Trigger> turns = new ConcurrentHashMap<>();
     private final Set<Long> watched = ConcurrentHashMap.newKeySet();
+    private final OpenFiles files = new OpenFiles();
 
     /** Throws on a NiFi whose classes are not as expected. */
     public void start(ProcessContext context, long pid) throws ReflectiveOperationException {
         Internals.probeWindows(context);
-        if (watched.add(pid)) { // so that Python's death frees the disk at once
-            ProcessHandle.of(pid).orElseThrow().onExit().thenRun(() -> turns.values().forEach(Trigger::closeFile));
+        if (watched.add(pid)) {
+            files.closeWhenEnded(pid);
         }
     }
 
@@ -71,6 +69,28 @@ public final class Windows {
         return new Relationship.Builder().name(name).build();
     }
 
+    private static Emission change(DataInputStream manifest) throws IOException {
+        Emission change = new Emission();
+        change.relationship = text(manifest);
+        change.offset = manifest.readLong();
+        change.size = manifest.readLong();
+        for (int count = manifest.readInt(); count > 0; count--) {
+            String name = text(manifest);
+            String value = text(manifest);
+            if (value == null) {
+                change.removed.add(name);
+            } else {
+                change.attributes.put(name, value);
+            }
+        }
+        return change;
+    }
+
+    private static String text(DataInputStream manifest) throws IOException {
+        int length = manifest.readInt();
+        return length < 0 ? null : new String(manifest.readNBytes(length), UTF_8);
+    }
+
     public final class Trigger implements InvocationHandler {
         private final ProcessContext context;
         private final List<Internals.Queue> queues;
@@ -78,8 +98,7 @@ public final class Windows {
         private ProcessSession session;
         private List<FlowFile> members = new ArrayList<>();
         private long[] offsets; // of the members, in the members file
-        private byte[] buffer;
-        private volatile FileChannel outputs;
+        private Outputs outputs;
         private boolean headIsMember;
         private boolean yields;
         private long manifestOffset = -1; // with no manifest, the session rolls back
@@ -169,21 +188,20 @@ public final class Windows {
 
         /** Writes the members to their file, oldest first. */
         public void export(String membersPath, String outputsPath) throws IOException {
-            // DELETE_ON_CLOSE unlinks at once, so not even a kill leaves content behind.
-            outputs = FileChannel.open(Path.of(outputsPath), StandardOpenOption.READ, StandardOpenOption.DELETE_ON_CLOSE);
+            outputs = new Outputs(files.open(outputsPath, READ));
             members.sort(Comparator.comparingLong(FlowFile::getLastQueueDate)
                     .thenComparingLong(FlowFile::getQueueDateIndex).thenComparingLong(FlowFile::getId));
             offsets = new long[members.size()];
-            buffer = new byte[1 << 17];
-            try (FileChannel file = FileChannel.open(
-                    Path.of(membersPath), StandardOpenOption.WRITE, StandardOpenOption.DELETE_ON_CLOSE)) {
+            byte[] buffer = new byte[1 << 17];
+            FileChannel file = files.open(membersPath, WRITE);
+            try {
                 DataOutputStream out = new DataOutputStream(
                         new BufferedOutputStream(Channels.newOutputStream(file), buffer.length));
                 ByteArrayOutputStream attributes = new ByteArrayOutputStream();
                 long offset = 0;
                 for (int i = 0; i < offsets.length; i++) {
                     offsets[i] = offset;
-                    offset += write(members.get(i), attributes, out);
+                    offset += write(members.get(i), attributes, buffer, out);
                 }
                 for (int i = 0; i < offsets.length; i++) {
                     out.writeLong(offsets[i]);
@@ -192,10 +210,13 @@ public final class Windows {
                     out.writeLong(member.getLastQueueDate());
                 }
                 out.flush();
+            } finally {
+                files.close(file);
             }
         }
 
-        private long write(FlowFile member, ByteArrayOutputStream attributes, DataOutputStream out) throws IOException {
+        private long write(FlowFile member, ByteArrayOutputStream attributes, byte[] buffer, DataOutputStream out)
+                throws IOException {
             attributes.reset();
             for (Map.Entry<String, String> attribute : member.getAttributes().entrySet()) {
                 attributes.writeBytes(attribute.getKey().getBytes(UTF_8));
@@ -226,8 +247,7 @@ public final class Windows {
 
         /** What transform() must return to have the manifest at the offset carried out. */
         public Object result(long offset, String counters, Runnable then) throws ClassNotFoundException {
-            counters.lines().map(line -> line.split("=")).forEach(
-                    counter -> session.adjustCounter(counter[0], Long.parseLong(counter[1]), false));
+            Outputs.count(session, counters);
             manifestOffset = offset;
             afterCommit = then;
             return Internals.result(this);
@@ -294,24 +314,22 @@ public final class Windows {
 
         private void settle() throws IOException {
             DataInputStream manifest = new DataInputStream(
-                    new BufferedInputStream(Channels.newInputStream(outputs.position(manifestOffset))));
+                    new BufferedInputStream(Channels.newInputStream(outputs.file.position(manifestOffset))));
             for (int count; (count = manifest.readInt()) > 0; ) {
                 List<FlowFile> group = new ArrayList<>(count);
                 while (group.size() < count) {
                     group.add(members.get(Arrays.binarySearch(offsets, manifest.readLong())));
                 }
                 join(group, manifest);
-                Change change = new Change(manifest);
-                for (FlowFile member : group) {
-                    if (!change.relationship.equals(FILTERED.getName())) {
-                        change.apply(member);
-                        continue;
-                    }
-                    if (!context.isAutoTerminated(FILTERED)) {
-                        change.apply(session.clone(member));
-                    }
-                    session.transfer(member, ORIGINAL);
+                Emission change = change(manifest);
+                if (!change.relationship.equals(FILTERED.getName())) {
+                    apply(change, group);
+                    continue;
                 }
+                if (!context.isAutoTerminated(FILTERED)) {
+                    apply(change, group.stream().map(session::clone).toList());
+                }
+                session.transfer(group, ORIGINAL);
             }
             if (!headIsMember) {
                 Internals.putBack(session, head);
@@ -325,62 +343,19 @@ public final class Windows {
                 created.add(created.isEmpty() ? session.create(group) : session.create(created.get(0)));
             }
             for (FlowFile output : created) {
-                new Change(manifest).apply(output);
+                apply(change(manifest), List.of(output));
             }
         }
 
-        /** What becomes of a FlowFile. With no relationship, a later change routes it. */
-        private final class Change {
-            final String relationship;
-            final long offset;
-            final long size;
-            final Map<String, String> attributes = new HashMap<>();
-            final Set<String> removed = new HashSet<>();
-
-            Change(DataInputStream manifest) throws IOException {
-                relationship = text(manifest);
-                offset = manifest.readLong();
-                size = manifest.readLong();
-                for (int count = manifest.readInt(); count > 0; count--) {
-                    String name = text(manifest);
-                    String value = text(manifest);
-                    if (value == null) {
-                        removed.add(name);
-                    } else {
-                        attributes.put(name, value);
-                    }
-                }
+        /** With no relationship, a later change routes them. */
+        private void apply(Emission change, List<FlowFile> flowFiles) {
+            for (FlowFile flowFile : flowFiles) {
+                change.flowFile = flowFile;
+                outputs.apply(session, change);
             }
-
-            private String text(DataInputStream manifest) throws IOException {
-                int length = manifest.readInt();
-                return length < 0 ? null : new String(manifest.readNBytes(length), UTF_8);
-            }
-
-            void apply(FlowFile flowFile) {
-                flowFile = session.putAllAttributes(flowFile, attributes);
-                if (!removed.isEmpty()) {
-                    flowFile = session.removeAllAttributes(flowFile, removed);
-                }
-                if (offset >= 0) {
-                    flowFile = session.write(flowFile, this::copy);
-                }
-                if (!relationship.isEmpty()) {
-                    session.transfer(flowFile,
-                            relationship.equals(ORIGINAL.getName()) ? ORIGINAL : Windows.relationship(relationship));
-                }
-            }
-
-            private void copy(OutputStream out) throws IOException {
-                for (long done = 0; done < size; ) {
-                    int wanted = (int) Math.min(buffer.length, size - done);
-                    int read = outputs.read(ByteBuffer.wrap(buffer, 0, wanted), offset + done);
-                    if (read < 0) {
-                        throw new EOFException("The outputs file is shorter than its manifest says");
-                    }
-                    out.write(buffer, 0, read);
-                    done += read;
-                }
+            if (!change.relationship.isEmpty()) {
+                session.transfer(flowFiles,
+                        change.relationship.equals(ORIGINAL.getName()) ? ORIGINAL : relationship(change.relationship));
             }
         }
 
@@ -388,7 +363,7 @@ public final class Windows {
          * Rolls back what isn't committed, with no penalty, and passes the turn on. Frees all that
          * it holds: py4j keeps this object until Python's collector has run.
          */
-        public void close() {
+        public void close() throws IOException {
             synchronized (context) {
                 try {
                     session.rollback();
@@ -398,19 +373,12 @@ public final class Windows {
                     session = null;
                     members = null;
                     offsets = null;
-                    buffer = null;
-                    closeFile();
+                    Outputs open = outputs;
+                    outputs = null;
+                    if (open != null) {
+                        files.close(open.file);
+                    }
                 }
-            }
-        }
-
-        private void closeFile() {
-            try {
-                if (outputs != null) {
-                    outputs.close();
-                }
-            } catch (IOException alreadyLost) {
-                // nothing more to free
             }
         }
     }
