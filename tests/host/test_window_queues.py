@@ -64,6 +64,7 @@ def test_back_pressure_is_named_and_a_retried_key_comes_whole_and_late(group, tm
     flow.send(30, 3)
     flow.processor.start()
     wait_for(lambda: not (tmp_path / "fail 1").exists(), "the failure")
+    wait_for(lambda: flow.queued() < 30, "room in the connection")
     flow.send(6, 3)
     late = [each for each in flow.account() if "window.late" in each.attributes]
     assert [each.attributes["reduce.key"] for each in late] == ["1"]
