@@ -226,6 +226,15 @@ def test_a_repeat_counts_once_and_keeps_later_writes(stores):
     assert (results, value(stores, "sum"), value(stores, "n")) == ([1, 2, 1], 7, 2)
 
 
+@pytest.mark.parametrize("second", [lambda: store.increment("11h"), lambda: store.get("11h")])
+def test_a_repeat_undoes_the_keys_that_it_no_longer_touches(stores, second):
+    for uuid in "ab":
+        call(stores, uuid, lambda uuid=uuid: (store.increment("10h"), store.insert(uuid, 1)))
+    for _ in range(2):
+        given = call(stores, "a", second)
+    assert [value(stores, key) for key in ("10h", "11h", "a", "b")] == [1, given, None, 1]
+
+
 def test_a_flowfile_that_loops_back_is_no_repeat(stores):
     count = lambda: store.increment("n")  # noqa: E731
     assert [call(stores, "a", count), call(stores, "a", count, **{VISITS: "1"})] == [1, 2]

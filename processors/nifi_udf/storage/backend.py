@@ -25,7 +25,10 @@ class Backend(Protocol):
     """One named store. It connects on first use, and any fault raises Unavailable."""
 
     def read(self, key: str, delivery: bytes) -> tuple[bytes | None, bytes | None]:
-        """The key's entry, which may have expired, and the delivery's undo record for it."""
+        """The key's entry, which may have expired, and the delivery's undo record for it.
+
+        In place of a record it gives empty bytes if the delivery has some, but only for other keys.
+        """
 
     def update(self, key: str, delivery: bytes, edit: Edit) -> None:
         """Read both and write both, atomically."""

@@ -36,18 +36,17 @@ class RedisBackend:
         )
 
     def read(self, key: str, delivery: bytes) -> tuple[bytes | None, bytes | None]:
+        records = self._undo_records(delivery)
         with self._connected() as client:
-            both = client.pipeline(transaction=False)
-            entry, undo = (
-                both.get(self._entry(key)).hget(self._undo_records(delivery), key).execute()
-            )
-        return entry, undo
+            pipe = client.pipeline(transaction=False).get(self._entry(key))
+            entry, undo, has_records = pipe.hget(records, key).exists(records).execute()
+        return entry, undo or (b"" if has_records else None)
 
     def update(self, key: str, delivery: bytes, edit: Edit) -> None:
         entry, records = self._entry(key), self._undo_records(delivery)
 
         def attempt(pipe: Any) -> None:
-            if not (write := edit(pipe.get(entry), pipe.hget(records, key))):
+            if not (write := edit(*self.read(key, delivery))):
                 return
             pipe.multi()
             if write.entry is None:

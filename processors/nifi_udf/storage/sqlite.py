@@ -20,8 +20,9 @@ CREATE TABLE IF NOT EXISTS log (position INTEGER PRIMARY KEY, expires REAL, reco
 """
 _QUEUED_KEYS = 32
 _READ = """
-SELECT (SELECT entry FROM entries WHERE key = ?),
-       (SELECT note FROM notes WHERE key = ? AND delivery = ?)
+SELECT (SELECT entry FROM entries WHERE key = :key),
+       (SELECT coalesce((SELECT note FROM notes WHERE delivery = :delivery AND key = :key), x'')
+        FROM notes WHERE delivery = :delivery)
 """
 
 
@@ -56,7 +57,7 @@ class SqliteBackend:
             if write.undo is not None:
                 row = delivery, key, now + UNDO_SECONDS, write.undo
                 queued["REPLACE INTO notes VALUES (?,?,?,?)"].append(row)
-            elif undo is not None:
+            elif undo:
                 queued["DELETE FROM notes WHERE delivery = ? AND key = ?"].append((delivery, key))
 
     def keys(self, prefix: str, limit: int | None = None) -> list[str]:
@@ -121,7 +122,7 @@ class SqliteBackend:
         if key in self._queued_keys or len(self._queued_keys) >= _QUEUED_KEYS:
             self._database.run_queued()
             self._queued_keys.clear()
-        entry, undo = db.execute(_READ, (key, key, delivery)).fetchone()
+        entry, undo = db.execute(_READ, {"key": key, "delivery": delivery}).fetchone()
         return entry, undo
 
     @contextlib.contextmanager

@@ -6,7 +6,8 @@ known to have committed the input:
 
 - A call that fails is undone from its records.
 - An input that NiFi delivers again finds its records, and replays: it sees those keys as they were
-  before its first try, and writes only what comes out differently.
+  before its first try, and writes only what comes out differently. Keys that it no longer
+  touches are undone.
 """
 
 import functools
@@ -113,6 +114,7 @@ class Transaction:
         self._written: set[str] = set()
         self._replays: dict[str, UndoRecord] = {}  # `after` is this try's view
         self._since_mark: dict[str, UndoRecord] | None = None
+        self._is_repeat = False  # an earlier try has left undo records
 
     @property
     def wrote(self) -> bool:
@@ -166,6 +168,11 @@ class Transaction:
                 raise self.fault
             while self._replays:
                 self._reconcile(*self._replays.popitem())
+            if self._is_repeat:
+                self._is_repeat = False
+                for key in set(self._backend.keys_to_undo(self.delivery)) - self._written:
+                    self._update(key, _undo)
+                    self._written.add(key)
 
     def rollback(self) -> None:
         """Undo the delivery's writes, from this try or an earlier one."""
@@ -181,6 +188,7 @@ class Transaction:
                 self._time_undo(key, undone[key])
             self._written.clear()
             self._replays.clear()
+            self._is_repeat = False
 
     def revert(self, records: dict[str, UndoRecord]) -> None:
         """Undo some of this try's writes, by writing the earlier entries again."""
@@ -215,7 +223,9 @@ class Transaction:
             self._written.intersection_update(later)
 
     def _starts_replay(self, key: str, record: bytes | None) -> bool:
-        if record is None or key in self._written:
+        if record is not None and not self._written:
+            self._is_repeat = True
+        if not record or key in self._written:
             return False
         before = UndoRecord.unpack(record).before
         self._replays[key] = UndoRecord(before, before, counted=True)
@@ -234,7 +244,7 @@ class Transaction:
 
         def edit(raw: bytes | None, raw_record: bytes | None) -> Write | None:
             nonlocal result, started
-            if raw_record and self._starts_replay(key, raw_record):
+            if raw_record is not None and self._starts_replay(key, raw_record):
                 result = None
                 return None
             started = time.monotonic()  # inside the backend's lock, so it orders the key's writes
@@ -317,7 +327,7 @@ def _without(record: UndoRecord, current: Entry | None) -> Entry | None:
 
 
 def _undo(raw: bytes | None, raw_record: bytes | None, force: bool = False) -> Write | None:
-    if raw_record is None:
+    if not raw_record:
         return None
     record, current = UndoRecord.unpack(raw_record), alive(raw)
     restored = _without(record, current)
