@@ -68,6 +68,28 @@ def test_a_copy_takes_the_place_of_an_original_that_fails():
     assert (len(result["failure"]), len(result["filtered"])) == (1, 1)
 
 
+def test_a_list_of_keys_misses_none_that_a_failed_call_had_deleted():
+    script = """
+        import asyncio
+
+        store.insert("open 7", True)
+        deleted, listed = asyncio.Event(), asyncio.Event()
+
+        async def f(text: str):
+            if text == "bad":
+                store.delete("open 7")
+                deleted.set()
+                await listed.wait()
+                raise ValueError(text)
+            if text == "list":
+                await deleted.wait()
+                listed.set()
+            return store.keys("open")
+    """
+    result = run("MapUDF", script, ["first", "bad", "list"])
+    assert [each.json() for each in result["success"]] == [["open 7"]] * 2
+
+
 def test_the_copy_of_an_input_that_kills_its_worker_passes():
     script = """
         import os

@@ -86,11 +86,17 @@ class Emission:
     size: int = 0
 
 
+class Prefix(NamedTuple):
+    """All keys that start so, whether they are there or not."""
+
+    text: str
+
+
 class StoreUse(NamedTuple):
     """How one input used the store. Times are `time.monotonic`'s, kept where calls overlap."""
 
     delivery: bytes  # names the input's undo records
-    accessed: dict[str, tuple[float, float]]  # when each key was first and last read or written
+    accessed: dict[str | Prefix, tuple[float, float]]  # when each was first and last used
     written: dict[str, float]  # when each key's undo record began
     undone: dict[str, tuple[float, float]]  # from when to when a key held a write that was undone
     link: bytes = b""  # names what leads from the input to `delivery`, if inputs share that

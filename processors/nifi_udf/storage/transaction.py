@@ -19,7 +19,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from nifi_udf.core.errors import UdfError, Unavailable
-from nifi_udf.core.udf import IsTerminated, StoreUse, never
+from nifi_udf.core.udf import IsTerminated, Prefix, StoreUse, never
 from nifi_udf.storage.backend import CLOSED, Backend, Edit, Write
 from nifi_udf.storage.entries import Entry, UndoRecord, alive, number, pack, plus
 
@@ -143,8 +143,7 @@ class Transaction:
             except Unavailable as fault:
                 self.fault = fault
                 raise
-            for key in stored if self._timed else ():
-                self._time_access(key, started)
+            self._time_access(Prefix(prefix), started)
             # What an earlier try wrote is in the backend, but not in this try's view.
             replayed = {k for k in (*undoable, *self._replays) if k.startswith(prefix)}
             return sorted(set(stored) - replayed | set(filter(self.read, replayed)))
@@ -268,7 +267,7 @@ class Transaction:
                     later[key] = _extended(later.get(key), *result, counted)
         return result
 
-    def _time_access(self, key: str, started: float) -> None:
+    def _time_access(self, key: str | Prefix, started: float) -> None:
         if self._timed:
             self.use.accessed[key] = self.use.accessed.get(key, [started])[0], time.monotonic()
 
