@@ -76,6 +76,7 @@ def test_values_come_back_as_they_went_in(stores):
     [
         (lambda: store.insert("k", {1, 2}), TypeError, "JSON values or bytes"),
         (lambda: store.insert("k", float("nan")), TypeError, "JSON values or bytes"),
+        (lambda: store.insert("k", [{"7": 1, 7: 1}]), TypeError, "the same as text"),
         (lambda: store.insert(None, 1), TypeError, "A key must be text"),
         (lambda: store.insert("k" * 5000, 1), LimitError, "use a hash"),
         (lambda: store.insert("k", bytes(17 << 20)), LimitError, "16,777,216 bytes"),

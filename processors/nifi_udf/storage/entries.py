@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import struct
 import time
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ _BYTES, _JSON = b"b", b"j"
 _ENTRY = struct.Struct(">d8s")  # expiry or 0, version; then the value
 _UNDO_RECORD = struct.Struct(">?I")  # counted, the size of `before`; then `before` and `after`
 _to_json = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
+_CONVERTED_KEY = re.compile(r'[{,]"(-?\d[\d.e+-]*|true|false|null)":')
 _chance = random.Random()  # whatever a script has seeded
 
 
@@ -68,12 +70,23 @@ def encode(value: Any) -> bytes:
         encoded = _BYTES + bytes(value)
     else:
         try:
-            encoded = _JSON + _to_json(value).encode()
+            text = _to_json(value)
         except (TypeError, ValueError) as error:
             raise TypeError(f"The store takes JSON values or bytes: {error}") from None
+        if _CONVERTED_KEY.search(text):
+            json.loads(text, object_pairs_hook=_refuse_twins)
+        encoded = _JSON + text.encode()
     if len(encoded) > MAX_VALUE + 1:
         raise LimitError(f"A value in the store can't be larger than {MAX_VALUE:,} bytes")
     return encoded
+
+
+def _refuse_twins(pairs: list[tuple[str, Any]]) -> None:
+    if len(dict(pairs)) < len(pairs):
+        raise TypeError(
+            "Two keys of a dict are the same as text, such as 7 and '7', so one would be lost. "
+            "The store gives a dict's keys back as text; use str(key)"
+        )
 
 
 def decode(value: bytes) -> Any:
