@@ -114,11 +114,21 @@ final class Jdbc {
             }
             value = Values.decode(value, number -> null);
             if (isSqlite && value instanceof BigDecimal decimal) { // the driver binds text, which is above any number
-                boolean isLong = decimal.scale() <= 0 && decimal.precision() - decimal.scale() <= 18;
-                value = isLong ? (Object) decimal.longValue() : (Object) decimal.doubleValue();
+                value = asSqliteNumber(decimal);
             }
             statement.setObject(i + 1, value);
         }
+    }
+
+    private static Object asSqliteNumber(BigDecimal decimal) throws SQLException {
+        if (decimal.scale() <= 0 && decimal.precision() - decimal.scale() <= 19 && decimal.toBigInteger().bitLength() < 64) {
+            return decimal.longValue();
+        }
+        double number = decimal.doubleValue();
+        if (Double.isInfinite(number) || BigDecimal.valueOf(number).compareTo(decimal) != 0) {
+            throw new SQLException("SQLite would round a number of more than 15 digits; round it, or pass its str to a text column");
+        }
+        return number;
     }
 
     /** A result, which is read in blocks of columns. */

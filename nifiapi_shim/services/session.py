@@ -232,13 +232,10 @@ class ServiceSession:
 
     def _bind(self, statement: Any, values: list[Any]) -> None:
         for index, value in enumerate(values, 1):
-            if isinstance(number := self._decode(value), Decimal):
-                is_long = int(number.as_tuple().exponent) >= 0 and abs(number) < 10**18
-                value = int(number) if is_long else float(number)
+            if isinstance(number := self._decode(value), Decimal) or type(number) is int:
+                value = _as_sqlite_number(Decimal(number))
             elif isinstance(value, dict) and not value.keys() & {"bytes", "float"}:
                 (value,) = value.values()  # SQLite keeps it as text
-            elif isinstance(value, int) and not -(2**63) <= value < 2**63:
-                value = str(value)
             statement.setObject(index, self._decode(value))
 
     def _close_cursors(self) -> None:
@@ -256,3 +253,15 @@ def _map(entries: dict[str, Any]) -> HashMap:
     java_map = HashMap()
     java_map._entries = entries
     return java_map
+
+
+def _as_sqlite_number(number: Decimal) -> int | float:
+    if int(number.as_tuple().exponent) >= 0 and -(2**63) <= number < 2**63:
+        return int(number)
+    if Decimal(repr(float(number))) != number:
+        raise JavaError(
+            SQL_EXCEPTION,
+            "SQLite would round a number of more than 15 digits; "
+            "round it, or pass its str to a text column",
+        )
+    return float(number)

@@ -257,6 +257,22 @@ def test_a_resource_prepares_the_database_and_lends_it_to_calls(start, database)
     assert database.numbers() == [-1, 1, 2, 100]
 
 
+def test_sqlite_rounds_no_number(new_runner, runner_of, sqlite):
+    script = """
+        def f(text: str, crm: Database):
+            number = int(text) if text.isdecimal() else Decimal(text)
+            return str(crm.query_one("select ? as n", number)["n"])
+    """
+    kept = ["1234567890123.45", str(2**63 - 1), str(-(2**63))]
+    refused = ["1234567890123456.78", str(2**63 + 1), "1E+400"]
+
+    result = runner_of(new_runner, script, [*kept, *refused], crm=sqlite.service).run()
+
+    assert [each.text for each in result["success"]] == kept
+    messages = [each.attributes["udf.error.message"] for each in result["failure"]]
+    assert ["SQLite would round a number" in each for each in messages] == [True] * len(refused)
+
+
 def test_what_would_be_wrong_in_silence(new_runner, runner_of, sqlite):
     script = """
         def f(case: str, crm: Database):
