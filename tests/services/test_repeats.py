@@ -186,7 +186,11 @@ def test_a_poll_that_nifi_dies_in_gives_its_message_once(start, seen, mocker, wr
 
 
 INSERT = "crm.execute('insert or ignore into customers values (?, null)', n)"
+CLASH = INSERT.replace(" or ignore", "")
 FINDS_ITS_ROW = {
+    "skip": f"@on_error(Skip(ServiceError))\ndef f(n: int, crm: Database):\n return str({CLASH})",
+    "skip in a list": "@map_udf(batch=True, on_error=Skip(ServiceError))\n"
+    f"def f(ns: list[int], crm: Database):\n return [{CLASH} for n in ns]",
     "insert": f"@on_error(Skip())\ndef f(n: int, crm: Database):\n if {INSERT}: return str(n)",
     "select": "async def f(n: int, crm: Database):\n"
     f" if not crm.query('select 1 from customers where id = ?', n): {INSERT}; return str(n)",

@@ -43,7 +43,7 @@ class InProcess(Executor):
         self._has_peers = shares_batches
         self._overlaps = shares_batches or self.concurrent_calls > 1
         self._loop = EventLoop()
-        self._begin = Sessions(udf.is_async).begin if settings.services else lambda *_: NO_SESSION
+        self._begin = Sessions(udf).begin if settings.services else lambda *_: NO_SESSION
         in_session = functools.partial(giving_way, self._attempt_in_session)
         self._attempts = under_policy(
             in_session if settings.services else self._attempt, udf.policy

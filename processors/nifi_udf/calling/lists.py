@@ -17,7 +17,7 @@ from nifi_udf.calling.conversion import content_reader
 from nifi_udf.calling.parameters import Argument, Binder
 from nifi_udf.calling.results import is_many
 from nifi_udf.calling.sessions import giving_way
-from nifi_udf.core.errors import ResultError, ScriptError
+from nifi_udf.core.errors import RepeatedInput, ResultError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.json import dumps, from_numpy
 from nifi_udf.core.output import Output
@@ -111,9 +111,8 @@ class ListCalls:
                 yield index, self._judged(error)
         # Any error leads to halving. The policy has the last word on the input at fault.
         halving = ErrorPolicy((Fail(_NotAlone), *self.policy.first), (Skip(BaseException),))
-        attempt = functools.partial(giving_way, self._call, values)
         for group in groups.values():
-            for part, given in halved(attempt, halving, group):
+            for part, given in halved(functools.partial(self._attempt, values), halving, group):
                 outcomes = [given.error] if isinstance(given, Skipped) else given
                 yield from zip(part, map(self._judged, outcomes), strict=True)
 
@@ -121,6 +120,12 @@ class ListCalls:
         if isinstance(given, BaseException) and (rule := self.policy.skip_rule(given)):
             return Skipped(rule, given)
         return given
+
+    def _attempt(self, values: dict[int, Any], indexes: list[int]) -> list[Outcome | BaseException]:
+        try:
+            return giving_way(self._call, values, indexes)
+        except (RepeatedInput, ScriptError) as error:  # which no policy takes, not even halving
+            return [error] * len(indexes)
 
     def _call(
         self, values: dict[int, Any], indexes: list[int], after: Overlap | None

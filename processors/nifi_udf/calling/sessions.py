@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 from nifi_udf.calling.concurrency import sleep, waiting
 from nifi_udf.calling.dirty_reads import dirty_reads
 from nifi_udf.core.errors import Unavailable
-from nifi_udf.core.udf import Input, IsTerminated, Outcome
+from nifi_udf.core.udf import Input, IsTerminated, Outcome, Udf
 from nifi_udf.services.repeats import Repeats
 from nifi_udf.services.session import Overlap, Session, Turn
 from nifi_udf.storage.scope import Scope
@@ -33,8 +33,9 @@ class Batch(Protocol):
 
 
 class Sessions:
-    def __init__(self, is_async: bool) -> None:
-        self._is_async = is_async
+    def __init__(self, udf: Udf) -> None:
+        self._is_async = udf.is_async
+        self._policy = udf.policy
         self._turn = Turn()
         self._scopes = weakref.WeakKeyDictionary[Batch, set[Scope]]()  # of calls that overlap
         self._spare_calls = _SPARE_CALLS
@@ -48,7 +49,7 @@ class Sessions:
         members, is_terminated = [each.flowfile.attributes for each in inputs], batch.is_terminated
         check = functools.partial(self._check, scope, peers, is_terminated)
         attributes = {} if isinstance(scope, SharedScope) else members[0]
-        session = Session(attributes, check, self._turn, Repeats(scope, members))
+        session = Session(attributes, check, self._turn, Repeats(scope, members, self._policy))
         session.begins_at_first_write = self._is_async
         if self._turn.is_for_whole_calls:
             with waiting():

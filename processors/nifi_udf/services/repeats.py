@@ -14,6 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from nifi_udf.core.errors import RepeatedInput
+from nifi_udf.core.policy import ErrorPolicy
 from nifi_udf.core.udf import FILTERED, Outcome
 from nifi_udf.storage.journal import CacheWrite, Outputs, digest
 from nifi_udf.storage.scope import Scope
@@ -35,11 +36,14 @@ class _Replay(NamedTuple):
 class Repeats:
     """One attempt's part in the journal."""
 
-    def __init__(self, scope: Scope, inputs: Sequence[Mapping[str, str]]) -> None:
+    def __init__(
+        self, scope: Scope, inputs: Sequence[Mapping[str, str]], policy: ErrorPolicy
+    ) -> None:
         self.has_used_database = self.has_written_database = False
         self._scope = scope
         self._journal = scope.stores.journal
         self._inputs = inputs
+        self._policy = policy
         self._is_recorded = False
         self._written: set[bytes] = set()
         self._replays: dict[bytes, _Replay] = {}
@@ -112,6 +116,11 @@ class Repeats:
                 )
         if self.has_written_database and now:
             self._outputs[self._deliveries[at]] = now
+
+    def check_error(self, error: BaseException) -> None:
+        """A skip gives no outputs either, as when it is for the clash with the input's own row."""
+        if len(self._inputs) == 1 and self._policy.skip_rule(error):
+            self.check(0, Outcome([]))
 
     def prepare(self) -> None:
         """Just before the commit."""

@@ -108,6 +108,8 @@ class Session:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         _current.reset(self._token)
         self.end(commit=error is None)
+        if error and self._repeats:
+            self._repeats.check_error(error)
 
     def end(self, *, commit: bool) -> None:
         with self._lock:
