@@ -34,6 +34,7 @@ ONE_ZONE = [
     ("1 Mar 2024 00:30 EST", "1 Jul 2024 23:30 EDT"),
 ]
 MIXED = "id,seen\n1,2024-03-01T23:30:00-05:00\n2,2024-03-02T01:00:00+02:00\n3,\n"
+SPRING = "seen\n2024-03-31T01:30:00+01:00\n2024-03-31T03:30:00+02:00\n"
 TWO = "seen,utc\n2024-03-01T00:30:00+01:00,2024-03-01T23:30:00Z\n"
 
 
@@ -80,12 +81,57 @@ def test_times_are_passed_on_as_they_came(run, kind, content):
 
 @pytest.mark.parametrize(
     ("kind", "times"),
-    [("object", "[row['seen'] for row in t.to_list()]"), ("pd.DataFrame", "t.seen")],
+    [
+        ("object", "[row['seen'] for row in t.to_list()]"),
+        ("object", "[row['seen'] for batch in t.to_batches() for row in batch.to_pylist()]"),
+        ("pd.DataFrame", "t.seen"),
+        ("pa.Table", "t['seen'].to_pylist()"),
+        ("pa.Table", "[each.as_py() for each in pc.min_max(t['seen']).values()]"),
+        ("pl.DataFrame", "[row[0] for row in t.rows()]"),
+        ("pl.DataFrame", "[row['seen'] for row in t.iter_rows(named=True)]"),
+        ("pl.DataFrame", "[t.row(0)[0], t.row(1)[0]]"),
+        ("pl.DataFrame", "[t['seen'][0], t.item(1, 0)]"),
+        ("pl.DataFrame", "[t['seen'].min(), t['seen'].max()]"),
+        ("pl.DataFrame", "t['seen']"),
+        ("pl.DataFrame", "t['seen'].implode().to_list()[0]"),
+    ],
 )
 def test_a_difference_across_summer_time_is_the_time_that_passed(run, kind, times):
-    content = "seen\n2024-03-31T01:30:00+01:00\n2024-03-31T03:30:00+02:00\n"
     seconds = f"pa.table({{'s': [(max({times}) - min({times})).seconds]}})"
-    assert rows(run(script(kind, seconds), content)) == ["3600"]
+    assert rows(run(script(kind, seconds), SPRING)) == ["3600"]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "t.map_rows(lambda row: (row[1] - row[0]).seconds)",
+        "t.select(pl.struct('a', 'b').map_elements(lambda r: (r['b'] - r['a']).seconds, pl.Int64))",
+    ],
+)
+def test_so_it_is_in_a_function_that_polars_calls(run, expression):
+    content = "a,b\n" + "{1},{2}\n{2},{2}\n{1},{1}\n".format(*SPRING.split())
+    assert rows(run(script("pl.DataFrame", expression), content)) == ["3600", "0", "0"]
+
+
+@pytest.mark.parametrize("kind", ["pa.Array", "pl.Series"])
+def test_so_it_is_in_a_vectorised_function(run, kind):
+    function = f"""{HEAD}@udf\ndef v(seen: {kind}) -> int:
+    times = seen.{"to_pylist" if kind == "pa.Array" else "to_list"}()
+    return [(each - times[0]).seconds for each in times]"""
+    assert [row.split(",")[1] for row in rows(run(function, SPRING))] == ["0", "3600"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "expression"),
+    [
+        ("pa.Table", "pa.Table.from_pylist(t.to_pylist())"),
+        ("pa.Table", "pd.DataFrame(t.to_pylist())"),
+        ("pl.DataFrame", "pl.DataFrame(t.to_dicts(), t.schema)"),
+        ("pl.DataFrame", "t.filter(pl.col('seen') <= t['seen'].max())"),
+    ],
+)
+def test_python_s_times_go_back_in_their_zone(run, kind, expression):
+    assert run(script(kind, expression), SPRING)[0].text == SPRING
 
 
 def test_a_computed_time_leaves_with_its_offset(run):

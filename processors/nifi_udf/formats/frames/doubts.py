@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from nifi_udf.core.errors import ContentError, UdfError
 from nifi_udf.formats.arrays.unsettled import SECONDS, TOO_LONG, Unsettled, texts_of
 from nifi_udf.formats.arrays.zones import zones_in
+from nifi_udf.formats.frames import summer_time
 
 # How DuckDB, Polars and pandas refuse such a column.
 _REFUSAL = re.compile(
@@ -37,6 +38,7 @@ class Doubts:
 
     def noted(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         batch = self._set_aside(batch)
+        summer_time.prepare_for(*batch.schema.types)
         for place, kind in enumerate(batch.schema.types):
             if isinstance(kind, Unsettled):
                 self.reasons[batch.field(place).name] = kind.reason
@@ -45,6 +47,7 @@ class Doubts:
     def watched(self, table: pa.Table) -> pa.Table:
         """The same table, with unsettled columns that `readable` can open to DuckDB."""
         table = self._set_aside(table)
+        summer_time.prepare_for(*table.schema.types)
         for place, kind in enumerate(table.schema.types):
             if isinstance(kind, Unsettled):
                 self.reasons[table.field(place).name] = kind.reason

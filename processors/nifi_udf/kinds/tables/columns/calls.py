@@ -19,6 +19,7 @@ from nifi_udf.core.output import unless_failure
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.formats.arrays.casting import UNFIT
 from nifi_udf.formats.arrays.text import parse
+from nifi_udf.formats.frames import summer_time
 from nifi_udf.kinds.tables.columns.binding import INSTANCE, Column, Taken
 from nifi_udf.kinds.tables.columns.values import (
     Objects,
@@ -76,6 +77,7 @@ class Calls:
                 array = _part(each, as_array(values[each.key][rows.start : rows.stop]))
                 if each.source.type:
                     array = parse(each.source.column, array, each.source.type)
+                summer_time.prepare_for(array.type)
                 given[each.name] = each.convert(array)
                 is_typed = is_typed and not pa.types.is_null(array.type)
         try:
