@@ -101,6 +101,8 @@ class Skip(ExceptionMatcher):
 
 
 class FaultIsolation(str, Enum):
+    """Whether an error fails the whole input, or skips only the rows at fault."""
+
     FAIL_BATCH = "fail_batch"
     SKIP_ROWS = "skip_rows"
 
