@@ -50,10 +50,7 @@ def nifi_server(authority, tmp_path_factory):
     extensions = [ROOT / "processors", *sorted(ROOT.glob("tests/**/extensions"))]
     with pytest.MonkeyPatch.context() as patch:
         # The optimizing compiler costs a short run more than it saves.
-        patch.setenv(
-            "JAVA_TOOL_OPTIONS",
-            "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-        )
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
         # As after an upgrade: the server finds what release 0.1.0 stored for its user.
         patch.delenv("NIFI_UDF_STATE_DIR", raising=False)
         patch.setenv("XDG_STATE_HOME", str(home := tmp_path_factory.mktemp("state")))

@@ -1,7 +1,7 @@
 """Reads from NiFi's REST API, as one user.
 
 Not through nipyapi, which keeps its login and TLS settings in a global that the user's own program
-may share, follows redirects, and reads a FlowFile's whole content into memory.
+may share, and follows redirects.
 """
 
 import contextlib
