@@ -11,6 +11,7 @@ from nifi_udf import udtf
 
 SALES = pa.table({"shop": ["a", "b", "a", "b"], "k": [1, 0, 1, 2], "n": [5, 6, 7, 8]})
 SUMS = {0: 6, 1: 12, 2: 8}
+YEARS = {2023: 3, 2024: 4}
 COUNTS = {0: 1, 1: 2, 2: 1}
 
 
@@ -66,6 +67,17 @@ def with_index(frame, labels):
         (lambda t: pd.DataFrame({"n": sums(t, "x"), "m": sums(t[2:], "y")})[["n"]], SUMS),
         (lambda t: row_by_row([2, 0, 1]), {2: 0, 0: 0, 1: 0}),
         (lambda t: with_index(t[["n"]][:2], range(1, 3)), {1: 5, 2: 6}),
+        (lambda t: pd.Series([3, 4], index=[2023, 2024]), YEARS),
+        (lambda t: pd.Series([3, 4], pd.Index([2023, 2024]), name="n"), YEARS),
+        (lambda t: pd.DataFrame({"n": [3, 4]}, index=pd.RangeIndex(2023, 2025)), YEARS),
+        (lambda t: pd.DataFrame({"n": [3, 4]}).set_axis(pd.Index([2023, 2024])), YEARS),
+        (lambda t: pd.DataFrame({"n": [3, 4]}).rename(index={0: 2023, 1: 2024}), YEARS),
+        (lambda t: with_index(t[["n"]][:2] - 2, [2023, 2024]), YEARS),
+        (lambda t: with_index(t[["n"]][:2] - 2, pd.Index([2023, 2024])), YEARS),
+        (lambda t: with_index(t[["n"]][:2] - 2, t.index[:2] + 2023), YEARS),
+        (lambda t: with_index(t[["n"]][:2], pd.Index(t.k.to_numpy()[:2])), {1: 5, 0: 6}),
+        (lambda t: with_index(t[["n"]][:2] - 2, t.index[:2].map({0: 2023, 1: 2024})), YEARS),
+        (lambda t: sums(t, "x").reindex(pd.RangeIndex(4), fill_value=0), SUMS | {3: 0}),
     ],
 )
 def test_unnamed_keys_leave_with_the_result(function, expected):
@@ -108,6 +120,12 @@ def test_each_of_several_keys_leaves():
         (lambda t: row_by_row([0, 1, 2]), "n"),
         (lambda t: t.loc[[1, 3], ["n"]], "n"),
         (lambda t: t[["n"]].reindex([1, 3]), "n"),
+        (lambda t: t.loc[pd.Index([1, 3]), ["n"]], "n"),
+        (lambda t: t[["n"]].drop(pd.Index([1])), "n"),
+        (lambda t: t[["n"]].rename(columns=str.upper)[1:], "N"),
+        (lambda t: t.n[1:].rename("m"), "m"),
+        (lambda t: with_index(t[["n"]], pd.RangeIndex(4)), "n"),
+        (lambda t: pd.DataFrame({"m": [1, 2]}, index=pd.Index(t.index[2:])), "m"),
     ],
 )
 def test_row_numbers_do_not(function, names):

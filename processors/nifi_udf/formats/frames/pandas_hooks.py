@@ -11,6 +11,7 @@ whose integer is null would be in neither `frame[mask]` nor `frame[~mask]`.
 import contextlib
 import functools
 import operator
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -22,6 +23,7 @@ from pandas.core.indexes import api as indexes
 from pandas.core.indexing import _iLocIndexer
 
 _calls: set[object] = set()  # that are running; a function's own threads must see them too
+_IS_BUILT = "_nifi_udf_is_built"  # marks an Index that the function made or computed
 
 
 class KeyName(str):
@@ -69,13 +71,29 @@ def _name_keys(frame: Any, axis: str = "index") -> None:
 
 
 def _are_keys(labels: Any) -> bool:
-    """An Index has its own name, and `[0]` is how to make a frame of one row."""
+    """Another frame's Index has its own name, and `[0]` is how to make a frame of one row."""
+    if isinstance(labels, pd.Index):
+        return _IS_BUILT in vars(labels)
     return not (
         labels is None
-        or isinstance(labels, pd.Index)
         or (isinstance(labels, range) and labels.start == 0)
         or (isinstance(labels, list) and len(labels) == 1 and str(labels[0]) == "0")
     )
+
+
+def _made(result: Any, kind: Any, data: Any = None, *args: Any, **options: Any) -> Any:
+    """It is only marked, as it may yet serve to choose rows."""
+    caller = sys._getframe(2).f_globals.get("__name__", "").partition(".")[0]
+    is_count = isinstance(result, pd.RangeIndex) and (result.start, result.step) == (0, 1)
+    if caller not in ("pandas", "pyarrow") and not (is_count or isinstance(data, pd.Index)):
+        vars(result)[_IS_BUILT] = True
+    return result
+
+
+def _computed(result: Any, *args: Any, **options: Any) -> Any:
+    if isinstance(result, pd.Index):
+        vars(result)[_IS_BUILT] = True
+    return result
 
 
 def _grouped(names: list[Any], grouper: Any) -> list[Any]:
@@ -142,8 +160,13 @@ _after(pd.Series, "value_counts", _indexed)
 _after(pd.DataFrame, "set_index", _indexed)
 _after(indexes, "get_unanimous_names", _agreed)
 _after(_iLocIndexer, "_setitem_with_indexer_missing", _enlarged)
-for _each in "append", "intersection", "join", "union":
+for _each in "append", "intersection", "join", "reindex", "union":
     _after(pd.Index, _each, _combined)
+for _each in "map", "_transform_index":  # the latter for `rename`
+    _after(pd.Index, _each, _computed)
+for _each in pd.Index, pd.RangeIndex:
+    _after(_each, "__new__", _made)
+    _after(_each, "_arith_method", _computed)
 for _each in pd.Series, pd.DataFrame:
     _after(_each, "__init__", _built)
     _after(_each, "_set_axis", _assigned)
