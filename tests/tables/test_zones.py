@@ -1,5 +1,6 @@
 """A time with an offset keeps its day and hour in every library, or its use is refused."""
 
+import contextlib
 import io
 import json
 from datetime import datetime, timezone
@@ -11,6 +12,7 @@ import pytest
 
 from nifi_udf.core.errors import ContentError
 from nifi_udf.kinds.tables import partitions
+from nifi_udf.scripts.loading import Script
 
 HEAD = "import duckdb, pandas as pd, polars as pl\nfrom datetime import datetime\n"
 RELATION = "duckdb.DuckDBPyRelation"
@@ -229,6 +231,30 @@ def test_a_nested_time_keeps_its_day(run, zone, kind, expression):
     content = parquet(o=pa.array([value], nested))
     outputs = run(script(kind, expression), content, "in.parquet", {"Output Format": "CSV"})
     assert rows(outputs) == ["2"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from queries import ask\n@udtf\ndef f(t: pa.Table): return ask(t)",
+        "import queries\n@udtf\ndef f(t: pa.Table): return queries.ask(t)",
+        "@udtf\ndef f(t: pa.Table):\n import queries\n return queries.ask(t)",
+        f"@udtf\ndef f(t: pa.Table):\n import duckdb\n return {SQL}",
+        f"def ask(t):\n import duckdb\n return {SQL}\n@udtf\ndef f(t: pa.Table): return ask(t)",
+    ],
+)
+def test_duckdb_has_the_zone_wherever_the_script_imports_it(run, tmp_path, code):
+    content = "\n".join(["seen", *ONE_ZONE[0]])
+    if "queries" not in code:
+        assert rows(run(code, content)) == ["01 00", "01 23"]
+    (tmp_path / "queries.py").write_text(f"import duckdb\ndef ask(t): return {SQL}")
+    (file := tmp_path / "main.py").write_text(
+        f"import pyarrow as pa\nfrom nifi_udf import udtf\n{code}"
+    )
+    with contextlib.closing(Script(file)) as loaded:
+        loaded.load()
+        seen = pa.array([datetime(2024, 2, 29, 23, 30)], pa.timestamp("us", "+01:00"))
+        assert loaded.modules[0].f(pa.table({"seen": seen})).read_all()[0].to_pylist() == ["01 00"]
 
 
 def test_duckdb_gets_its_own_zone_back(run):

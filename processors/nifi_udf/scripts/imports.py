@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import linecache
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -86,6 +87,14 @@ def required_modules(text: str | bytes) -> set[str]:
     with contextlib.suppress(SyntaxError, ValueError):  # its import will say so
         return {name.partition(".")[0] for name in _required(ast.parse(text))}
     return set()
+
+
+def modules_required_by(filename: str) -> set[str]:
+    """As `required_modules`, for a loaded file or inline script, with its own modules."""
+    try:
+        return set().union(*map(required_modules, own_files(Path(filename)).values()))
+    except OSError:
+        return required_modules("".join(linecache.getlines(filename)))
 
 
 def _required(node: ast.AST) -> Iterator[str]:

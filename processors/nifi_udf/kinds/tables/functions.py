@@ -37,6 +37,7 @@ from nifi_udf.kinds.tables.rows import Compute, Expanded, Expander, RowRun
 from nifi_udf.kinds.tables.skips import Skips, table_policy
 from nifi_udf.kinds.tables.versions import fingerprint
 from nifi_udf.scripts.catalog import Function, Spec
+from nifi_udf.scripts.imports import modules_required_by
 from nifi_udf.scripts.resources import Resources
 
 if TYPE_CHECKING:
@@ -222,11 +223,12 @@ class UDTF(TableFunction):
 
     @cached_property
     def uses_duckdb(self) -> bool:
-        """Whether the function or its script imports it."""
+        """Whether the function, its script or one of the script's own modules imports it."""
         body = self._function.body
         known = getattr(body, "__globals__", {}).values()
         modules = [each.__name__ for each in map(inspect.getmodule, known) if each]
-        modules += getattr(getattr(body, "__code__", None), "co_names", ())
+        if code := getattr(inspect.unwrap(body), "__code__", None):
+            modules += [*code.co_names, *modules_required_by(code.co_filename)]
         return self.present is RELATION or any(
             name.lstrip("_").partition(".")[0] == "duckdb" for name in modules
         )
