@@ -7,6 +7,7 @@ import pytest
 from nifi_udf.core.errors import ContentError
 
 HEAD = """import duckdb, pandas as pd, polars as pl
+from pandas import to_numeric
 COLUMNS = ["v"]
 QUERY = "SELECT try_cast(v AS DOUBLE) AS v FROM t"
 def cleaned(t): return pd.to_numeric(t.v, errors="coerce")
@@ -17,6 +18,8 @@ NUMBERS = [
     (PANDAS, "t.assign(v=lambda rows: pd.to_numeric(rows['v'], errors='coerce'))"),
     (PANDAS, "[pd.to_numeric(t[name], errors='coerce') for name in ('v',)]"),
     (PANDAS, "t[COLUMNS].apply(pd.to_numeric, errors='coerce')"),
+    (PANDAS, "t.v.apply(pd.to_numeric, errors='coerce')"),
+    (PANDAS, "pd.to_numeric(arg=t.v, errors='coerce')"),
     (PANDAS, "cleaned(t)"),
     ("object", "cleaned(t.to_pandas())"),
     (POLARS, "t.select(pl.col('v').cast(pl.Float64, strict=False))"),
@@ -102,6 +105,23 @@ def test_only_pandas_gets_times_with_an_offset_as_it_alone_keeps_their_day(run):
         run(script(RELATION, "t.project('day(try_cast(v AS TIMESTAMPTZ))')"), content)
 
 
+@pytest.mark.parametrize("kind", [PANDAS, "object"])
+@pytest.mark.parametrize(
+    "use",
+    ["t.v.max()", "t.v + t.v", "t.sort_values('v').id", "t.groupby('id').sum().v", "t.v > '5'"],
+)
+def test_pandas_can_use_the_column_only_through_its_cast(run, kind, use):
+    frame = "t" if kind == PANDAS else "t.to_pandas()"
+    text = script(kind, f"(lambda t: t.assign(early={use}, v=cleaned(t)))({frame})")
+    with pytest.raises(ContentError, match=r"'v' has 'tbd'.*cast it before any other use"):
+        run(text, csv([10, "tbd", 9]))
+
+
+def test_after_its_cast_it_is_a_number(run):
+    text = script(PANDAS, "t.assign(v=cleaned(t)).pipe(lambda t: t.v + t.v.max())")
+    assert column(run, text, csv([10, "tbd", 9])) == [20, None, 19]
+
+
 def test_a_rejected_row_keeps_its_text(run):
     (output,) = run(script(PANDAS, "t[cleaned(t).isna()]"), "id,v\n1,10\n2,tbd\n3,9\n")
     assert output.text == "id,v\n2,tbd\n"
@@ -115,6 +135,7 @@ def test_a_clean_column_keeps_its_type(run):
     ("expression", "options"),
     [
         ("pd.to_numeric(t.v)", ""),
+        ("to_numeric(t.v, errors='coerce')", ""),
         ("cleaned(t)", "order_by='v'"),
         ("pd.to_numeric(t.sort_values('v').id, errors='coerce')", ""),
     ],

@@ -10,7 +10,7 @@ from nifi_udf.core.errors import ContentError, add_note
 from nifi_udf.formats.arrays.casting import is_text, plain_type
 from nifi_udf.formats.arrays.columns import find
 from nifi_udf.formats.arrays.decision import Decision, Doubt, family_of
-from nifi_udf.formats.arrays.lenient import LenientCast
+from nifi_udf.formats.arrays.lenient import CAST_FIRST, LenientCast
 from nifi_udf.formats.arrays.nested import Path, replaced_at, values_at
 from nifi_udf.formats.arrays.spellings import NUMBER, Conventions
 from nifi_udf.formats.arrays.text import parse
@@ -49,7 +49,7 @@ class ColumnTypes:
         return [self.found[name] for name in names]
 
     def leave_to(self, name: str, casts: Sequence[LenientCast]) -> None:
-        """Leave a column in doubt as text, if these casts would misread none of its values."""
+        """Leave the text of a column in doubt to these casts, if they would misread no value."""
         self._decide([key := (name, None)], self.stored.read)
         decision = self._decisions.get(key)
         if not (decision and all(map(decision.suits, casts))):
@@ -63,7 +63,10 @@ class ColumnTypes:
             self._decide([(name, kind)], self.stored.read)
             if (name, kind) in self._doubts:
                 return
-        self.declared[name] = self.as_stored[name]
+        if all(each.of_pandas for each in casts):  # whose hooks give the text to the casts alone
+            self._doubts[key] += CAST_FIRST
+        else:
+            self.declared[name] = self.as_stored[name]
 
     def lossless(self, names: Sequence[str]) -> Iterator[pa.DataType]:
         """The types in which to pass columns on: as stored, if that says more."""

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 _IN_SQL = re.compile(r"""(?i)\btry_(?:cast|strptime)\s*\(\s*(?:\w+\.)?(\w+|"[^"]+")(,\s*'.*?')?""")
 _OF_PANDAS = {"to_numeric", "to_datetime"}
 _OF_POLARS = {"cast", "to_date", "to_datetime", "strptime"}
+# Ends the reason of a column that stays in doubt for all but these casts.
+CAST_FIRST = ". Or cast it before any other use, and use what the cast gives"
 
 Names = Mapping[str, Any]  # what each stands for: a piece of code, or a global's value
 
@@ -61,10 +63,10 @@ def _casts(node: ast.AST, names: Names) -> Iterator[LenientCast]:
     keywords, called = set(map(ast.unparse, node.keywords)), _last_name(node.func)
     given = [*node.args, *(each.value for each in node.keywords)]
     subject = getattr(node.func, "value", None)
-    if "errors='coerce'" in keywords and called in _OF_PANDAS:
+    if "errors='coerce'" in keywords and _is_of_pandas(node.func):
         subject = given[0]
     elif "errors='coerce'" in keywords and called == "apply":
-        subject = subject if _last_name(given[0]) in _OF_PANDAS else None
+        subject = subject if _is_of_pandas(given[0]) else None
     elif not ("strict=False" in keywords and called in _OF_POLARS):
         return
     pattern = next((text for each in given for text in _texts(each, names) if "%" in text), "")
@@ -90,6 +92,11 @@ def _texts(given: Any, names: Names) -> list[str]:
     if isinstance(given, list | tuple):
         return [text for each in given for text in _texts(each, names)]
     return [given] if isinstance(given, str) else []
+
+
+def _is_of_pandas(node: ast.AST) -> bool:
+    """Only through the module, as a name imported from it may predate the hook."""
+    return isinstance(node, ast.Attribute) and node.attr in _OF_PANDAS
 
 
 def _last_name(node: ast.AST) -> str:

@@ -1,4 +1,4 @@
-"""Two changes to pandas, which hold only while a table function runs.
+"""Three changes to pandas, which hold only while a table function runs.
 
 Keys get a name. An unnamed index of integers may be a group's keys, which must leave with the
 result, or the row numbers of a filtered frame, which must not. Afterwards nothing tells them apart,
@@ -6,6 +6,8 @@ so keys are named where they become an index.
 
 A comparison with a null is false, as it is for pandas' own floats, text and dates. Otherwise a row
 whose integer is null would be in neither `frame[mask]` nor `frame[~mask]`.
+
+A cast that asks for nulls gets the text of a column in doubt, which refuses any other use.
 """
 
 import contextlib
@@ -21,6 +23,10 @@ from pandas.core.arrays.masked import BaseMaskedArray
 from pandas.core.groupby.ops import BaseGrouper
 from pandas.core.indexes import api as indexes
 from pandas.core.indexing import _iLocIndexer
+
+from nifi_udf.formats.arrays.lenient import CAST_FIRST
+from nifi_udf.formats.arrays.unsettled import Value
+from nifi_udf.formats.arrays.unsettled_pandas import UnsettledDtype
 
 _calls: set[object] = set()  # that are running; a function's own threads must see them too
 _IS_BUILT = "_nifi_udf_is_built"  # marks an Index that the function made or computed
@@ -155,6 +161,24 @@ def _compared(result: Any, values: Any, other: Any, op: Any) -> Any:
     return result.fillna(op is operator.ne)
 
 
+def _lenient(cast: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(cast)
+    def amended(arg: Any, *args: Any, **options: Any) -> Any:
+        return cast(_text(arg) if options.get("errors") == "coerce" else arg, *args, **options)
+
+    return amended
+
+
+def _text(given: Any) -> Any:
+    if isinstance(given, Value):
+        return given._text if given._reason.endswith(CAST_FIRST) else given
+    is_unsettled = isinstance(given, pd.Series) and isinstance(given.dtype, UnsettledDtype)
+    if is_unsettled and given.dtype.reason.endswith(CAST_FIRST):
+        return pd.Series(given.array._texts, given.index, object, given.name)
+    return given
+
+
+pd.to_numeric, pd.to_datetime = _lenient(pd.to_numeric), _lenient(pd.to_datetime)
 _after(BaseGrouper, "names", _grouped)
 _after(pd.Series, "value_counts", _indexed)
 _after(pd.DataFrame, "set_index", _indexed)
