@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from nifi_udf.core.errors import ContentError
+from nifi_udf.core.errors import ContentError, ResultError
 from nifi_udf.kinds.tables import partitions
 from nifi_udf.scripts.loading import Script
 
-HEAD = "import duckdb, pandas as pd, polars as pl\nfrom datetime import datetime\n"
+HEAD = "import duckdb, pandas as pd, polars as pl\nfrom datetime import date, datetime\n"
 RELATION = "duckdb.DuckDBPyRelation"
 SQL = "duckdb.sql(\"SELECT strftime(seen, '%d %H') AS v FROM t\")"
 CLOCKS = [
@@ -134,6 +134,66 @@ def test_so_it_is_in_a_vectorised_function(run, kind):
 )
 def test_python_s_times_go_back_in_their_zone(run, kind, expression):
     assert run(script(kind, expression), SPRING)[0].text == SPRING
+
+
+PARIS = f"""{HEAD}from zoneinfo import ZoneInfo
+@udf
+def local(seen: datetime) RESULT: return seen.astimezone(ZoneInfo("Europe/Paris"))
+"""
+NIGHTS = ["2024-02-29T23:30:00Z", "2024-06-30T22:30:00.250Z"]
+IN_PARIS = ["2024-03-01T00:30:00+01:00", "2024-07-01T00:30:00.250+02:00"]
+
+
+@pytest.mark.parametrize("result", ["-> datetime", ""])
+@pytest.mark.parametrize("count", [1, 40_000])
+def test_a_column_function_s_time_is_written_with_its_offset(run, result, count):
+    text = PARIS.replace("RESULT", result)
+    seen, local = ([each for each in times for _ in range(count)] for times in (NIGHTS, IN_PARIS))
+    outputs = run(text, "\n".join(["seen,id", *(f"{each},1" for each in seen)]))
+    assert [row.split(",")[2] for row in rows(outputs)] == local
+    for name in "seen", "local":
+        content = json.dumps([{name: "", "seen": each} for each in seen])
+        assert [row["local"] for row in run(text, content, "in.json")[0].json()] == local
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        "def day(local: datetime) -> int: return local.day",
+        "def day(local: date) -> int: return local.day",
+        "def day(local) -> int: return local.day",
+        "def day(local: pd.Series) -> int: return local.dt.day",
+        "def day(local: pl.Series) -> int: return local.dt.day()",
+        "def day(local: pa.Array) -> int: return pc.day(local)",
+    ],
+)
+def test_it_keeps_its_day_in_a_later_column(run, function):
+    text = PARIS.replace("RESULT", "-> datetime") + f"@udf\n{function}"
+    outputs = run(text, "\n".join(["seen", *NIGHTS]), properties={"Output Format": "JSON"})
+    assert [row["day"] for row in outputs[0].json()] == [1, 1]
+
+
+def test_its_times_of_several_zones_reach_no_vectorised_function(run):
+    text = f"{HEAD}@udf\ndef same(seen: datetime) -> datetime: return seen\n"
+    assert [row.split(",")[2] for row in rows(run(text, MIXED))] == [
+        row.split(",")[1] for row in MIXED.split()[1:]
+    ]
+    with pytest.raises(ResultError, match="several zones"):
+        run(f"{text}@udf\ndef day(same: pd.Series) -> int: return same.dt.day", MIXED)
+
+
+def test_a_workbook_has_its_offset_too(run):
+    text, content = PARIS.replace("RESULT", "-> datetime"), "\n".join(["seen", *NIGHTS])
+    (book,) = run(text, content, properties={"Output Format": "Excel"})
+    outputs = run(script("pa.Table", "t"), book.content, "in.xlsx", {"Output Format": "CSV"})
+    assert [row.split(",")[1] for row in rows(outputs)] == IN_PARIS
+
+
+def test_in_parquet_it_is_the_moment_in_utc(run):
+    text, content = PARIS.replace("RESULT", "-> datetime"), "\n".join(["seen", *NIGHTS])
+    (output,) = run(text, content, properties={"Output Format": "Parquet"})
+    table = pq.read_table(io.BytesIO(output.content))
+    assert table["local"].equals(table["seen"])
 
 
 def test_a_computed_time_leaves_with_its_offset(run):

@@ -34,6 +34,7 @@ class Table:
         self.verbatim = False  # as their text
         self.original: pa.DataType | None = None  # as ORIGINAL, which has this type
         self.takes_digits = False  # whether that format also takes a new column of DIGITS
+        self.takes_offsets = False  # and of MOMENTS, as it writes such times as text
         self.origins: dict[pa.Schema, Any] = {}  # what writers keep from output to output
         self.taken: Collection[str] | None = None  # the function's columns, if they are known
         self.headed: dict[str, str] = {}  # the columns that leave under another spelling, by that

@@ -17,6 +17,7 @@ SOURCE_ROW_ID = "__source_row_id"
 CHILD_INDEX = "__child_index"
 ORIGINAL = "__original_row"  # stands for all inherited columns, from a reader to its own writer
 DIGITS = {b"spelled": b"number"}  # the metadata of text that stands for numbers, each as written
+MOMENTS = {b"spelled": b"moment"}  # and for times, each with its own offset
 
 
 def original_field(kind: pa.DataType, dropped: Iterable[str]) -> pa.Field:

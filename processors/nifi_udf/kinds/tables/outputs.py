@@ -88,6 +88,7 @@ class Writer:
         table = self.table
         table.verbatim = wanted is formats.CSV
         table.takes_digits = wanted in (formats.CSV, formats.JSON, formats.JSON_LINES)
+        table.takes_offsets = table.takes_digits or wanted is formats.EXCEL
         table.original = table.stored.original if wanted.module == self.given.module else None
 
 

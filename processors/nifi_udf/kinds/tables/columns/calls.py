@@ -6,6 +6,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent import futures
+from datetime import date, datetime
 from types import NoneType
 from typing import Any, NamedTuple
 
@@ -202,7 +203,8 @@ def _items(
     if values is None:
         return itertools.repeat(taken.default if taken.source.optional else None, count)
     is_whole = not taken.is_computed or taken.key == taken.source.column
-    if type(values) is Objects and taken.kind in (None, values.kind) and is_whole:
+    is_day = taken.kind is date and getattr(values, "kind", None) is datetime  # which is a date
+    if type(values) is Objects and (taken.kind in (None, values.kind) or is_day) and is_whole:
         items = values.items
     else:
         array = _part(taken, as_spelled_array(values))

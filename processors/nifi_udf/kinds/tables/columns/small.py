@@ -8,7 +8,7 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from types import NoneType
 from typing import Annotated, Any
@@ -23,7 +23,7 @@ from nifi_udf.formats.csv.writing import MAY_BE_DECIMAL_COMMA, cell_texts
 from nifi_udf.formats.json.writing import one_line
 from nifi_udf.formats.records import ENCODER, json_values, with_infinity_spelled
 from nifi_udf.kinds.tables.columns.replacing import with_values
-from nifi_udf.kinds.tables.columns.values import Objects, Values, as_array, digits
+from nifi_udf.kinds.tables.columns.values import Objects, Values, as_spelled_array, digits
 
 
 class NotPlain(Exception):
@@ -217,7 +217,7 @@ def _cells(name: str, values: Values) -> list[str]:
     if isinstance(values, Objects) and values.kind is str:
         texts, may_be_formulas = values.items, True
     else:
-        texts = cell_texts(name, array := as_array(values)).to_pylist()
+        texts = cell_texts(name, array := as_spelled_array(values)).to_pylist()
         may_be_formulas = not pa.types.is_primitive(array.type)
     if may_be_formulas and _MAY_BE_FORMULA.search("\n".join(["", *filter(None, texts)])):
         raise NotPlain
@@ -241,6 +241,6 @@ def _in_quotes(text: str) -> str:
 
 
 def _jsonable(values: Values) -> list[Any]:
-    if type(values) is not Objects:
-        return json_values(values)
+    if type(values) is not Objects or values.kind is datetime:
+        return json_values(as_spelled_array(values))
     return with_infinity_spelled(values.items) if values.kind is float else values.items

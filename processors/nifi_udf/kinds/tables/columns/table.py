@@ -17,13 +17,19 @@ from nifi_udf.calling.parameters import Argument
 from nifi_udf.core.errors import ContentError, LimitError
 from nifi_udf.core.policy import ErrorPolicy
 from nifi_udf.formats.arrays.casting import UNFIT, cast
-from nifi_udf.formats.arrays.columns import DIGITS, ORIGINAL, find, original_field
+from nifi_udf.formats.arrays.columns import DIGITS, MOMENTS, ORIGINAL, find, original_field
 from nifi_udf.formats.overflow import Overflow, restored
 from nifi_udf.formats.table import Table
 from nifi_udf.kinds.tables.annotations import ColumnParameter
 from nifi_udf.kinds.tables.columns.binding import ALL_COLUMNS, Column
 from nifi_udf.kinds.tables.columns.calls import Calls, Computed, argument_key, field_of
-from nifi_udf.kinds.tables.columns.values import TYPES, Values, are_decimals, as_spelled_array
+from nifi_udf.kinds.tables.columns.values import (
+    IN_UTC,
+    TYPES,
+    Values,
+    as_spelled_array,
+    spelling_of,
+)
 from nifi_udf.kinds.tables.functions import TableFunction
 from nifi_udf.kinds.tables.rows import Children, Compute, Inputs, RowRun
 from nifi_udf.kinds.tables.skips import Skips
@@ -114,8 +120,7 @@ class Columns(TableFunction):
                     arrays.append(as_spelled_array(values := computed.values[each.name]))
                 except UNFIT as error:  # as for half an emoji
                     raise each.result.misfit(error, each.result.type) from None
-                metadata = DIGITS if are_decimals(values) else None
-                fields.append(pa.field(each.name, arrays[-1].type, metadata=metadata))
+                fields.append(pa.field(each.name, arrays[-1].type, metadata=spelling_of(values)))
             return Children(pa.record_batch(arrays, schema=pa.schema(fields)), computed.skipped)
 
         return compute
@@ -271,6 +276,8 @@ class Widened(RowRun):
             if self._table.takes_digits:
                 return pa.field(name, pa.string(), metadata=DIGITS)
             kind = TYPES[Decimal]
+        if found is not None and found.metadata == MOMENTS and not self._table.takes_offsets:
+            kind = IN_UTC  # the type is written before all offsets are known
         return pa.field(name, kind or pa.null(), metadata=column.spec.field_metadata)
 
     def _conformed(self, column: Column, given: pa.Field, values: pa.Array) -> pa.Array:

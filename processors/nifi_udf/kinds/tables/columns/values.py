@@ -4,7 +4,7 @@ import array
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from enum import Enum
 from types import NoneType
@@ -14,16 +14,21 @@ import pyarrow as pa
 
 from nifi_udf.core.errors import ResultError
 from nifi_udf.core.output import unless_failure
-from nifi_udf.formats.arrays import casting
+from nifi_udf.formats.arrays import casting, zones
+from nifi_udf.formats.arrays.columns import DIGITS, MOMENTS
 from nifi_udf.kinds.tables.annotations import flat_type
 
 # The classes whose values can go from a file's text to a function, and back, without Arrow.
 TYPES: dict[type, Any] = {kind: flat_type(kind) for kind in (int, float, str, bool, date, Decimal)}
+IN_UTC = pa.timestamp("us", zones.UTC)
 
 
 @dataclass(slots=True)
 class Objects:
-    """Values of one class among TYPES, and None. A Decimal keeps its own digits."""
+    """Values of one class among TYPES, or datetimes with a zone, and None.
+
+    A Decimal keeps its own digits, and a datetime its own offset.
+    """
 
     kind: type
     items: list[Any]
@@ -41,8 +46,11 @@ class Objects:
 Values: TypeAlias = Objects | pa.Array
 
 
-def are_decimals(values: Values) -> bool:
-    return type(values) is Objects and values.kind is Decimal
+def spelling_of(values: Values) -> dict[bytes, bytes] | None:
+    """The metadata of `as_spelled_array`, if that gives text in their place."""
+    return (
+        {Decimal: DIGITS, datetime: MOMENTS}.get(values.kind) if type(values) is Objects else None
+    )
 
 
 def digits(numbers: list[Decimal | None]) -> list[str | None]:
@@ -52,14 +60,24 @@ def digits(numbers: list[Decimal | None]) -> list[str | None]:
 def as_array(values: Values) -> pa.Array:
     if type(values) is not Objects:
         return values
+    if values.kind is datetime:
+        texts = as_spelled_array(values)
+        zone = zones.zone_of_texts([texts]) if any(values.items) else zones.UTC
+        if not zone:
+            raise ResultError(
+                "A function gave times of several zones, which one array can't hold for the "
+                'next; give it a data_type, such as pa.timestamp("us", "UTC")'
+            )
+        return texts.cast(pa.timestamp("us", zone))
     return pa.array(values.items, None if values.kind is Decimal else TYPES[values.kind])
 
 
 def as_spelled_array(values: Values) -> pa.Array:
-    """As `as_array`, but with Decimals as text, since no one Arrow type has each one's digits."""
-    if are_decimals(values):
-        return pa.array(digits(values.items), pa.string())
-    return as_array(values)
+    """As `as_array`, but as text where no one Arrow type has each one's digits or offset."""
+    if not spelling_of(values):
+        return as_array(values)
+    texts = digits(values.items) if values.kind is Decimal else map(_iso, values.items)
+    return pa.array(texts, pa.string())
 
 
 def joined(parts: Sequence[Values]) -> Values:
@@ -106,6 +124,7 @@ class ResultType:
         kinds, kind, target = set(map(type, results)) - {NoneType}, self.kind, self.type
         if target is None and kinds:
             kind = Decimal if Decimal in kinds else next(iter(kinds)) if len(kinds) == 1 else None
+            kind = datetime if all(issubclass(each, datetime) for each in kinds) else kind
         if kind is Decimal:
             if kinds - {Decimal}:
                 results = list(map(_decimal, results))
@@ -120,8 +139,26 @@ class ResultType:
         if kind is datetime and any(getattr(each, "tzinfo", None) for each in results):
             if not all(each.tzinfo for each in results if isinstance(each, datetime)):
                 raise ValueError("only some have a time zone")
-            target = pa.timestamp("us", "UTC")
+            if all(each is None or isinstance(each, datetime) for each in results):
+                return Objects(datetime, [each and _at_its_offset(each) for each in results])
+            target = IN_UTC
         return casting.from_python(results, target or pa.infer_type(results))
+
+
+def _at_its_offset(time: datetime) -> datetime:
+    """Within a named zone, Python's `-` would ignore summer time. ISO 8601 has whole minutes."""
+    minutes = (time.utcoffset() or timedelta()) // timedelta(minutes=1)
+    own = time.astimezone(timezone(timedelta(minutes=minutes)))
+    return datetime.combine(own.date(), own.timetz())  # not pandas' subclass
+
+
+def _iso(time: datetime | None) -> str | None:
+    """As a timestamp of Arrow's is written."""
+    if time is None:
+        return None
+    in_milliseconds = time.microsecond and not time.microsecond % 1000
+    text = time.isoformat(timespec="milliseconds" if in_milliseconds else "auto")
+    return text.replace("+00:00", "Z")
 
 
 def _decimal(value: Any) -> Decimal | None:
