@@ -36,7 +36,7 @@ def udtf(
     {'rows': [2, 1]}
 
     Args:
-        output_schema: What the tables for `success` must fit. By default, the first one's.
+        output_schema: What the tables for `success` must fit. By default, types that hold all.
         relationships: Those that its `Output`s may name, besides `success`.
         input_columns: The only columns to read. By default the source offers all.
         partition_by: One call for each distinct value of this column, or of these.
