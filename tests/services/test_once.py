@@ -85,17 +85,19 @@ def test_a_commit_that_is_refused_undoes_the_store_and_the_cache(runner_of, sqli
 
 
 @pytest.mark.parametrize("properties", [{}, {"Isolation": "Worker"}])
-def test_no_call_commits_what_it_read_from_one_that_fails(runner_of, sqlite, properties):
+def test_no_call_commits_what_it_read_from_one_that_fails(
+    new_runner, runner_of, sqlite, properties
+):
     script = """
         async def f(n: int, crm: Database):
             number = store.increment("calls")
-            await asyncio.sleep(0.2 * (n == 0))
-            assert n
+            await asyncio.sleep(0.2 * (n == 1))  # the first batch may have only one input
+            assert n != 1
             crm.execute("insert into log values (?)", number)
             return str(number)
     """
 
-    result = runner_of(Runner, script, range(4), crm=sqlite.service, **properties).run()
+    result = runner_of(new_runner, script, range(4), crm=sqlite.service, **properties).run()
 
     assert [int(each.text) for each in result["success"]] == sqlite.numbers() == [1, 2, 3]
     assert [each.level for each in result.bulletins] == ["ERROR"]
