@@ -74,7 +74,8 @@ def number(text):
 
 @pytest.mark.parametrize("library", DAILY)
 def test_a_dirty_feed_is_summed_by_its_own_days(new_runner, library):
-    runner = new_runner("TableUDF", {"Script": DAILY[library]})
+    as_text = {} if library == "pandas" else {"Input Schema": '{"amount": "string"}'}
+    runner = new_runner("TableUDF", {"Script": DAILY[library]} | as_text)
     runner.enqueue(
         "seen,amount\n2024-03-01T00:30:00+01:00,10\n2024-03-02T00:30:00+01:00,tbd\n"
         "2024-07-02T00:30:00+02:00,2.5\n",

@@ -9,7 +9,6 @@ from nifi_udf.core.errors import ContentError
 HEAD = """import duckdb, pandas as pd, polars as pl
 from pandas import to_numeric
 COLUMNS = ["v"]
-QUERY = "SELECT try_cast(v AS DOUBLE) AS v FROM t"
 def cleaned(t): return pd.to_numeric(t.v, errors="coerce")
 """
 PANDAS, POLARS, RELATION = "pd.DataFrame", "pl.DataFrame", "duckdb.DuckDBPyRelation"
@@ -22,15 +21,10 @@ NUMBERS = [
     (PANDAS, "pd.to_numeric(arg=t.v, errors='coerce')"),
     (PANDAS, "cleaned(t)"),
     ("object", "cleaned(t.to_pandas())"),
-    (POLARS, "t.select(pl.col('v').cast(pl.Float64, strict=False))"),
-    (RELATION, "duckdb.sql('SELECT TRY_CAST(t.\"V\" AS DOUBLE) AS v FROM t')"),
-    (RELATION, "duckdb.sql(QUERY)"),
 ]
 DATES = [
     (PANDAS, "pd.to_datetime(t.v, format='%d/%m/%Y', errors='coerce').dt.month"),
     (PANDAS, "pd.to_datetime(t.v, dayfirst=True, errors='coerce').dt.month"),
-    (POLARS, "t['v'].str.to_date('%d/%m/%Y', strict=False).dt.month()"),
-    (RELATION, "t.project(\"month(try_strptime(v, '%d/%m/%Y')) AS v\")"),
 ]
 
 
@@ -97,12 +91,27 @@ def test_iso_dates_need_no_format(run):
     assert column(run, text, csv(["2024-03-04", "2024-02-31", "2024-12-25"])) == [4, None, 25]
 
 
-def test_only_pandas_gets_times_with_an_offset_as_it_alone_keeps_their_day(run):
+def test_times_with_an_offset_keep_their_day(run):
     content = csv(["2024-03-01T00:30:00+01:00", "tbd", "2024-03-02T00:30:00+01:00"])
     text = script(PANDAS, "pd.to_datetime(t.v, errors='coerce').dt.day")
     assert column(run, text, content) == [1, None, 2]
-    with pytest.raises(ContentError, match="'v' has 'tbd'"):
-        run(script(RELATION, "t.project('day(try_cast(v AS TIMESTAMPTZ))')"), content)
+
+
+@pytest.mark.parametrize(
+    ("kind", "expression"),
+    [
+        (POLARS, "t.select(pl.col('v').cast(pl.Float64, strict=False))"),
+        (RELATION, "t.project('try_cast(v AS DOUBLE) AS v')"),
+    ],
+)
+def test_other_libraries_get_the_text_once_it_is_declared(run, kind, expression):
+    text, content = script(kind, expression), csv([10, "tbd", 9])
+    with pytest.raises(ContentError, match=r"'v' has 'tbd'.*Input Schema"):
+        run(text, content)
+    (output,) = run(
+        text, content, "in.csv", {"Input Schema": '{"v": "string"}', "Output Format": "JSON"}
+    )
+    assert [row["v"] for row in output.json()] == [10, None, 9]
 
 
 @pytest.mark.parametrize("kind", [PANDAS, "object"])

@@ -9,10 +9,11 @@ from datetime import datetime, timezone
 import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from nifi_udf import FlowFile, formats
+from nifi_udf.core.json import would_round
 from nifi_udf.formats.common import Options
 
 SCRIPT = """
@@ -98,6 +99,8 @@ def test_json_through_a_udtf(run, rows, change, drops):
     rows = [row | {"id": n} for n, row in enumerate(rows)]
     content = "\n".join(map(to_json, rows))
     schema = schema_of(content, formats.JSON)
+    # Numbers that no type holds are read as text, and an output that declares text gets text.
+    assume(not (would_round(content.encode()) and "string" in str(schema)))
     names = [name for name in schema.names if not (drops and name == "any")]
     schema = pa.schema(map(schema.field, names))
     output = through_udtf(run, content, "a.jsonl", change, schema, input_columns=names)

@@ -52,10 +52,7 @@ class ColumnTypes:
         """Leave the text of a column in doubt to these casts, if they would misread no value."""
         self._decide([key := (name, None)], self.stored.read)
         decision = self._decisions.get(key)
-        if not (decision and all(map(decision.suits, casts))):
-            return
-        needs_text = any(each.pattern and not each.of_pandas for each in casts)
-        if not (needs_text or key in self._doubts):
+        if not (decision and key in self._doubts and all(map(decision.suits, casts))):
             return
         if not all(each.pattern or each.day_first for each in casts):  # which settle any doubt
             # With a type, the doubts that are left are about the values that fit.
@@ -63,10 +60,7 @@ class ColumnTypes:
             self._decide([(name, kind)], self.stored.read)
             if (name, kind) in self._doubts:
                 return
-        if all(each.of_pandas for each in casts):  # whose hooks give the text to the casts alone
-            self._doubts[key] += CAST_FIRST
-        else:
-            self.declared[name] = self.as_stored[name]
+        self._doubts[key] += CAST_FIRST  # pandas' hooks give the text to the casts alone
 
     def lossless(self, names: Sequence[str]) -> Iterator[pa.DataType]:
         """The types in which to pass columns on: as stored, if that says more."""

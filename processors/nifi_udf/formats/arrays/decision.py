@@ -146,10 +146,8 @@ class Decision:
         )
 
     def suits(self, cast: LenientCast) -> bool:
-        """Whether a library, given the text, would read the values that fit by one of our ways."""
+        """Whether pandas, given the text, would read the values that fit by one of our ways."""
         if self._conflict or self._unclear or self._units or not self._fitting:
-            return False
-        if "offset" in self._traits and not cast.of_pandas:
             return False
         if cast.pattern:
             first = dates.by_pattern(cast.pattern, self._first)

@@ -1,17 +1,14 @@
-"""The casts in a function's code that ask for null where a value doesn't fit.
+"""pandas' casts in a function's code that ask for null where a value doesn't fit.
 
-They are found before the call, since Polars and DuckDB tell nobody what a query does.
+Polars and DuckDB have such casts too, but couldn't be kept from using the text before them.
 """
 
 import ast
 import inspect
-import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-_IN_SQL = re.compile(r"""(?i)\btry_(?:cast|strptime)\s*\(\s*(?:\w+\.)?(\w+|"[^"]+")(,\s*'.*?')?""")
 _OF_PANDAS = {"to_numeric", "to_datetime"}
-_OF_POLARS = {"cast", "to_date", "to_datetime", "strptime"}
 # Ends the reason of a column that stays in doubt for all but these casts.
 CAST_FIRST = ". Or cast it before any other use, and use what the cast gives"
 
@@ -22,11 +19,10 @@ class LenientCast(NamedTuple):
     column: str
     pattern: str = ""  # of dates
     day_first: bool = False
-    of_pandas: bool = False  # which keeps an offset, and also takes what is already a date
 
 
 def lenient_casts(function: Callable[..., Any]) -> list[LenientCast]:
-    """Those that name their column, also in its module's functions and texts that it uses."""
+    """Those that name their column, also in its module's functions that it uses."""
     known = getattr(function, "__globals__", {})
     functions, casts = [function], list[LenientCast]()
     for each in functions:
@@ -56,30 +52,31 @@ def _bindings(nodes: list[ast.AST]) -> Iterator[tuple[str, ast.expr]]:
 
 
 def _casts(node: ast.AST, names: Names) -> Iterator[LenientCast]:
-    for name, pattern in _IN_SQL.findall(" ".join(_texts(node, names))):
-        yield LenientCast(name.strip('"'), pattern.lstrip(",").strip().strip("'"))
     if not isinstance(node, ast.Call):
         return
-    keywords, called = set(map(ast.unparse, node.keywords)), _last_name(node.func)
+    keywords = set(map(ast.unparse, node.keywords))
+    if "errors='coerce'" not in keywords:
+        return
     given = [*node.args, *(each.value for each in node.keywords)]
-    subject = getattr(node.func, "value", None)
-    if "errors='coerce'" in keywords and _is_of_pandas(node.func):
+    if _is_of_pandas(node.func):
         subject = given[0]
-    elif "errors='coerce'" in keywords and called == "apply":
-        subject = subject if _is_of_pandas(given[0]) else None
-    elif not ("strict=False" in keywords and called in _OF_POLARS):
+    elif (
+        isinstance(node.func, ast.Attribute)
+        and node.func.attr == "apply"
+        and _is_of_pandas(given[0])
+    ):
+        subject = node.func.value
+    else:
         return
     pattern = next((text for each in given for text in _texts(each, names) if "%" in text), "")
     for name in _columns(subject, names):
-        yield LenientCast(name, pattern, "dayfirst=True" in keywords, "errors='coerce'" in keywords)
+        yield LenientCast(name, pattern, "dayfirst=True" in keywords)
 
 
-def _columns(node: ast.AST | None, names: Names) -> list[str]:
-    """Of `frame.name`, `frame["name"]` or `pl.col("name", ...)`, with or without `.str`."""
+def _columns(node: ast.AST, names: Names) -> list[str]:
+    """Of `frame.name` or `frame["name"]`."""
     if isinstance(node, ast.Attribute):
-        return _columns(node.value, names) if node.attr == "str" else [node.attr]
-    if isinstance(node, ast.Call) and _last_name(node.func) == "col":
-        return _texts(node.args, names)
+        return [node.attr]
     return _texts(node.slice, names) if isinstance(node, ast.Subscript) else []
 
 
@@ -97,7 +94,3 @@ def _texts(given: Any, names: Names) -> list[str]:
 def _is_of_pandas(node: ast.AST) -> bool:
     """Only through the module, as a name imported from it may predate the hook."""
     return isinstance(node, ast.Attribute) and node.attr in _OF_PANDAS
-
-
-def _last_name(node: ast.AST) -> str:
-    return ast.unparse(node).rpartition(".")[2]
