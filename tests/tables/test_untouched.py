@@ -13,7 +13,6 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from nifi_udf import FlowFile, formats
-from nifi_udf.core.json import would_round
 from nifi_udf.formats.common import Options
 
 SCRIPT = """
@@ -100,7 +99,8 @@ def test_json_through_a_udtf(run, rows, change, drops):
     content = "\n".join(map(to_json, rows))
     schema = schema_of(content, formats.JSON)
     # Numbers that no type holds are read as text, and an output that declares text gets text.
-    assume(not (would_round(content.encode()) and "string" in str(schema)))
+    has_numbers = json.loads(to_json(values := [row.get("any") for row in rows])) != values
+    assume(not (has_numbers and "string" in str(schema.field("any").type)))
     names = [name for name in schema.names if not (drops and name == "any")]
     schema = pa.schema(map(schema.field, names))
     output = through_udtf(run, content, "a.jsonl", change, schema, input_columns=names)
