@@ -70,7 +70,10 @@ class Results:
         elif is_many(result):
             with contextlib.closing(each_result(result)) as results:
                 for each in results:
-                    self._emit(as_output(each, self._flowfile))
+                    if type(each) in _PLAIN and len(emissions) < self._limit:
+                        emissions.append(self._written(SUCCESS, each))
+                    else:
+                        self._emit(as_output(each, self._flowfile))
             self._number(emissions)
             return Outcome(emissions, many=True)
         elif result is not None:
