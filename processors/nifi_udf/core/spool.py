@@ -120,15 +120,15 @@ class Scratch:
 
 @contextlib.contextmanager
 def named_spool() -> Iterator[tuple[Spool, str]]:
-    """A spool and, for now, its path. The file lasts while a content lies in it."""
+    """A spool and, for now, its path. Unless closed, it lasts while a content lies in it."""
     try:
         descriptor, path = tempfile.mkstemp(prefix="nifi-udf-")
     except OSError as error:
         raise _unwritable(error) from error
     try:
-        yield Spool(_SelfClosingFile(io.FileIO(descriptor, "r+"))), path
+        yield Spool(_SelfClosingFile(io.FileIO(descriptor, "r+"), buffer_size=1 << 17)), path
     finally:
-        Path(path).unlink(missing_ok=True)
+        Path(path).unlink(missing_ok=True)  # Java has done so, if it got that far
 
 
 class _SelfClosingFile(io.BufferedRandom):

@@ -6,17 +6,15 @@ A batch crosses in parts, so that Java moves one while Python runs another.
 import contextlib
 import math
 import os
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from nifi_udf.calling.batch import BATCH_OUTPUTS
 from nifi_udf.core.errors import ERROR_ATTRIBUTES, UdfError, Unavailable
 from nifi_udf.core.settings import Settings
-from nifi_udf.core.spool import Span, Spool
+from nifi_udf.core.spool import Span, named_spool
 from nifi_udf.core.udf import FAILURE, Input, Outcome
 from nifi_udf.host.handover import LARGE, count_behind, read_inputs, write_manifest
 from nifi_udf.host.java import cause_of
@@ -169,8 +167,10 @@ class _Part:
 
     def __init__(self, files: contextlib.ExitStack) -> None:
         own = files.enter_context(contextlib.ExitStack())
-        inputs, inputs_path = own.enter_context(private_file())
-        self.outputs, outputs_path = own.enter_context(private_file())
+        inputs, inputs_path = own.enter_context(named_spool())
+        self.outputs, outputs_path = own.enter_context(named_spool())
+        own.push(inputs)
+        own.push(self.outputs)
         self.paths = inputs_path, outputs_path
         self.close = own.close
         self.fetched = 0  # bytes of large content
@@ -205,13 +205,3 @@ class _Part:
         self.fetched += item.flowfile.size
         item.fills_batch = self.fetched >= PART_BYTES
         return Span(self._file, offset, item.flowfile.size)
-
-
-@contextlib.contextmanager
-def private_file() -> Iterator[tuple[Spool, str]]:
-    descriptor, path = tempfile.mkstemp(prefix="nifi-udf-")
-    try:
-        with Spool(os.fdopen(descriptor, "wb", buffering=1 << 17)) as spool:
-            yield spool, path
-    finally:
-        Path(path).unlink(missing_ok=True)  # the Mover has done so, if it got that far

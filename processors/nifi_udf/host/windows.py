@@ -10,9 +10,9 @@ from typing import IO, Any
 
 from nifi_udf.core.errors import ScriptError, Unavailable
 from nifi_udf.core.settings import Settings
-from nifi_udf.core.spool import Spool
+from nifi_udf.core.spool import Spool, named_spool
 from nifi_udf.core.udf import FAILURE, IsTerminated, Outcome
-from nifi_udf.host.direct import COUNTERS, private_file
+from nifi_udf.host.direct import COUNTERS
 from nifi_udf.host.internals import Internals
 from nifi_udf.host.java import stay_queued
 from nifi_udf.host.properties import DIRECT, TRANSPORT
@@ -79,7 +79,12 @@ class Windows:
                 self._note_stuck(start, int(now))
                 return trigger.leave(True)
             self._stuck_since = None
-            with private_file() as (members, members_path), private_file() as (spool, path):
+            with (
+                named_spool() as (members, members_path),
+                named_spool() as (spool, path),
+                members,
+                spool,
+            ):
                 trigger.export(members_path, path)
                 calls = Calls(self._caller, context, members.file, spool, is_terminated)
                 try:
