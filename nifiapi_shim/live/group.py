@@ -189,7 +189,7 @@ class Group(Component):
         """Add a flow definition as a group inside this one. Its services arrive disabled."""
         # On a type's first use, each of its processors would run pip into the same folder at once.
         for type_name, count in Counter(_python_types(definition["flowContents"])).items():
-            if count > 1:
+            if count > 1 and type_name not in self.rest.installed_types:
                 self.add_processor(type_name).remove()
         form = {"groupName": name, "positionX": x, "positionY": y, "clientId": REVISION["clientId"]}
         file = {"file": ("flow.json", json.dumps(definition).encode())}

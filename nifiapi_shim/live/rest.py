@@ -21,6 +21,7 @@ class Rest:
 
     def __init__(self, url: str, log_path: Path | None = None) -> None:
         self.log_path = log_path  # if the server is on this machine
+        self.installed_types: set[str] = set()  # Python processors known to have their packages
         self._url = f"{url}/nifi-api"
         self._client = self._connect()
         self._full_names: dict[str, str] = {}

@@ -154,6 +154,7 @@ class Server:
         wanted = workdir.install_extensions(self.work_dir, self.extensions, python)
         if self._preinstall:
             workdir.install_dependencies(wanted, python, self.temp_dir)
+        self.api.installed_types = workdir.installed_types(wanted)
         self._environment["UV_PYTHON"] = str(python)  # NiFi 2.4 runs uv without naming a Python
         own = {"nifi.web.http.port": str(self.port), "nifi.python.command": str(python)}
         workdir.write_conf(self.work_dir, self._settings | own)

@@ -110,6 +110,10 @@ def install_dependencies(wanted: Mapping[Path, list[str]], python: Path, scratch
                 (environment / INSTALLED).touch()
 
 
+def installed_types(environments: Iterable[Path]) -> set[str]:
+    return {each.parent.name for each in environments if (each / INSTALLED).exists()}
+
+
 def _provide_environment(listing: discovery.Listing, environment: Path, python: Path) -> None:
     """NiFi builds a type's environment once, and doesn't notice when its dependencies change.
 
