@@ -15,7 +15,7 @@ PAGE = "/nifi/#/process-groups/g-1/Processor/p-1"
 
 
 def break_a_flow(group, count):
-    """Gives the processor's address on the canvas, and its queue of failures."""
+    """Gives the processor's address on the canvas, the processor, and its queue of failures."""
     feed = {"generate-ff-custom-text": '{"sum": 6}', "Batch Size": str(count), "filename": "../é x"}
     source = group.add_processor("GenerateFlowFile", feed)
     properties = {"Script": SCRIPT, "token": "the-secret-token", "region": "#{region}"}
@@ -25,7 +25,7 @@ def break_a_flow(group, count):
     source.run_once()
     udf.start()
     failed.wait_for_count(count)
-    return f"/nifi/#/process-groups/{group.id}/Processor/{udf.id}", failed
+    return f"/nifi/#/process-groups/{group.id}/Processor/{udf.id}", udf, failed
 
 
 @pytest.mark.nifi
@@ -33,7 +33,7 @@ def test_a_failure_is_pulled_replayed_and_mended(nifi_server, command, tmp_path)
     out = tmp_path / "pulled"
     with nifi_server.api.root.add_group("pull") as group:
         group.set_parameters({"region": "eu", "unrelated": "x"}, {"other": "another-secret"})
-        page, failed = break_a_flow(group, 101)
+        page, udf, failed = break_a_flow(group, 101)
         url, before = f"{nifi_server.url}{page}/edit", group.download()
         done = command("pull", url, "--out", out)
         assert "Saved 100 of 101" in done.stdout, done.stderr
@@ -42,8 +42,21 @@ def test_a_failure_is_pulled_replayed_and_mended(nifi_server, command, tmp_path)
         assert "isn't empty" in command("pull", url, "--out", out).stderr
         ended = command("pull", url, "--out", tmp_path / "none", "--relationship", "success")
         assert "'success' has no connection" in ended.stderr
+        assert [each.name for each in tmp_path.iterdir()] == ["pulled"]
 
-    assert [each.name for each in tmp_path.iterdir()] == ["pulled"]
+        udf.stop()
+        script = {"Script": SCRIPT.replace('"total"', '"sum"')}
+        udf.configure(script, sensitive=["token"], autoTerminatedRelationships=["original"])
+        passed = group.connect(udf, group.add_funnel())
+        source = group.processors()["GenerateFlowFile"]
+        source.configure({"Batch Size": "1"})
+        source.run_once()
+        udf.start()
+        passed.wait_for_count(1)
+        command("pull", url, "--out", tmp_path / "passed", "--relationship", "success")
+    (output,) = tmp_path.glob("passed/flowfiles/*")
+    assert json.loads(output.read_bytes()) == {"share": 3, "région": "eu"}
+
     manifest = json.loads(text := (out / "pulled.json").read_text())
     assert "-secret" not in text
     assert (manifest["properties"], manifest["secrets"]) == ({"region": "#{region}"}, ["token"])
@@ -117,7 +130,7 @@ def test_https_takes_a_token_or_a_certificate_and_verifies_the_server(
         server.allow("write", "/parameter-contexts", admin)
         group = server.api.root.add_group("pull")
         group.set_parameters({"region": "eu"}, {})
-        page, _ = break_a_flow(group, 1)
+        page, *_ = break_a_flow(group, 1)
 
         def pull(name, *options, user=None, url=server.url):
             environment = {"NIFI_TOKEN": server.token(user)} if user else {}
