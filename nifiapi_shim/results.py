@@ -122,4 +122,8 @@ def _preview(flowfile: FlowFile) -> str:
         start = b"(gone)"
     more = "..." if len(start) > PREVIEW_BYTES else ""
     shown = {k: v[:PREVIEW_BYTES] for k, v in flowfile.attributes.items() if k != "uuid"}
+    if error := flowfile.attributes.get("udf.error.message"):  # its bulletin has the traceback
+        shown = {k: v for k, v in shown.items() if not k.startswith("udf.")}
+        cause = f"{flowfile.attributes.get('udf.error.type')}: {error}"
+        return f"{cause}\n    {start[:PREVIEW_BYTES]!r}{more} {shown}"
     return f"{start[:PREVIEW_BYTES]!r}{more} {shown}"

@@ -330,3 +330,13 @@ def test_round_trips_are_counted_by_method(shout):
     trips = run(shout, "a", "b").round_trips
     assert trips["transformFlowFile"] == trips["InputFlowFile.getContentsAsBytes"] == 2
     assert trips.total() == 20
+
+
+def test_a_report_leads_each_failure_with_its_cause():
+    runner = Runner("MapUDF", {"Script": "def f(text: str): return [1 / len(text)]"})
+    runner.enqueue("", {"filename": "a"})
+    assert runner.run().report().splitlines()[:3] == [
+        "failure: 1",
+        "  ZeroDivisionError: division by zero",
+        "    b'' {'filename': 'a', 'path': './'}",
+    ]
