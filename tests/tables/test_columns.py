@@ -489,7 +489,10 @@ second = geneva.udf(clean, input_columns=["b"])
         ("@udf\ndef a(x): x + 1", "never returns a value"),
         ("@udf(input_columns=['x', 'y'])\ndef a(x): return x", "more columns than"),
         ("@udf\ndef a(x: pa.Array, k: int): return x", "no value for 'k'"),
-        ("@udf\ndef a(x, key: pydantic.SecretStr): return x", "no value for 'key'"),
+        (
+            "@udf\ndef a(x, key: pydantic.SecretStr): return x",
+            "no value for 'key'; set the property",
+        ),
         (
             "@udf\ndef a(x): return x\n@udtf(output_schema=pa.schema({'x': 'int8'}))\ndef b(s): 1",
             "several functions",

@@ -171,10 +171,13 @@ class Binder:
                 missing.append(name)
         if missing:
             offered = ", ".join([*self.settings.dynamic, *self._config]) or "none"
-            message = (
-                f"no value for {', '.join(map(repr, missing))}; set a property or a Config key "
-                f"of that name, or give the parameter a default (set now: {offered})"
-            )
+            fix = "set a property or a Config key of that name, or give the parameter a default"
+            if any(is_secret(parameters[name].annotation) for name in missing):
+                fix = (
+                    "set the property of that name, or the NiFi parameter that it refers to. "
+                    "An exported flow leaves secrets out"
+                )
+            message = f"no value for {', '.join(map(repr, missing))}; {fix} (set now: {offered})"
             refuse(function, ScriptError(message))
         return found
 
@@ -257,7 +260,7 @@ class Binder:
     def _property(self, name: str, annotation: Any) -> Argument:
         convert = value_converter(name, annotation)
         if name not in self.settings.dynamic:
-            if re.search(r"\bSecret(Str|Bytes)\b", repr(annotation)):
+            if is_secret(annotation):
                 raise PropertyError(
                     f"Config isn't sensitive, so set {name!r} as a property instead"
                 )
@@ -297,3 +300,7 @@ def annotation_of(function: Function, parameter: Parameter) -> Any:
         return typing.get_type_hints(holder, namespace, include_extras=True)["it"]
     except Exception as error:
         raise ScriptError(f"the annotation of {parameter.name!r} is wrong: {error}") from None
+
+
+def is_secret(annotation: Any) -> bool:
+    return bool(re.search(r"\bSecret(Str|Bytes)\b", repr(annotation)))

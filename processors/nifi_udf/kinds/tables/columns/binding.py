@@ -1,7 +1,6 @@
 """Reads a column function's signature: what it takes from the table, and what it gives."""
 
 import inspect
-import re
 import typing
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from typing import Annotated, Any
 import pyarrow as pa
 
 from nifi_udf.calling.conversion import value_converter
-from nifi_udf.calling.parameters import Argument, Binder, annotation_of
+from nifi_udf.calling.parameters import Argument, Binder, annotation_of, is_secret
 from nifi_udf.calling.survey import note_column
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.flowfile import FlowFile
@@ -127,8 +126,7 @@ def bind(function: Function, binder: Binder, functions: Collection[str]) -> Colu
 
 
 def _is_no_column(annotation: Any) -> bool:
-    is_secret = re.search(r"\bSecret(Str|Bytes)\b", repr(annotation))
-    return bool(is_secret or annotation is FlowFile or wanted_by(annotation))
+    return bool(is_secret(annotation) or annotation is FlowFile or wanted_by(annotation))
 
 
 def _taken(
