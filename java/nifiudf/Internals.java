@@ -1,18 +1,21 @@
 package nifiudf;
 
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
 import java.lang.reflect.Field;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Method;
 import java.lang.reflect.Proxy;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalLong;
 import java.util.Set;
+import java.util.WeakHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
@@ -387,11 +390,14 @@ public final class Internals {
         for (Queue queue : Queue.incoming(context)) {
             queue.oldest();
             queue.isFull();
+            queue.countSwapFiles();
         }
     }
 
     /** This node's part of an incoming connection. A session sees only what isn't swapped out. */
     static final class Queue {
+        private static final Map<Object, Boolean> REWRITTEN = Collections.synchronizedMap(new WeakHashMap<>());
+
         private final Object connection;
         private final Object queue;
         private final Method poll;
@@ -460,6 +466,28 @@ public final class Internals {
                 }
                 acknowledge.invoke(queue, inTheWay);
             }
+        }
+
+        /**
+         * Swaps in and out again, once, what was swapped out before NiFi's start. After a crash,
+         * NiFi's checkpoints omit the swap files that it found only in its journal, and the next
+         * restart loses those that are still there.
+         */
+        void rewriteRecoveredSwapFiles() throws ReflectiveOperationException {
+            if (REWRITTEN.containsKey(queue)) {
+                return;
+            }
+            boolean isOld = oldest().orElse(0) < ManagementFactory.getRuntimeMXBean().getStartTime();
+            for (int left = isOld ? countSwapFiles() : 0; left > 0; left--) {
+                if (!swapInPast(flowFile -> FlowFileFilter.FlowFileFilterResult.ACCEPT_AND_CONTINUE)) {
+                    return; // a penalized FlowFile is in the way, for now
+                }
+            }
+            REWRITTEN.put(queue, true);
+        }
+
+        private int countSwapFiles() throws ReflectiveOperationException {
+            return (Integer) call(queue, "getQueueDiagnostics", "getSwapFileCount");
         }
 
         private Collection<?> poll(FlowFileFilter filter) throws ReflectiveOperationException {

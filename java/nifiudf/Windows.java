@@ -125,6 +125,7 @@ public final class Windows {
             long oldest = head.getLastQueueDate();
             StringBuilder full = new StringBuilder();
             for (Internals.Queue queue : queues) {
+                queue.rewriteRecoveredSwapFiles();
                 oldest = Math.min(oldest, queue.oldest().orElse(oldest));
                 full.append(queue.isFull() ? "\n" + queue.sourceName().replace('\n', ' ') : "");
             }

@@ -6,7 +6,8 @@ import signal
 import pytest
 
 from nifiapi_shim.live import wait_for
-from tests.faults.flow import PATIENCE
+from nifiapi_shim.live.log import LogTail
+from tests.faults.flow import PATIENCE, await_saved
 from tests.faults.machine import hosts_of
 from tests.support import assert_all_end
 from tests.windows import WindowFlow
@@ -59,3 +60,27 @@ def test_totals_are_exact_after_kills(server, tmp_path):
         assert sum(int(each.attributes["reduce.members"]) for each in results) == 100_000
         assert not [each for each in results if "window.late" in each.attributes]
         assert flow.others["failure"].queued == 0
+
+
+def test_members_that_were_swapped_out_just_before_a_kill_outlast_the_next(server, tmp_path):
+    def await_checkpoint():
+        log = LogTail(server.log_path)
+        wait_for(lambda: "checkpointed FlowFile Repository" in log.text(), "a checkpoint")
+
+    def restart():
+        server.kill()
+        log = LogTail(server.log_path)
+        server.start()
+        wait_for(lambda: f"{flow.processor.id}] to run with" in log.text(), "the start", PATIENCE)
+
+    with server.api.root.add_group("swapped") as group:
+        flow = WindowFlow(group, tmp_path, 10, [{}])
+        flow.set_grace("1 hour")
+        flow.send(25_000, KEYS)
+        await_saved(server, group)
+        await_checkpoint()
+        flow.send(10_000, KEYS)  # whose swap file is only in NiFi's journal
+        restart()
+        await_checkpoint()
+        restart()
+        assert flow.queued() == 35_000
