@@ -7,7 +7,7 @@ import subprocess
 
 import psutil
 
-from nifiapi_shim.live import wait_for
+from nifiapi_shim.live import NiFiError, wait_for
 
 
 def processes_of(server):
@@ -29,9 +29,10 @@ def assert_nothing_is_left(flow):
     for server in flow.servers:
         expected = {psutil.Process(server.pid), *hosts_of(server)}
         assert len(expected) <= len(flow.processors) + 2  # the JVM, and NiFi's own Python process
-        with contextlib.suppress(Exception):  # the assertions say more
+        try:  # asked no second time, as a validation may have a process for a moment
             wait_for(lambda s=server, e=expected: processes_of(s) == e, "workers to end", 30)
-        assert processes_of(server) == expected
+        except NiFiError as error:
+            raise AssertionError(processes_of(server) ^ expected) from error
         assert list(server.temp_dir.iterdir()) == []
         assert [path for each in expected for path in _open_in(each, server.temp_dir)] == []
     assert list((flow.control / "jobs").rglob(".*")) == []

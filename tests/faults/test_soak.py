@@ -14,6 +14,7 @@ from tests.support import live_objects
 
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(3600)]
 
+UPPER = "import os\ndef f(text: str): return text.upper() or str(os.getpid())"
 ROUNDS, PER_ROUND, PER_LANE = 20, 50_000, 40
 # In rounds. NiFi caches 10M characters of swapped attributes, and eight rounds fill that.
 WARM_UP, SAMPLE = 8, 2
@@ -22,15 +23,16 @@ MOST_GROWTH = {"heap MB": 5, "MapUDF MB": 8, "other Python MB": 32, "open files"
 
 
 def test_a_million_flowfiles(flow, server):
-    before = processes_of(server)
     with server.api.root.add_group("soak") as group:
         entrance = group.add_input_port("soak in", remote=True)
         exit_port = group.add_output_port("soak out", remote=True)
-        upper = group.add_processor("MapUDF", {"Script": "def f(text: str): return text.upper()"})
+        upper = group.add_processor("MapUDF", {"Script": UPPER})
         group.connect(entrance, upper)
         group.connect(upper, exit_port, "success", "failure", max_count=0)
         group.start()
-        (host,) = {each for each in processes_of(server) - before if each.ppid() == server.pid}
+        server.api.send(entrance, [FlowFile(b"", {})])
+        (pid,) = wait_for(lambda: server.api.receive(exit_port), "the process id", PATIENCE)
+        host = psutil.Process(int(pid.text))
         flow.start("In Process")
         samples = []
         for first in range(0, ROUNDS * PER_ROUND, PER_ROUND):
