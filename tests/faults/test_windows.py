@@ -81,6 +81,7 @@ def test_members_that_were_swapped_out_just_before_a_kill_outlast_the_next(serve
         await_checkpoint()
         flow.send(10_000, KEYS)  # whose swap file is only in NiFi's journal
         restart()
+        flow.send(1, KEYS)  # or the checkpoint would have nothing to write
         await_checkpoint()
         restart()
-        assert flow.queued() == 35_000
+        assert flow.queued() == 35_001
