@@ -86,7 +86,8 @@ def test_what_makes_the_processor_invalid(new_runner, backend, runner_of, sqlite
         runner.properties.update(properties)
         return " ".join(runner.validate())
 
-    assert "crm is required" in problems()
+    # Ours, until NiFi has validated again with the property listed.
+    assert any(each in problems() for each in ("no service for 'crm'", "crm is required"))
     assert "crm" in problems(crm=TIERS)
     assert problems(crm=sqlite.service) == ""
     # The test server has no Ray, and says that first.
