@@ -23,9 +23,10 @@ BRANCHES = [
 def test_a_zip_of_several_formats_with_a_totals_row(new_runner):
     sheet = [[None, "Sales"], [None, "at", "amount"], [None, "2024-03-02 08:00 UTC", 0.25]]
     content = zipped([*BRANCHES, ("c.xlsx", workbook([*sheet, [None, "Total", 0.25]]))])
+    in_utc = {"Script": LATEST, "Input Schema": '{"at": "timestamp[us, tz=UTC]"}'}
     results = []
     for properties in ({}, {"Totals Row": "Drop"}):
-        runner = new_runner("TableUDF", {"Script": LATEST} | properties)
+        runner = new_runner("TableUDF", in_utc | properties)
         runner.enqueue(content, {"filename": "sales.zip"})
         results.append(runner.run())
 
