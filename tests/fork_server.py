@@ -5,6 +5,7 @@ import fcntl
 import gc
 import importlib
 import os
+import sys
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 
@@ -46,6 +47,8 @@ def become(channel):
     for each, number in zip(above, numbers, strict=True):
         os.dup2(each, number)
         os.close(each)
+    sys.stdout = sys.__stdout__ = os.fdopen(1, "w", closefd=False)  # it may be a pipe now
+    sys.stderr = sys.__stderr__ = os.fdopen(2, "w", errors="backslashreplace", closefd=False)
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)

@@ -1,7 +1,7 @@
-"""Forks validation's throwaway processes from one that has done their imports.
+"""Forks workers, and validation's throwaway processes, from one that has done their imports.
 
-Nearly every test on the shim validates a script, and a new Python would spend most of the test's
-time on imports. Workers are still new processes, and so is everything on a real NiFi.
+A new Python would spend most of a test's time on imports. On a real NiFi, in the documented
+examples and for a script with requirements, they are still new processes.
 """
 
 import os
@@ -25,12 +25,18 @@ class Forked:
 
     stdout = returncode = None
 
-    def __init__(self, channel, command, environment, descriptors):
+    def __init__(self, channel, command, environment, descriptors, stdout):
         self._channel, self._command = channel, command
-        channel.send((command[-1], environment, Path.cwd(), descriptors))
-        for each in descriptors:
+        sent = {each: each for each in descriptors}  # by their numbers over there
+        if stdout == subprocess.PIPE:
+            reading, sent[1] = os.pipe()
+            self.stdout, sent[2] = os.fdopen(reading, "rb"), sent[1]
+        channel.send((command[-1], environment, Path.cwd(), list(sent)))
+        for each in sent.values():
             send_handle(channel, each, None)
         self.pid = channel.recv()
+        if self.stdout:
+            os.close(sent[1])
 
     def poll(self, timeout=0):
         if self.returncode is None and self._channel.poll(timeout):
@@ -48,23 +54,23 @@ class Forked:
 
 
 @pytest.fixture(scope="session", autouse=True)
-def forked_validation():
+def forked_children():
     usual = child._environment(child.Sandbox())
     requests, servers_end = Pipe()
     servers, lock = [], Lock()
 
     def start(command, *, env, stdout, pass_fds, **options):
-        is_a_worker = stdout != subprocess.DEVNULL
-        if is_a_worker or env["PYTHONPATH"] != usual["PYTHONPATH"]:  # it may import other packages
+        if env["PYTHONPATH"] != usual["PYTHONPATH"]:  # it may import other packages
             return subprocess.Popen(command, env=env, stdout=stdout, pass_fds=pass_fds, **options)
         channel, far_end = Pipe()
         with lock, far_end:
             if not servers:
                 with servers_end:
-                    streams = {"stdin": servers_end.fileno(), "stdout": stdout, "stderr": stdout}
+                    streams = dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)
+                    streams["stdin"] = servers_end.fileno()
                     servers.append(subprocess.Popen(SERVER, env=usual, **streams))
             send_handle(requests, far_end.fileno(), None)
-        return Forked(channel, command, env, pass_fds)
+        return Forked(channel, command, env, pass_fds, stdout)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(child, "subprocess", SimpleNamespace(**vars(subprocess) | {"Popen": start}))

@@ -98,6 +98,7 @@ class Ray:
         home = self._stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         environment = os.environ | {
+            "GRPC_ENABLE_FORK_SUPPORT": "0",  # or a client's server may crash: Ray's issue 63202
             "HOME": home,
             "RAY_TMPDIR": home,
             "RAY_USAGE_STATS_ENABLED": "0",
