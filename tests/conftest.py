@@ -18,6 +18,11 @@ ROOT = Path(__file__).parents[1]
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
 
+# The optimizing compiler costs a short run more than it saves.
+os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+
+# These start a server of their own. They go first, so that it doesn't run beside the shared one.
+OWN_SERVER = {"test_discovery.py", "test_help.py", "test_named_processors.py"}
 # On a real NiFi each test takes seconds, so `.ci/run` leaves these to `.ci/run faults`.
 SLOW_ON_NIFI = {
     "test_commits.py",
@@ -40,6 +45,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.path.name in SLOW_ON_NIFI and item.get_closest_marker("nifi"):
             item.add_marker(pytest.mark.slow)
+    items.sort(key=lambda item: not (item.path.name in OWN_SERVER and config.getoption("nifi")))
 
 
 @pytest.fixture(scope="session")
@@ -49,8 +55,6 @@ def nifi_server(authority, tmp_path_factory):
         work_dir += f"-{worker}"
     extensions = [ROOT / "processors", *sorted(ROOT.glob("tests/**/extensions"))]
     with pytest.MonkeyPatch.context() as patch:
-        # The optimizing compiler costs a short run more than it saves.
-        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
         # As after an upgrade: the server finds what release 0.1.0 stored for its user.
         patch.delenv("NIFI_UDF_STATE_DIR", raising=False)
         patch.setenv("XDG_STATE_HOME", str(home := tmp_path_factory.mktemp("state")))

@@ -76,7 +76,6 @@ def image(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("PIP_CONFIG_FILE", os.devnull)
         patch.setenv("PIP_NO_INDEX", "1")
-        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
         patch.setenv("NIFI_HOME", str(home))
         patch.setenv("XDG_STATE_HOME", str(folder / "state"))
         server = Server(folder / "nifi")

@@ -18,7 +18,7 @@ def control(tmp_path_factory):
         patch.setenv("NIFI_UDF_STATE_DIR", "repositories/udf")  # in each node's own folder
         # Or three of four full collections leave garbage, which the soak would count.
         exact = "-XX:MarkSweepAlwaysCompactCount=1"
-        patch.setenv("JAVA_TOOL_OPTIONS", f"-XX:TieredStopAtLevel=1 -XX:+UseSerialGC {exact}")
+        patch.setenv("JAVA_TOOL_OPTIONS", exact, prepend=" ")
         yield folder
 
 

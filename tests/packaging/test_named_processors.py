@@ -13,7 +13,6 @@ from tests.packaging.udfs import AWKWARD
 from tests.support import error_of, fanned_out, texts
 
 ORDER = (Path(__file__).parents[2] / "examples/steps/order.json").read_text()
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +24,6 @@ def air_gapped(command, generated, tmp_path_factory):
             patch.delenv(name)
         patch.setenv("PIP_CONFIG_FILE", os.devnull)
         patch.setenv("PIP_NO_INDEX", "1")
-        patch.setenv("JAVA_TOOL_OPTIONS", QUICK_JVM)
         server = Server(folder / "nifi")
     try:
         server.start()
@@ -147,7 +145,6 @@ def test_the_canvas_shows_names_tags_and_properties(air_gapped):
 
 @pytest.mark.nifi
 @pytest.mark.slow
-def test_the_folder_works_when_dropped_into_nifi(generated, tmp_path, monkeypatch):
-    monkeypatch.setenv("JAVA_TOOL_OPTIONS", QUICK_JVM)
+def test_the_folder_works_when_dropped_into_nifi(generated, tmp_path):
     with Server(tmp_path, [generated]) as server, LiveRunner(server, "IsLarge") as runner:
         assert texts(run(runner, ORDER)["true"]) == [ORDER]

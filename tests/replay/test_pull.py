@@ -103,7 +103,6 @@ def test_a_record_reader_comes_along_and_a_shared_queue_is_sorted_out(
 def test_https_takes_a_token_or_a_certificate_and_verifies_the_server(
     command, tmp_path, monkeypatch
 ):
-    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
     monkeypatch.delenv("NIFI_TOKEN", raising=False)
     processors = Path(__file__).parents[2] / "processors"
     with SecureServer(tmp_path / "nifi", [processors], preinstall=True) as server:

@@ -130,8 +130,7 @@ def test_a_breakpoint_stops_in_the_processor_and_a_failure_shows_the_run(tmp_pat
 
 @pytest.mark.nifi
 @pytest.mark.slow
-def test_the_option_runs_a_users_tests_on_a_real_server_too(tmp_path, monkeypatch):
-    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")  # starts sooner
+def test_the_option_runs_a_users_tests_on_a_real_server_too(tmp_path):
     (tmp_path / "test_it.py").write_text(PORTABLE)
 
     output = python("-m", "pytest", "--nifi", "-v", cwd=tmp_path).stdout

@@ -74,7 +74,8 @@ def assert_survives(nifi_server, mark):
     def run(server, kind, properties, contents, reason):
         api = nifi_server.api
         with api.root.add_group("outage") as group:
-            processor = group.add_processor(kind, properties | {"mark": str(mark)})
+            properties |= {"mark": str(mark)}
+            processor = group.add_processor(kind, properties, penaltyDuration="1 sec")
             waiting = queue_before(nifi_server, group, processor, contents, {"filename": "in.csv"})
             done = group.connect(processor, group.add_funnel())
             others = processor.relationships - {"success", "original"}

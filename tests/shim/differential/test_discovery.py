@@ -92,8 +92,7 @@ def on_the_server(files, server):
         yield "invalid" if problems else "valid"
 
 
-def test_discovery(files, backend, tmp_path, agree, monkeypatch):
-    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")  # starts sooner
+def test_discovery(files, backend, tmp_path, agree):
     extensions = tmp_path / "extensions"
     if backend == "shim":
         verdicts = [on_the_shim(file, extensions) for file in files]
