@@ -21,8 +21,10 @@ settings.load_profile("seeded")
 # The optimizing compiler costs a short run more than it saves.
 os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
-# These start a server of their own. They go first, so that it doesn't run beside the shared one.
+# These go first, so that their own server doesn't run beside the shared one.
 OWN_SERVER = {"test_discovery.py", "test_help.py", "test_named_processors.py"}
+# This goes next, while the shared server has few processors to start again.
+RESTARTING = "test_on_the_canvas.py"
 # On a real NiFi each test takes seconds, so `.ci/run` leaves these to `.ci/run faults`.
 SLOW_ON_NIFI = {
     "test_commits.py",
@@ -45,7 +47,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.path.name in SLOW_ON_NIFI and item.get_closest_marker("nifi"):
             item.add_marker(pytest.mark.slow)
-    items.sort(key=lambda item: not (item.path.name in OWN_SERVER and config.getoption("nifi")))
+    if config.getoption("nifi"):
+        items.sort(key=lambda i: (i.path.name not in OWN_SERVER, i.path.name != RESTARTING))
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ def wait_for(probe: Callable[[], T | None], what: str, timeout: float = 120) -> 
     """Call `probe` until its result is true, and return that. Polls fast at first."""
     polling = Retrying(
         retry=retry_if_result(lambda result: not result),
-        wait=wait_exponential(multiplier=0.005, exp_base=1.2, max=0.1),
+        wait=wait_exponential(multiplier=0.005, exp_base=1.2, max=0.25),
         stop=stop_after_delay(timeout),
     )
     try:

@@ -174,7 +174,7 @@ def test_only_tables_may_choose_ray(new_runner):
 NEEDS_RAY = pytest.mark.skipif(sys.version_info < (3, 11), reason="Ray needs Python 3.11")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="class")
 def cluster():
     ray = Ray(nodes=2)
     ray.start()

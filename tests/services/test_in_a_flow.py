@@ -7,6 +7,7 @@ import pytest
 from nifiapi_shim import ControllerService, FlowFile
 from nifiapi_shim.live import LiveRunner, wait_for
 from nifiapi_shim.live.components import Service
+from nifiapi_shim.live.group import FIFO
 from nifiapi_shim.live.services import CacheServer
 from tests.host.canvas import queue_before
 
@@ -32,7 +33,7 @@ class Flow:
         self.success = group.queue(self.processor)
         self.failure = group.queue(self.processor, "failure")
         self._port = group.add_input_port(f"in {uuid.uuid4()}", remote=True)
-        self.waiting = group.connect(self._port, self.processor)
+        self.waiting = group.connect(self._port, self.processor, prioritizers=[FIFO])
         self._port.start()
 
     def send(self, numbers):
