@@ -23,8 +23,8 @@ os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 # These go first, so that their own server doesn't run beside the shared one.
 OWN_SERVER = {"test_discovery.py", "test_help.py", "test_named_processors.py"}
-# This goes next, while the shared server has few processors to start again.
-RESTARTING = "test_on_the_canvas.py"
+# These go next, while the shared server has few processors to start again.
+RESTARTING = {"test_flows.py", "test_on_the_canvas.py"}
 # On a real NiFi each test takes seconds, so `.ci/run` leaves these to `.ci/run faults`.
 SLOW_ON_NIFI = {
     "test_commits.py",
@@ -48,7 +48,7 @@ def pytest_collection_modifyitems(config, items):
         if item.path.name in SLOW_ON_NIFI and item.get_closest_marker("nifi"):
             item.add_marker(pytest.mark.slow)
     if config.getoption("nifi"):
-        items.sort(key=lambda i: (i.path.name not in OWN_SERVER, i.path.name != RESTARTING))
+        items.sort(key=lambda i: (i.path.name not in OWN_SERVER, i.path.name not in RESTARTING))
 
 
 @pytest.fixture(scope="session")
