@@ -1,10 +1,12 @@
 """Ways to look at results, under both transports."""
 
+import gzip
 import subprocess
 import time
 
 import psutil
 import pytest
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from nifiapi_shim.flowfile_stream import unpack
 from nifiapi_shim.live.tools import find_java
@@ -48,3 +50,15 @@ def live_objects(server):
     """The JVM's table of classes, with the count and bytes of their live objects."""
     jcmd = [find_java().resolve().with_name("jcmd"), str(server.pid), "GC.class_histogram"]
     return subprocess.run(jcmd, check=True, capture_output=True, text=True).stdout
+
+
+# To save its flow, NiFi deletes the file and then renames the new one.
+@retry(
+    retry=retry_if_exception_type(FileNotFoundError),
+    wait=wait_fixed(0.05),
+    stop=stop_after_delay(30),
+    reraise=True,
+)
+def saved_flow(server):
+    """The JSON that a running server has last saved."""
+    return gzip.decompress((server.work_dir / "flow/flow.json.gz").read_bytes()).decode()

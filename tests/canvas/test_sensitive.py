@@ -1,6 +1,5 @@
 """A value that is sensitive never stops being so."""
 
-import gzip
 import json
 from uuid import uuid4
 
@@ -10,6 +9,7 @@ from nifiapi_shim import Runner
 from nifiapi_shim.live import Server, wait_for
 from tests.canvas.dialog import dialog_of, rows_of
 from tests.conftest import ROOT
+from tests.support import saved_flow
 
 SECRET = """
 from pydantic import SecretStr
@@ -71,7 +71,7 @@ def assert_hidden(server, group, processor):
     assert "hunter2" not in json.dumps(group.download())
 
     def saved():
-        text = gzip.decompress((server.work_dir / "flow/flow.json.gz").read_bytes()).decode()
+        text = saved_flow(server)
         return mark in text and text
 
     assert "hunter2" not in wait_for(saved, "the flow to be saved")

@@ -1,13 +1,13 @@
 """One flow with a lane for each kind of UDF, so that one fault hits them all."""
 
 import dataclasses
-import gzip
 import json
 import shutil
 from pathlib import Path
 
 from nifiapi_shim.live import FIFO, wait_for
 from nifiapi_shim.live.rest import REVISION
+from tests.support import saved_flow
 
 SCRIPTS = Path(__file__).with_name("scripts")
 PATIENCE = 300
@@ -120,7 +120,7 @@ def await_saved(server, group):
     """NiFi writes its flow a moment after a change, such as the start of the group's processors."""
 
     def all_run():
-        saved = json.loads(gzip.decompress((server.work_dir / "flow/flow.json.gz").read_bytes()))
+        saved = json.loads(saved_flow(server))
         return {"RUNNING"} == {
             processor["scheduledState"]
             for each in saved["rootGroup"]["processGroups"]

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import gzip
 import subprocess
 
 import pytest
@@ -17,6 +16,7 @@ from tests.faults.lanes import LANES
 from tests.faults.load import Load
 from tests.faults.machine import hosts_of, processes_of
 from tests.faults.places import CLUSTER, EXTENSIONS, SETTINGS, SINGLE
+from tests.support import saved_flow
 
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(1200)]
 
@@ -114,12 +114,12 @@ def test_both_nodes_list_the_same_properties(cluster, group):
     assert first["token"].sensitive
 
     def saved(node):
-        text = gzip.decompress((node.work_dir / "flow/flow.json.gz").read_bytes())
-        return b'"token"' in text and text
+        text = saved_flow(node)
+        return '"token"' in text and text
 
     for node in cluster.nodes:
         assert "hunter2" not in str(seen_from(node, processor).describe())
-        assert b"hunter2" not in wait_for(lambda node=node: saved(node), "the flow to be saved")
+        assert "hunter2" not in wait_for(lambda node=node: saved(node), "the flow to be saved")
 
     # The nodes validate at different moments, and NiFi must be able to show it all the while.
     processor.configure({"Script": "def f(text: str, other: bool = True, **rest): return text"})
