@@ -1,6 +1,7 @@
-"""Ways to look at results, under both transports."""
+"""Ways to look at results, under both transports, and at a server."""
 
 import gzip
+import json
 import subprocess
 import time
 
@@ -9,6 +10,7 @@ import pytest
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from nifiapi_shim.flowfile_stream import unpack
+from nifiapi_shim.live import wait_for
 from nifiapi_shim.live.tools import find_java
 
 
@@ -62,3 +64,18 @@ def live_objects(server):
 def saved_flow(server):
     """The JSON that a running server has last saved."""
     return gzip.decompress((server.work_dir / "flow/flow.json.gz").read_bytes()).decode()
+
+
+def await_saved(server, group):
+    """NiFi writes its flow a moment after a change, such as the start of the group's processors."""
+
+    def all_run():
+        saved = json.loads(saved_flow(server))
+        return {"RUNNING"} == {
+            processor["scheduledState"]
+            for each in saved["rootGroup"]["processGroups"]
+            if each["instanceIdentifier"] == group.id
+            for processor in each["processors"]
+        }
+
+    wait_for(all_run, "the flow to be saved")

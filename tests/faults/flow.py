@@ -1,13 +1,12 @@
 """One flow with a lane for each kind of UDF, so that one fault hits them all."""
 
 import dataclasses
-import json
 import shutil
 from pathlib import Path
 
 from nifiapi_shim.live import FIFO, wait_for
 from nifiapi_shim.live.rest import REVISION
-from tests.support import saved_flow
+from tests.support import await_saved
 
 SCRIPTS = Path(__file__).with_name("scripts")
 PATIENCE = 300
@@ -114,21 +113,6 @@ class Flow:
             self.balancers[name] = self.group.connect(self.entrances[name], feed)
             self.balancers[name].update(loadBalanceStrategy="ROUND_ROBIN")
         self.inputs[name] = self.group.connect(feed, processor, max_count=0, prioritizers=[FIFO])
-
-
-def await_saved(server, group):
-    """NiFi writes its flow a moment after a change, such as the start of the group's processors."""
-
-    def all_run():
-        saved = json.loads(saved_flow(server))
-        return {"RUNNING"} == {
-            processor["scheduledState"]
-            for each in saved["rootGroup"]["processGroups"]
-            if each["instanceIdentifier"] == group.id
-            for processor in each["processors"]
-        }
-
-    wait_for(all_run, "the flow to be saved")
 
 
 def write_whole(path, text):

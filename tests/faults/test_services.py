@@ -11,9 +11,9 @@ import pytest
 from nifiapi_shim import FlowFile
 from nifiapi_shim.live import FIFO, wait_for
 from nifiapi_shim.live.services import CacheServer
-from tests.faults.flow import PATIENCE, await_saved, write_whole
+from tests.faults.flow import PATIENCE, write_whole
 from tests.faults.machine import hosts_of
-from tests.support import assert_all_end
+from tests.support import assert_all_end, await_saved
 
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(1200)]
 

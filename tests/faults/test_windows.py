@@ -7,9 +7,9 @@ import pytest
 
 from nifiapi_shim.live import wait_for
 from nifiapi_shim.live.log import LogTail
-from tests.faults.flow import PATIENCE, await_saved
+from tests.faults.flow import PATIENCE
 from tests.faults.machine import hosts_of
-from tests.support import assert_all_end
+from tests.support import assert_all_end, await_saved
 from tests.windows import WindowFlow
 
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(1200)]

@@ -9,7 +9,7 @@ import pytest
 
 from nifiapi_shim import FlowFile
 from nifiapi_shim.live import wait_for
-from tests.support import assert_all_end
+from tests.support import assert_all_end, await_saved
 
 pytestmark = pytest.mark.nifi
 
@@ -111,7 +111,7 @@ def f(text: str):
     own = group.connect(udf, group.add_funnel(), "own")
     udf.start()
     pids = wait_for(lambda: contents(tmp_path).get("pids"), "the call")
-    time.sleep(2)  # for NiFi to save the flow
+    await_saved(nifi_server, group)
     os.kill(nifi_server.pid, signal.SIGKILL)
     assert_all_end([int(pid) for pid in pids.split()])
     nifi_server.restart()
