@@ -51,6 +51,16 @@ def test_a_failure_comes_again_until_the_script_is_mended(pulled, command, tmp_p
     assert json.loads((tmp_path / "out/success/a.json").read_text()) == {"share": 0, "region": "eu"}
 
 
+def test_a_failure_is_named_by_the_file_that_holds_it(pulled, command, monkeypatch, tmp_path):
+    alike = {"filename": "a.json", "parts": "2"}  # as after SplitText
+    listed = [{"file": f"00{n}-a.json", "attributes": alike} for n in (1, 2)]
+    folder = pulled(content='{"total": 4}', flowfiles=listed)
+    (folder / "flowfiles/002-a.json").write_text("{}")
+    monkeypatch.chdir(tmp_path)
+    assert "pulled/flowfiles/002-a.json: script.py:3" in command("replay", "pulled").stderr
+    assert "failure/a.json: script.py:3" in command("replay", "pulled", "--out", "out").stderr
+
+
 def test_one_line_is_a_test(pulled, write):
     test = replay_test(pulled())
     with pytest.raises(AssertionError, match="KeyError"):

@@ -130,7 +130,7 @@ def run_and_report(
         print_rows(written, _texts(runner))
     elif show:
         print_results(written)
-    print_errors(written)
+    print_errors(written, () if out else inputs)
     are_shown = result[FAILURE] and not name.endswith(".py")  # by `print_errors`
     repeated = "ERROR" if are_shown else ""
     for bulletin in [each for each in result.bulletins if each.level != repeated][:LISTED]:

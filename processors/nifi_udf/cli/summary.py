@@ -1,5 +1,6 @@
 """The report at the end of a run."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from rich.filesize import decimal
@@ -26,12 +27,15 @@ def print_summary(written: Written, out: Path | None) -> None:
     console().print(table)
 
 
-def print_errors(written: Written) -> None:
+def print_errors(written: Written, inputs: Iterable[Path]) -> None:
+    """A failure is named by its file in `inputs`, or else by its place among the results."""
     errors = []
+    named: dict[object, Path] = {file.absolute(): file for file in inputs}
     for path, flowfile in (each for files in written.values() for each in files):
         error_type, message, location = map(flowfile.attributes.get, ERROR_ATTRIBUTES)
         if location:
-            errors.append(f"{path}: {location}: {error_type}: {message}")
+            file = named.get(flowfile.data, path)
+            errors.append(f"{file}: {location}: {error_type}: {message}")
     for error in errors[:LISTED]:
         say(error, "red", stderr=True)
     if len(errors) > LISTED:
