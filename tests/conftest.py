@@ -63,7 +63,14 @@ def nifi_server(authority, tmp_path_factory):
         patch.setenv("XDG_STATE_HOME", str(home := tmp_path_factory.mktemp("state")))
         shutil.copytree(ROOT / "tests/released/0.1.0/state", home / "nifi-udf")
         with Server(work_dir, extensions, fresh=True, preinstall=True) as server:
+            if worker:  # the other workers have their servers too
+                server._launch = server._launch  # it may still restart
+                patch.setattr(Server, "_launch", refuse_a_further_server)
             yield server
+
+
+def refuse_a_further_server(*_):
+    pytest.fail("A test with its own NiFi must be in OWN_SERVER, or be marked slow and run alone.")
 
 
 @pytest.fixture(params=["shim", pytest.param("nifi", marks=pytest.mark.nifi)])
