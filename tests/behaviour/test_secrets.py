@@ -86,3 +86,33 @@ def test_config_cant_fill_a_secret():
     script = "from pydantic import SecretStr\ndef f(text, token: SecretStr | None): return text"
     (problem,) = Runner("MapUDF", {"Script": script, "Config": '{"token": "hush"}'}).validate()
     assert "Config isn't sensitive, so set 'token' as a property" in problem
+
+
+@pytest.mark.parametrize("isolation", ["In Process", "Worker"])
+def test_a_secret_that_the_script_makes_is_masked_too(new_runner, isolation):
+    script = """
+import logging
+from pydantic import BaseModel, Secret, SecretStr
+
+class Login(BaseModel):
+    password: SecretStr
+
+LOGIN = Login(password="HUSH-in-a-model")
+
+def f(text: str, given: Secret[str], key: SecretStr = SecretStr("HUSH-as-a-default")):
+    told = " ".join(each.get_secret_value() for each in (LOGIN.password, key, given))
+    logging.getLogger("script").warning("logged %s", told)
+    raise ValueError(told)
+"""
+    runner = new_runner("MapUDF", {"Script": script, "Isolation": isolation, "given": "HUSH-given"})
+    runner.enqueue("")
+    result = runner.run()
+    assert result["failure"][0].attributes["udf.error.message"] == "******** ******** ********"
+    assert "logged ********" in str(result.bulletins)
+    assert "HUSH" not in f"{result.bulletins} {result.logs}"
+
+
+def test_a_secret_is_masked_when_the_script_fails_to_load():
+    script = "import pydantic\nKEY = pydantic.SecretStr('HUSH-HUSH')\nint(KEY.get_secret_value())"
+    (problem,) = Runner("MapUDF", {"Script": script}).validate()
+    assert "base 10: '********'" in problem

@@ -34,6 +34,7 @@ def test_on_the_shim():
     [
         "key: SecretStr",
         "key:'pydantic.SecretBytes'",
+        "key: Secret[str]",
         "key: None | SecretStr = None",
         "key: Annotated[Optional[SecretStr], Field()]",
     ],

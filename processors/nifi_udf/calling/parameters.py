@@ -303,4 +303,4 @@ def annotation_of(function: Function, parameter: Parameter) -> Any:
 
 
 def is_secret(annotation: Any) -> bool:
-    return bool(re.search(r"\bSecret(Str|Bytes)\b", repr(annotation)))
+    return bool(re.search(r"\bSecret(Str\b|Bytes\b|\[)", repr(annotation)))

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from pydantic_core import ValidationError
 
+from nifi_udf.core.masked_output import secrets_in_use
 from nifi_udf.core.masking import masked
 
 MAX_MESSAGE = 2_000  # attributes live in NiFi's heap
@@ -100,6 +101,12 @@ class Failure:
     @classmethod
     def of(cls, error: BaseException, files: Container[str], fallback: str) -> "Failure":
         """Describe `error`, located at its innermost frame in one of the script's `files`."""
+        failure = cls._unmasked(error, files, fallback)
+        secrets = secrets_in_use()  # a script's own are known only in the process that loaded it
+        return failure.fit_to_show(secrets) if secrets else failure
+
+    @classmethod
+    def _unmasked(cls, error: BaseException, files: Container[str], fallback: str) -> "Failure":
         if isinstance(error, Relayed):
             return replace(error.failure, message=error.failure.message + _notes(error))
         if isinstance(error, Rejected):

@@ -1,6 +1,6 @@
 """Masks the secrets of running processors in all that their process logs and prints.
 
-Workers' output passes through this process too. Processors may share a process, and a script may
+Workers' output passes through NiFi's Python too. Processors may share a process, and a script may
 start threads, so each processor's secrets are masked in everyone's output.
 """
 
@@ -54,6 +54,10 @@ def masked_output(secrets: Iterable[str]) -> Iterator[None]:
             if not _in_use:
                 _hooks.close()
                 _recent.clear()
+
+
+def secrets_in_use() -> frozenset[str]:
+    return _secrets if _in_use else frozenset()
 
 
 def without_secrets(text: str) -> str:

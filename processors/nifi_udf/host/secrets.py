@@ -8,7 +8,7 @@ from pathlib import Path
 from nifi_udf.host.internals import Internals, Node
 from nifi_udf.scripts.properties import SCRIPT, SCRIPT_FILE
 
-_ANNOTATED = re.compile(r"""(\w+)\s*:\s*["']?[\w.\[ |]*?\bSecret(?:Str|Bytes)\b""")
+_ANNOTATED = re.compile(r"""(\w+)\s*:\s*["']?[\w.\[ |]*?\bSecret(?:Str\b|Bytes\b|\[)""")
 _REFERENCE = re.compile(r"(?<!#)(##)*#\{[^}]*\}")
 
 

@@ -14,10 +14,12 @@ from pathlib import Path
 from types import ModuleType
 
 from nifi_udf.core.errors import Failure, ScriptError, location
+from nifi_udf.core.masked_output import masked_output
 from nifi_udf.core.udf import CodeByFile
 from nifi_udf.scripts import dialects, logs
 from nifi_udf.scripts.imports import PRIVATE_PREFIX, already_imported, entry_files, redirect_imports
 from nifi_udf.scripts.resources import Resources
+from nifi_udf.scripts.secrets import secrets_in
 from nifi_udf.storage.store import store
 
 _numbers = itertools.count(1)
@@ -35,6 +37,7 @@ class Script:
         self.names: dict[str, object] = {"store": store, "print": logs.print}
         self.resources = Resources(self.explain)
         self.on_close = contextlib.ExitStack()
+        self._masking = contextlib.ExitStack()
         self._package = f"{PRIVATE_PREFIX}{next(_numbers)}"
         self._inline_name = f"{self._package}/Script"
 
@@ -79,8 +82,9 @@ class Script:
         return f"{Failure.of(error, self.files, self.name)}{hint if missing else ''}"
 
     def close(self) -> None:
-        self.on_close.close()
-        self.resources.close()
+        with self._masking:
+            self.on_close.close()
+            self.resources.close()
         self._unload()
 
     def find_spec(
@@ -114,8 +118,14 @@ class Script:
             linecache.checkcache(filename)
             redirect_imports(tree, Path(filename), self.source, self._package)
         vars(module).update(self.names, __name__="__main__" if as_main else module.__name__)
-        exec(compile(tree, filename, "exec", dont_inherit=True), vars(module))
+        try:
+            exec(compile(tree, filename, "exec", dont_inherit=True), vars(module))
+        finally:  # its exception may show one
+            self._mask_secrets_of(module)
         return module
+
+    def _mask_secrets_of(self, module: ModuleType) -> None:
+        self._masking.enter_context(masked_output(secrets_in(module)))
 
     def _parse(self, filename: str) -> ast.Module:
         self.files[filename] = b""
@@ -164,6 +174,7 @@ class Script:
         if module := already_imported(file):
             self._parse(str(module.__file__))
             vars(module).update(self.names | vars(module))
+            self._mask_secrets_of(module)
         return module
 
 

@@ -15,6 +15,12 @@ class _Draft7(GenerateJsonSchema):
             result["items"] = result.pop("prefixItems")
         return result
 
+    def json_or_python_schema(self, schema: Any) -> dict[str, Any]:
+        """Marks `Secret[T]` as pydantic marks `SecretStr`."""
+        serializer = schema.get("serialization", {}).get("function")
+        is_secret = getattr(serializer, "__name__", "") == "_serialize_secret"
+        return super().json_or_python_schema(schema) | ({"writeOnly": True} if is_secret else {})
+
 
 def draft_7(annotation: Any) -> dict[str, Any]:
     try:
