@@ -1,6 +1,5 @@
 """MessageSource. One call is one poll, which puts its messages into the outbox as they come."""
 
-import ast
 import contextlib
 import pickle
 import tempfile
@@ -18,6 +17,7 @@ from nifi_udf.core.udf import Input, Udf
 from nifi_udf.kinds.kind import Kind, udf_of
 from nifi_udf.kinds.messages import shape
 from nifi_udf.kinds.messages.clients import Port, Stopped, port
+from nifi_udf.kinds.messages.commits import calls_commit
 from nifi_udf.kinds.messages.message import TIMESTAMP, Message, Serializer, as_message, as_output
 from nifi_udf.kinds.messages.outbox import Outbox
 from nifi_udf.kinds.messages.process import bind_process, predefine, whole_script
@@ -105,12 +105,15 @@ class _Poll(Port):
 
     def commit(self) -> None:
         """What `store.commit()` does."""
+        if not self._pending:
+            raise UdfError(
+                "This commit doesn't show in the script's code, so messages weren't held back for "
+                "it. Write it as store.commit(), in the script or a module beside it"
+            )
         with self._lock:
             if self._outbox.status()[0] != self._tick.attributes[RUN]:
                 raise Stopped
-            self._hold.cancel()
             self._finish()
-            self._pending = self._pending or _Pending()
         self._await_room()
 
     @contextlib.contextmanager
@@ -180,11 +183,7 @@ def build(script: Script, settings: Settings) -> Udf:
     predefine(script, settings)
     outbox = script.on_close.enter_context(contextlib.closing(Outbox(settings)))
     serialize = settings[PAYLOAD_FORMAT][1]
-    commits = any(
-        isinstance(node, ast.Attribute) and node.attr == "commit" and _is_store(node.value)
-        for tree in script.parse()
-        for node in ast.walk(tree)
-    )
+    commits = calls_commit(script)
 
     def run_script(item: Input) -> None:
         poll = _Poll(outbox, item.flowfile, commits=commits)
@@ -206,10 +205,6 @@ def build(script: Script, settings: Settings) -> Udf:
                 poll.produce(message, serialize)
 
     return udf_of(script, process.function, call)
-
-
-def _is_store(node: ast.expr) -> bool:
-    return ast.unparse(node) in ("store", "nifi_udf.store")
 
 
 def _run_to_its_end(script: Script) -> None:
