@@ -81,8 +81,15 @@ public final class Internals {
      * Replaces the entries of local state that start with the prefix. Keys and values take turns in
      * the lines. Python's StateManager would leave a Java map behind at each call from a timer.
      */
-    public boolean showState(ProcessContext context, String prefix, String lines) throws IOException {
-        StateManager manager = context.getStateManager();
+    public boolean showState(ProcessContext context, String prefix, String lines) {
+        try {
+            return replaceState(context.getStateManager(), prefix, lines);
+        } catch (IOException closedOrFull) { // as while NiFi shuts down; the next refresh tries again
+            return false;
+        }
+    }
+
+    private static boolean replaceState(StateManager manager, String prefix, String lines) throws IOException {
         StateMap old = manager.getState(Scope.LOCAL);
         Map<String, String> state = new HashMap<>(old.toMap());
         state.keySet().removeIf(key -> key.startsWith(prefix));

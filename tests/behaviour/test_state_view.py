@@ -28,6 +28,18 @@ def test_clear_state_empties_the_store_and_keeps_a_copy():
     assert sqlite3.connect(copy).execute("SELECT key FROM entries").fetchall() == [("n",)]
 
 
+def test_a_key_that_is_set_by_hand_after_a_clear_stays():
+    script = "def f(text: str): return str(store.increment('n') + store.increment('other'))"
+    runner = Runner("MapUDF", {"Script": script})
+    count(runner)
+    where = shlex.split(runner.state["LOCAL"]["store"].partition("nifi-udf store list")[2])
+    runner.state["LOCAL"].clear()
+    assert CliRunner().invoke(app, ["store", "set", "n", "40", *where]).exit_code == 0
+    assert count(runner) == 41 + 1
+    runner.state["LOCAL"].clear()
+    assert count(runner) == 1 + 1
+
+
 def test_a_state_that_was_lost_is_no_clear():
     runner = Runner("MapUDF", {"Script": COUNT})
     count(runner)

@@ -13,6 +13,7 @@ from nifi_udf.cli.terminal import say
 from nifi_udf.core.errors import ScriptError, UdfError
 from nifi_udf.core.settings import Settings
 from nifi_udf.storage import properties
+from nifi_udf.storage.clearing import note_set_by_hand
 from nifi_udf.storage.scope import Scope, Stores, store_name
 from nifi_udf.storage.store import store as keys
 
@@ -64,6 +65,8 @@ def store(
             _require_file(settings)
         with contextlib.closing(Stores(settings)) as stores, Scope(stores):
             is_found = _act(action, key or "", value or "", ttl)
+        if action == Action.SET:
+            note_set_by_hand(settings, key or "")
     except (UdfError, ValueError, TypeError) as error:
         raise ScriptError(str(error)) from None
     if not is_found:

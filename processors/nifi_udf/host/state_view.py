@@ -10,7 +10,6 @@ import re
 import shlex
 import threading
 import time
-from pathlib import Path
 from typing import Any
 
 from nifiapi.componentstate import Scope
@@ -22,6 +21,7 @@ from nifi_udf.core.udf import IsTerminated, never
 from nifi_udf.core.urls import public
 from nifi_udf.host.internals import Internals
 from nifi_udf.storage.backend import Backend
+from nifi_udf.storage.clearing import keys_set_by_hand, mark_of
 from nifi_udf.storage.entries import alive, decode
 from nifi_udf.storage.properties import STORE_NAME, STORE_URL, local_folder, open_backend
 from nifi_udf.storage.scope import store_name
@@ -46,11 +46,7 @@ class StateView:
         self._backend: Backend | None = None
         with contextlib.suppress(ScriptError):  # only the workers have the package redis
             self._backend = open_backend(settings, store_name(settings))
-        # Says that View State has shown this store. Before that, Clear State did nothing, and
-        # what such a clear has left must not empty the store now.
-        self._mark: Path | None = None
-        if isinstance(self._backend, SqliteBackend) and not settings[STORE_NAME]:
-            self._mark = local_folder(settings) / f"{store_name(settings)}.shown"
+        self._mark = mark_of(settings) if isinstance(self._backend, SqliteBackend) else None
         self._lock = threading.Lock()
         self._timer: threading.Timer | None = None
         self._pause = PAUSE_SECONDS
@@ -93,7 +89,7 @@ class StateView:
                 stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
                 copies = len(list(self._mark.parent.glob(f"{self._mark.stem}.cleared-{stamp}*")))
                 aside = self._mark.with_suffix(f".cleared-{stamp}{'+' * copies}.sqlite")
-                self._backend.move_aside(aside)
+                self._backend.move_aside(aside, keys_set_by_hand(self._mark))
                 self._log.info(f"Clear State has emptied the store. Its old keys are in {aside}")
             self._mark.unlink()
             self._is_in_use = True
@@ -110,7 +106,7 @@ class StateView:
             self._is_in_use = True
             if self._mark:
                 with contextlib.suppress(OSError):  # then a clear is refused, with a bulletin
-                    self._mark.touch()
+                    self._mark.write_text("")
 
     def _entries(self) -> dict[str, str] | None:
         """None if the store is down, which its users report."""

@@ -70,11 +70,13 @@ class SqliteBackend:
             alive = (key for key, expires in matching if not expires or expires > now)
             return list(itertools.islice(alive, limit))
 
-    def move_aside(self, copy: Path) -> None:
-        """Copy the store to a new file, and empty it. Renaming would mislead open connections."""
+    def move_aside(self, copy: Path, kept: Sequence[str]) -> None:
+        """Copy the store, and delete all keys but `kept`. Renaming would mislead connections."""
         with self._up_to_date() as db:
             db.execute("VACUUM INTO ?", (str(copy),))
-            db.executescript("BEGIN IMMEDIATE; DELETE FROM entries; DELETE FROM notes; COMMIT")
+            self._database.begin()
+            db.execute(f"DELETE FROM entries WHERE key NOT IN ({','.join('?' * len(kept))})", kept)
+            db.execute("DELETE FROM notes")
 
     def keys_to_undo(self, delivery: bytes) -> list[str]:
         if self._database.is_unused():
