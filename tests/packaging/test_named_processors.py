@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from nifi_udf.cli.packages import missing_packages
 from nifi_udf.core.flowfile_stream import member_header
 from nifiapi_shim import FlowFile, Runner
 from nifiapi_shim.live import LiveRunner, Server
@@ -148,3 +149,7 @@ def test_the_canvas_shows_names_tags_and_properties(air_gapped):
 def test_the_folder_works_when_dropped_into_nifi(generated, tmp_path):
     with Server(tmp_path, [generated]) as server, LiveRunner(server, "IsLarge") as runner:
         assert texts(run(runner, ORDER)["true"]) == [ORDER]
+
+
+def test_no_warning_names_the_packages_of_the_library_beside_it(generated):
+    assert missing_packages(generated / "IsLarge.py", {}) == []

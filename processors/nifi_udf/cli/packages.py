@@ -41,9 +41,9 @@ def missing_packages(processor_file: Path, values: Mapping[str, str]) -> list[st
         if environment := placement_of(settings).environment:
             environment.build()
             folders.append(environment.folder)
-    texts: list[str | bytes] = (
-        [source] if isinstance(source, str) else [*own_files(source).values()]
-    )
+    library = processor_file.with_name("nifi_udf")  # a named processor has a copy beside it
+    files = own_files(source).items() if isinstance(source, Path) else [("", source)]
+    texts = [text for file, text in files if not Path(file).is_relative_to(library)]
     own = _own_modules(source) if isinstance(source, Path) else set()
     modules = {name for text in texts for name in required_modules(text)} - _ALWAYS_THERE - own
     modules = {each for each in modules if not PathFinder.find_spec(each, [*map(str, folders)])}

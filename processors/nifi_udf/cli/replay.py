@@ -18,6 +18,7 @@ from nifi_udf.cli.terminal import say, warn
 from nifi_udf.core.errors import ERROR_ATTRIBUTES, ScriptError
 from nifi_udf.core.state import STATE_VARIABLE
 from nifi_udf.core.udf import FAILURE
+from nifi_udf.host.bundle import processor_files
 from nifi_udf.replay.folder import SCRIPT_COPY
 from nifi_udf.replay.running import Replay
 from nifi_udf.workers.properties import WORKERS
@@ -69,8 +70,12 @@ def pull(
     if pulled.secrets:
         say(f"Not saved, as they are sensitive: {', '.join(pulled.secrets)}")
     command = f"nifi-udf replay {shlex.quote(str(out))}"
-    is_inline = (out / SCRIPT_COPY).exists()
-    say(f"Edit {out / SCRIPT_COPY}, and run: {command}" if is_inline else f"Run: {command} SCRIPT")
+    if all(each.stem != pulled.processor for each in processor_files()):
+        say(f"Run: {command} --processor FOLDER/{pulled.processor}.py")
+    elif (out / SCRIPT_COPY).exists():
+        say(f"Edit {out / SCRIPT_COPY}, and run: {command}")
+    else:
+        say(f"Run: {command} SCRIPT")
 
 
 def replay(
