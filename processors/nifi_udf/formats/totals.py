@@ -20,6 +20,7 @@ FAIL, KEEP, DROP = "Fail", "Keep", "Drop"
 
 _WORDS = (
     "(?:grand |sub-? ?)?tota+l(?:s|e|t|es| g.n.ral| general| geral)?|sous-total|sum"
+    "|(?:gesamt|rechnungs|end)betrag"
     "|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|(?:gesamt)?ergebnis|i alt|razem|celkem|toplam"
     "|summa|suma|somme|yhteensä|итого|всего|[合総总小]計|[合总小]计|합계"
 )
@@ -27,7 +28,9 @@ _LABEL = re.compile(rf"(?im)^\W*(?:{_WORDS})\W*$")
 _IN_LABEL = re.compile(  # as in Total 2024, or North Total
     rf"(?im)^[ *=-]*(?:{_WORDS})(?:[\s:*]|$)| (?:{_WORDS})[ :]*$"
 )
-_LAST = 4  # rows, as notes may follow
+_LAST = 4  # rows with figures, as the likes of tax may follow a total
+_NOTES = 50  # rows with none, below those
+_FIGURE = re.compile(r"(?m)^[^\d\n]{0,5}\d[^a-zA-Z\n]*.{0,4}$")
 _SECTIONS = 200  # of rows between totals, which one more may sum up
 
 Cells = Sequence[str | None]
@@ -97,20 +100,25 @@ class _Ends:
     def __init__(self) -> None:
         self.count = 0
         self.first: Cells = ()
-        self.last: list[Cells] = []
+        self.last: list[Cells] = []  # down to the last row with a figure
+        self.notes: list[Cells] = []  # below that
 
     def add(self, batch: pa.RecordBatch) -> None:
-        parts = (
-            [batch] if len(batch) <= 16 else [batch.slice(0, 1), batch.slice(len(batch) - _LAST)]
-        )
-        rows = [
-            row
-            for part in parts
-            for row in zip(*map(pa.Array.to_pylist, part.columns), strict=True)
-        ]
-        self.first = self.first or next(iter(rows), ())
-        self.last = [*self.last, *rows][-_LAST:]
+        rows = _rows(batch if len(batch) <= 16 else batch.slice(len(batch) - _LAST))
+        if len(rows) < len(batch) and not _has_figure(rows[-1]):
+            rows = _rows(batch.slice(max(0, len(batch) - _LAST - _NOTES)))
+        if rows and not self.first:
+            self.first = rows[0] if len(rows) == len(batch) else _rows(batch.slice(0, 1))[0]
+        rows = [*self.last, *self.notes, *rows]
+        below = itertools.takewhile(lambda row: not _has_figure(row), reversed(rows[-_NOTES:]))
+        end = max(len(rows) - len(list(below)), 1)
+        self.last, self.notes = rows[:end][-_LAST:], rows[end:]
         self.count += len(batch)
+
+    @property
+    def end(self) -> int:
+        """How many rows stand above the notes."""
+        return self.count - len(self.notes)
 
     @property
     def numeric_keys(self) -> list[_Key]:
@@ -130,33 +138,57 @@ class _Ends:
         cells = self.last[-1]
         return not cells[left] and not re.search(r"[^\W\d]{4}", " ".join(filter(None, cells)))
 
+    @property
+    def ends_in_a_label(self) -> bool:
+        """Whether the last row has words in only one cell, before its figures, and a gap."""
+        *above, cells = self.last
+        if all(cells) or not any(cells):
+            return False
+        label, *rest = filter(None, cells)
+        columns = zip(cells, self.first, *above, strict=True)
+        has_gap = any(not own and all(others) for own, *others in columns)
+        return has_gap and not _has_figure([label]) and all(_has_figure([each]) for each in rest)
+
+
+def _rows(batch: pa.RecordBatch) -> list[Cells]:
+    return list(zip(*map(pa.Array.to_pylist, batch.columns), strict=True))
+
+
+def _has_figure(cells: Cells) -> bool:
+    return bool(_FIGURE.search("\n".join(filter(None, cells))))
+
 
 def _totals(grid: Grid, ends: _Ends) -> Iterator[_Candidate]:
-    is_bare = ends.count > 2 and ends.ends_in_bare_numbers
-    if ends.count < 2 or not (is_bare or _has_label(itertools.chain(ends.first, *ends.last))):
+    is_bare = ends.end > 2 and ends.ends_in_bare_numbers
+    may_end_in_one = is_bare or (ends.end > 3 and ends.ends_in_a_label)
+    if ends.end < 2 or not (may_end_in_one or _has_label(itertools.chain(ends.first, *ends.last))):
         return
     keys = ends.numeric_keys
-    candidates, sums, filled = _candidates(grid.rows(), keys, ends.count - 1 if is_bare else -1)
+    candidates, sums, filled = _candidates(grid.rows(), keys, ends.end, may_end_in_one)
     counted = dict.fromkeys(keys, 0.0)  # the totals so far, which later ones don't include
     starts = [(0, counted)]  # each section's first row, and the sums above it
     for each in sorted(candidates, key=lambda each: each.row == 0):
         end, above = each.row, {key: each.above[key] - counted[key] for key in keys}
         if each.row == 0:  # a total in the first row is of all the others
-            end = ends.count - 1
+            end = ends.end - 1
             above = {key: sums[key] - counted[key] - each.numbers.get(key, 0) for key in keys}
         sections = [
             (end - start, {key: above[key] - before[key] for key in keys})
             for start, before in [starts[0], *starts[-_SECTIONS:]]
         ]
         has_gaps = not all(each.cells[at] for at in filled)
-        if _is_total(each, sections, has_gaps, is_last=each.row >= ends.count - _LAST):
+        if _is_total(each, sections, has_gaps, each.row >= ends.end - _LAST, is_bare):
             yield each
             counted = {key: counted[key] + each.numbers.get(key, 0) for key in keys}
             starts.append((each.row + 1, above))
 
 
 def _is_total(
-    row: _Candidate, sections: list[tuple[int, dict[_Key, float]]], has_gaps: bool, is_last: bool
+    row: _Candidate,
+    sections: list[tuple[int, dict[_Key, float]]],
+    has_gaps: bool,
+    is_last: bool,
+    is_bare: bool,
 ) -> bool:
     """The plainer its label, the less it takes. Each section has a count of rows, and sums."""
 
@@ -172,11 +204,12 @@ def _is_total(
 
     if is_labelled(row.cells):  # its figures may be rounded, or include rows that are gone
         return bool(adding_up(1, 1e-3) or (has_gaps and is_last and row.numbers))
+    numeric = {at for at, _ in row.numbers}
     if not _has_label(row.cells):
-        return has_gaps and bool(adding_up(2))
+        return has_gaps and bool(adding_up(2) if is_bare else numeric and adding_up(3) == numeric)
     if has_gaps:
         return bool(adding_up(1))
-    return bool(row.numbers) and adding_up(2) == {at for at, _ in row.numbers}  # or Total Recall
+    return bool(numeric) and adding_up(2) == numeric  # or Total Recall
 
 
 def _has_label(cells: Iterable[str | None]) -> bool:
@@ -186,12 +219,15 @@ def _has_label(cells: Iterable[str | None]) -> bool:
 
 
 def _candidates(
-    batches: Iterable[pa.RecordBatch], keys: list[_Key], also: int
+    batches: Iterable[pa.RecordBatch], keys: list[_Key], end: int, with_last: bool
 ) -> tuple[list[_Candidate], dict[_Key, float], set[int]]:
-    """The rows with a label, the sums of all rows, and the columns that all other rows fill."""
+    """Of the rows above `end`: those with a label, the sums, and the columns that others fill."""
+    also = end - 1 if with_last else -1
     found, sums, start = [], dict.fromkeys(keys, 0.0), 0
     filled: set[int] | None = None
-    for batch in filter(len, batches):
+    for whole in batches:
+        if not len(batch := whole.slice(0, end - start)):
+            continue
         numbers = pa.arange(start, start := start + len(batch))
         labels = (pc.match_substring_regex(each, _IN_LABEL.pattern) for each in batch.columns)
         marked = functools.reduce(pc.or_kleene, labels, pc.equal(numbers, also)).fill_null(False)
