@@ -186,3 +186,27 @@ def test_a_value_is_written_as_a_cell_of_its_type_or_else_as_text():
 def test_values_survive_a_workbook(rows):
     table = pa.Table.from_pylist(rows)
     assert read(write(table)) == table.to_pydict()
+
+
+def test_xlsxwriters_zeros_are_no_results():
+    rows = [["a", "b"], [1, "=A2*2"], [0, "=A3*2"]]
+    with pytest.raises(ContentError, match="formula in B2 was never calculated"):
+        read(workbook(rows))
+    given = workbook(rows, edit=lambda book, sheet: sheet.write_formula("B2", "=A2*2", None, 2))
+    assert read(given)["b"] == [2, 0]
+    saved = replaced(workbook([rows[0], [0, "=A2*2"]]), (' fullCalcOnLoad="1"', ""))
+    assert read(saved)["b"] == [0]
+
+
+def test_a_merged_amount_is_in_doubt_but_not_a_merged_order_number(run):
+    def edit(book, sheet):
+        sheet.merge_range("A2:A3", 1001)
+        sheet.merge_range("C2:C3", 5)
+
+    script = "@udtf\ndef f(rows: pa.Table): return pa.table({'sum': [pc.sum(rows[%r])]})"
+    content = workbook([["order", "item", "fee"], [0, "x"], [0, "y"], [1, "z", 4]], edit=edit)
+    assert run(script % "order", content, "a.xlsx")[0].text == "sum\n2003\n"
+    with pytest.raises(ContentError, match="'fee' has one number for the merged cells C2:C3"):
+        run(script % "fee", content, "a.xlsx")
+    typed = {"Input Schema": '{"fee": "int64"}'}
+    assert run(script % "fee", content, "a.xlsx", typed)[0].text == "sum\n14\n"

@@ -35,6 +35,7 @@ class Grid(NamedTuple):
     filename: str = ""
     fractions: Mapping[int, Fractions] = {}
     quoted: Collection[int] = ()
+    doubts: Mapping[int, str] = {}
 
 
 def _united_fractions(found: Iterable[tuple[str, Fractions]]) -> dict[str, Fractions]:
@@ -229,6 +230,7 @@ def united(grids: Sequence[Grid]) -> Stored:
         untyped=set(names),
         types={n: g.types[at] for g, place in pairs for n, at in place.items() if at in g.types},
         quoted={n for g, place in pairs if g.quoted for n, at in place.items() if at in g.quoted},
+        doubts={n: g.doubts[at] for g, own in pairs for n, at in own.items() if at in g.doubts},
         decimal=decimals.pop() if len(decimals) == 1 else "",
         fractions=_united_fractions(
             (n, g.fractions[at])

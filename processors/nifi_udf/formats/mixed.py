@@ -74,4 +74,5 @@ def _grid(filename: str, part: Stored, beside: dict[str, Fractions]) -> grid.Gri
         filename=filename,
         fractions={names.index(name): each for name, each in fractions.items()},
         quoted=set(map(names.index, part.quoted)),
+        doubts={names.index(name): why for name, why in part.doubts.items()},
     )

@@ -26,6 +26,7 @@ class Survey:
         self._filled: set[int] = set()  # the columns
         self._texts = self._others = 0
         self.uncalculated = ""  # the first such formula's cell
+        self._zeros: dict[int, str] = {}  # by column, its first formula while all give 0
         self._digits = _padded_styles(archive)
         self._row = self._column = self._last_column = -1
         self._cell: dict[str, str] = {}
@@ -35,6 +36,8 @@ class Survey:
         self._parser.StartElementHandler, self._parser.EndElementHandler = self._start, self._end
         with archive.open(_sheet_path(archive, sheet)) as stream:
             self._parser.ParseFile(stream)
+        if (zero := next(filter(None, self._zeros.values()), "")) and _awaits_calculation(archive):
+            self.uncalculated = self.uncalculated or zero  # as XlsxWriter leaves it
 
     @property
     def is_filled(self) -> bool:
@@ -76,6 +79,10 @@ class Survey:
                 self.shown[place] = value.zfill(digits)
         elif kind == "n" and self._has_formula and not value:
             self.uncalculated = self.uncalculated or xl_rowcol_to_cell(*place)
+        if self._has_formula and value != "0":
+            self._zeros[self._column] = ""
+        elif self._has_formula and self._column not in self._zeros:
+            self._zeros[self._column] = xl_rowcol_to_cell(*place)
         if value or self._has_formula:
             self._filled.add(self._column)
             self._texts += (is_text := kind in ("s", "inlineStr"))
@@ -96,6 +103,12 @@ def _sheet_path(archive: zipfile.ZipFile, name: str) -> str:
     links = _elements(archive, "xl/_rels/workbook.xml.rels", "*")
     target: str = next(each.get("Target") for each in links if each.get("Id") == key)
     return target[1:] if target.startswith("/") else f"xl/{target.removeprefix('xl/')}"
+
+
+def _awaits_calculation(archive: zipfile.ZipFile) -> bool:
+    """Programs that can't calculate ask for that. A spreadsheet program takes the request out."""
+    settings = _elements(archive, "xl/workbook.xml", "{*}calcPr")
+    return any(each.get("fullCalcOnLoad") in ("1", "true") for each in settings)
 
 
 def _padded_styles(archive: zipfile.ZipFile) -> dict[str, int]:

@@ -7,16 +7,17 @@ from typing import IO, Any
 
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from xlsxwriter.utility import xl_range
 
 from nifi_udf.core.errors import ContentError, LimitError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.members import check_zip_directory
 from nifi_udf.formats import grid, totals
 from nifi_udf.formats.arrays.columns import listed
-from nifi_udf.formats.arrays.spellings import Fractions
+from nifi_udf.formats.arrays.spellings import Fractions, cleaned, number
 from nifi_udf.formats.batches import BATCH_ROWS
 from nifi_udf.formats.common import Options, reading
-from nifi_udf.formats.excel.cells import Survey
+from nifi_udf.formats.excel.cells import Place, Survey
 from nifi_udf.formats.stored import Stored
 
 MAX_EXPANDED = 1 << 30
@@ -24,6 +25,7 @@ MAX_EXPANDED = 1 << 30
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 
 Row = tuple[int, list[Any]]  # its number and its cells
+Range = tuple[Place, Place]  # of merged cells: the first and the last
 
 
 def read(files: list[FlowFile], options: Options) -> Stored:
@@ -33,7 +35,7 @@ def read(files: list[FlowFile], options: Options) -> Stored:
 
 def _grid(file: FlowFile, options: Options) -> grid.Grid | None:
     with reading("an Excel workbook (.xlsx)", file), file.open() as stream:
-        rows = _sheet(stream, options.sheet)
+        rows, merged = _sheet(stream, options.sheet)
     head = [
         (line, list(map(_text, cells)))
         for line, cells in rows[: grid.SAMPLE_ROWS + (options.header_line or 0)]
@@ -71,7 +73,29 @@ def _grid(file: FlowFile, options: Options) -> grid.Grid | None:
         line_of=lines.__getitem__,
         filename=file.filename,
         fractions=fractions,
+        doubts=_merged_numbers(rows, merged, header),
     )
+
+
+def _merged_numbers(rows: list[Row], merged: list[Range], header: list[str]) -> dict[int, str]:
+    """Why columns are in doubt: a number for several rows may be each one's, or their sum.
+
+    A whole number in the first column names its rows, as an order's or a year does.
+    """
+    cells_at, doubts = dict(rows) if merged else {}, dict[int, str]()
+    first = next((at for at, name in enumerate(header) if name), 0)
+    for (top, left), (bottom, _) in merged:
+        if top + 1 not in cells_at or bottom == top or left >= len(header) or left in doubts:
+            continue
+        value = cells_at[top + 1][left]
+        mark = "," if type(value) is str and "," in value else "."
+        if number(mark, text := cleaned(_text(value))) and not (left <= first and text.isdigit()):
+            doubts[left] = (
+                f"The column {header[left]!r} has one number for the merged cells "
+                f"{xl_range(top, left, bottom, left)}, so a sum would count it in each row. "
+                "Unmerge them or, if each row does have it, give its type in Input Schema"
+            )
+    return doubts
 
 
 def _texts(cells: Iterable[Any], mark: str) -> pa.Array:
@@ -81,7 +105,7 @@ def _texts(cells: Iterable[Any], mark: str) -> pa.Array:
     return pa.array([each or None for each in texts], pa.string())
 
 
-def _sheet(stream: IO[bytes], name: str) -> list[Row]:
+def _sheet(stream: IO[bytes], name: str) -> tuple[list[Row], list[Range]]:
     """The rows of the named sheet, or of the only one with more than notes."""
     if stream.read(len(_COMPOUND_FILE)) == _COMPOUND_FILE:
         raise ContentError(
@@ -103,10 +127,10 @@ def _sheet(stream: IO[bytes], name: str) -> list[Row]:
             raise ContentError(
                 f"The workbook has several sheets; set Excel Sheet to one of {listed(filled)}"
             )
-        return _cells(book, filled[0], surveys[filled[0]]) if filled else []
+        return _cells(book, filled[0], surveys[filled[0]]) if filled else ([], [])
 
 
-def _cells(book: CalamineWorkbook, name: str, survey: Survey) -> list[Row]:
+def _cells(book: CalamineWorkbook, name: str, survey: Survey) -> tuple[list[Row], list[Range]]:
     if survey.uncalculated:
         raise ContentError(
             f"The formula in {survey.uncalculated} was never calculated; open the workbook in "
@@ -117,14 +141,15 @@ def _cells(book: CalamineWorkbook, name: str, survey: Survey) -> list[Row]:
     for (row, column), text in survey.shown.items():
         cells[row][column] = text
     # Cells merged downwards belong to each row. Across, the value stays in the first column.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    merged = sheet.merged_cell_ranges or []
+    for (top, left), (bottom, _) in merged:
         for row_cells in cells[top + 1 : bottom + 1]:
             if left < len(row_cells) and any(each != "" for each in row_cells):
                 row_cells[left] = cells[top][left]
     for row_cells in cells:
         while row_cells and row_cells[-1] == "":
             row_cells.pop()
-    return [(line, row_cells) for line, row_cells in enumerate(cells, 1) if row_cells]
+    return [(line, row_cells) for line, row_cells in enumerate(cells, 1) if row_cells], merged
 
 
 def _text(value: Any) -> str:

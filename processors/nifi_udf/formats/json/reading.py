@@ -117,7 +117,7 @@ def _read(files: list[FlowFile], options: Options) -> Stored:
         },
         decimal="",  # of the numbers in quotes
         fractions=fractions,
-        doubts=_spelled_twice(shape, flat),
+        doubts=_spelled_twice(shape, flat) | (_wrapped(shape, flat) if len(files) > 1 else {}),
         advice=_advice(shape, types),
         original=pa.binary(),
         as_text=spell_out,
@@ -143,6 +143,20 @@ def _spelled_twice(shape: Shape, names: list[str]) -> dict[str, str]:
                 "both in Input Schema if they are two columns"
             )
     return doubts
+
+
+def _wrapped(shape: Shape, names: list[str]) -> dict[str, str]:
+    """The columns that some merged files have in their rows, and others in a list within one."""
+    return {
+        name: f"Some files have {name!r} in their rows, and others inside the list {key!r}. Before "
+        f"merging, give those to a MapUDF that returns json.dumps(document[{key!r}]), or name "
+        f"{name!r} in Input Schema if only the rows' own counts"
+        for key, wrapper in shape.fields.items()
+        if pa.types.is_list(kind := wrapper.type) and pa.types.is_struct(kind.value_type)
+        if (inner := set(kind.value_type.names)) <= shape.fields.keys()
+        for name in inner.intersection(names)
+        if all(shape.fields[each].count + wrapper.count <= shape.count for each in inner)
+    }
 
 
 def _advice(shape: Shape, types: dict[str, pa.DataType]) -> str:
