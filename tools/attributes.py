@@ -41,6 +41,7 @@ MEANINGS = {
     "udf.held.members": "How many members of a merged FlowFile were left out as held.",
     "udf.name": "The function's name.",
     "udf.relationship": "Inside a packaged output: the relationship that it is meant for.",
+    "udf.decimal.unknown": "`true` for CSV with commas that passes on the like of 1.250 in doubt.",
     "udf.escaped.count": "How many cells of a CSV output got an apostrophe, as they were formulas.",
     "udf.skipped.count": "How many of a table's rows were skipped.",
     "udf.skipped.members": "How many members were left out under Failed Members = Skip.",

@@ -111,3 +111,17 @@ def test_another_format_s_numbers_don_t_settle_a_doubt(run):
     with pytest.raises(ContentError, match=r"'1\.250' in line 2 of 'a\.csv'.*Decimal Separator"):
         seen(run, "v", files)
     assert seen(run, "v", files, {"Decimal Separator": ","}) == ["1250.0", "0.5"]
+
+
+def test_json_whose_rows_are_wrapped_in_only_some_files(run):
+    files = [("a.json", '[{"v": 1}]'), ("b.json", '{"page": 1, "data": [{"v": 2}]}')]
+    with pytest.raises(ContentError, match="others inside the list 'data'"):
+        seen(run, "v", files)
+    tree = [("a.json", '[{"v": 1}]'), ("b.json", '{"v": 2, "children": [{"v": 3}]}')]
+    assert seen(run, "v", tree) == ["1", "2"]
+
+
+def test_no_setting_is_promised_to_files_with_unlike_separators(run):
+    files = [("a.csv", "w;v\nx;1,50\n"), ("b.csv", "w,v\nx,2.25\n")]
+    with pytest.raises(ContentError, match="no setting fits all, so don't merge them"):
+        seen(run, "v", files)

@@ -85,6 +85,14 @@ class ColumnTypes:
             self._decide([(name, None) for name in names if name not in known], self.stored.read)
         return has_any()
 
+    def decimal_separator(self, name: str) -> str | None:
+        """That of a column of numbers, or None if it may be either. It may cost a pass."""
+        self._decide([key := (name, self.declared.get(name))], self.stored.read)
+        if not (decision := self._decisions.get(key)):
+            return ""
+        is_in_doubt = key in self._doubts and decision.doubt_of_separator
+        return None if is_in_doubt else decision.decimal_separator
+
     def unfit_rows(self) -> dict[int, ContentError]:
         self._decide(list(self.declared.items()), self.stored.read)
         typed = [k for k in self.declared.items() if k in self._decisions and k not in self._doubts]
@@ -223,6 +231,9 @@ class ColumnTypes:
         if fractions and fractions.is_in_doubt and family_of(decision.type) == NUMBER:
             return Doubt(fractions.text, "which is text among numbers; set Decimal Separator")
         doubt = decision.doubt
+        if doubt and decision.has_conflict and self.stored.members:
+            advice = "if the files differ in this, no setting fits all, so don't merge them"
+            return doubt._replace(reason=f"{doubt.reason}; {advice}")
         if not doubt and (implied := decision.doubt_of_separator):
             # Commas between cells imply a point, but not beside the like of "10,50".
             others = [each for each in self.stored.untyped if each != name]

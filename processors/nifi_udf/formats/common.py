@@ -34,6 +34,7 @@ class Options(NamedTuple):
     types: Mapping[str, pa.DataType] = {}  # Input Schema
     expected: Collection[str] = ()  # the names of the columns that the function speaks of
     input: Table | None = None  # for a writer, if the input had the same format
+    source: Table | None = None  # for a writer, the input in whatever format
     # A reader tells this of a row that it can't parse, on every pass, and then goes on.
     bad_row: Callable[[FlowFile, int, str, str], None] = _refuse_row
     attributes: dict[str, Any] | None = None  # for a writer to add to

@@ -177,6 +177,12 @@ class Table:
     def has_decimal_comma(self, names: Iterable[str]) -> bool:
         return self._types.has_decimal_comma([self._own[name] for name in names])
 
+    def decimal_separator(self, name: str) -> str | None:
+        return self._types.decimal_separator(self._own[name])
+
+    def passes_as_text(self, name: str) -> bool:
+        return name in self._passed_as_text
+
     def json_of(self, raw: pa.RecordBatch, name: str) -> pa.Array:
         """A column's values as the JSON has them. The batch must have ORIGINAL."""
         assert self.stored.json_of

@@ -232,6 +232,16 @@ class Decision:
         return has_comma and not (is_text or self._disagreement())
 
     @property
+    def decimal_separator(self) -> str:
+        """That of its reading, if it is a column of numbers."""
+        is_text = self._declared is None and self._is_plain_text
+        return "" if is_text or self._reading.family != NUMBER else self._reading.variant
+
+    @property
+    def has_conflict(self) -> bool:
+        return bool(self._conflict)
+
+    @property
     def looks_typed(self) -> bool:
         return self._fitting > 0 or self.stray[:1].isdigit()
 

@@ -17,6 +17,7 @@ from nifi_udf.formats.batches import mapped
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.csv import arrow
 from nifi_udf.formats.csv import blocks as csv_blocks
+from nifi_udf.formats.csv.decimals import IN_DOUBT
 from nifi_udf.formats.csv.head import Head, decoded, head_of
 from nifi_udf.formats.csv.rows import Row, split
 from nifi_udf.formats.stored import Stored
@@ -67,7 +68,7 @@ class _Reader:
         self._names = sorted(filter(None, head.names)) if self._header else []
 
     def grid(self) -> grid.Grid:
-        decimal = "." if self._separator == "," else ""
+        decimal = "." if self._separator == "," and IN_DOUBT not in self._file.attributes else ""
         return grid.Grid(
             self._head.names,
             self._rows,

@@ -16,6 +16,7 @@ from nifi_udf.formats.arrays.shortcuts import FEW
 from nifi_udf.formats.arrays.text import spell
 from nifi_udf.formats.batches import mapped
 from nifi_udf.formats.common import Options
+from nifi_udf.formats.csv import decimals
 from nifi_udf.formats.records import json_texts
 
 ESCAPED_CELLS = "udf.escaped.count"
@@ -41,21 +42,27 @@ def write(
     yield from mapped(writer.lines, map(writer.cells, batches))
     if options.escape_formulas and options.attributes is not None:
         options.attributes[ESCAPED_CELLS] = writer.escaped
+    if writer.has_doubt and options.attributes is not None:
+        options.attributes[decimals.IN_DOUBT] = "true"
 
 
 class _Writer:
     def __init__(self, schema: pa.Schema, options: Options) -> None:
         self.escaped = 0
+        self.has_doubt = False  # about the decimal separator of a column that is passed on
         self._names: list[str] = schema.names
         self._has_text = list(map(_is_written_as_text, schema.types))
         self._input, self._escapes = options.input, options.escape_formulas
-        headed = self._input.headed if self._input else {}
+        self._source = options.source
+        headed = self._source.headed if self._source else {}
         self._own_names = [
             headed.get(name, name) for name in self._names
         ]  # as the input knows them
         self._keeps, self._decimal = options.keeps_separators, options.decimal
         self._given_separator = (self._input and self._input.stored.details) or ","
         self._separator = options.separator or (self._given_separator if self._keeps else ",")
+        is_as_it_came = self._input and self._keeps and self._given_separator == ","
+        self._may_mislead = self._separator == "," and not is_as_it_came
         self._has_fractions = list(map(_has_fractions, schema))
         self._has_comma: bool | None = None
         self._input_formulas: dict[str, set[str]] = {}
@@ -76,9 +83,16 @@ class _Writer:
             if name in untouched:
                 columns[place] = untouched[name]
             elif self._has_fractions[place] and self._takes_comma(untouched):
-                columns[place] = pc.replace_substring(cell_texts(name, column), ".", ",")
+                texts = pc.replace_substring(cell_texts(name, column), ".", ",")
+                columns[place] = decimals.unmistakable(texts) if self._separator == "," else texts
             elif self._escapes and self._has_text[place]:
                 columns[place] = self._without_formulas(name, cell_texts(name, column))
+        if self._source and self._may_mislead:
+            for place, name in enumerate(self._own_names):
+                separator = decimals.separator_of(self._source, name, columns[place])
+                self.has_doubt |= separator is None
+                if separator == "," and (name in untouched or self._source.passes_as_text(name)):
+                    columns[place] = decimals.unmistakable(columns[place])
         return columns
 
     def lines(self, columns: list[pa.Array]) -> bytes | memoryview:

@@ -66,8 +66,8 @@ class Writer:
         name, options = output.filename or "", self.options._replace(attributes=own)
         is_service = isinstance(self.format, record_services.RecordServices)
         wanted = (formats.named(name) if name and not is_service else None) or self.format
-        if wanted.module == self.given.module:
-            options = options._replace(input=self.table)
+        is_same_format = wanted.module == self.given.module
+        options = options._replace(source=self.table, input=self.table if is_same_format else None)
         if COMPRESSED.sub("", name).lower().endswith(".tsv"):
             options = options._replace(separator="\t")
 

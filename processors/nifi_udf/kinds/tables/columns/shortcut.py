@@ -17,6 +17,7 @@ from nifi_udf.core.udf import Input
 from nifi_udf.formats.arrays.casting import UNFIT
 from nifi_udf.formats.arrays.columns import find
 from nifi_udf.formats.common import Options
+from nifi_udf.formats.csv.decimals import IN_DOUBT
 from nifi_udf.formats.csv.writing import ESCAPED_CELLS
 from nifi_udf.formats.table import Table
 from nifi_udf.formats.totals import KEEP
@@ -79,7 +80,7 @@ class Shortcut:
 
     def _read(self, flowfile: FlowFile) -> Small | None:
         folders = flowfile.attributes.get("path", "") + flowfile.filename  # as in year=2024/
-        if flowfile.size > SMALL_BYTES or "=" in folders:
+        if flowfile.size > SMALL_BYTES or "=" in folders or IN_DOUBT in flowfile.attributes:
             return None
         try:
             given = self._input_format or formats.format_of(flowfile)
