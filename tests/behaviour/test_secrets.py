@@ -102,6 +102,7 @@ LOGIN = Login(password="HUSH-in-a-model")
 def f(text: str, given: Secret[str], key: SecretStr = SecretStr("HUSH-as-a-default")):
     told = " ".join(each.get_secret_value() for each in (LOGIN.password, key, given))
     logging.getLogger("script").warning("logged %s", told)
+    print(told)
     raise ValueError(told)
 """
     runner = new_runner("MapUDF", {"Script": script, "Isolation": isolation, "given": "HUSH-given"})
@@ -110,6 +111,33 @@ def f(text: str, given: Secret[str], key: SecretStr = SecretStr("HUSH-as-a-defau
     assert result["failure"][0].attributes["udf.error.message"] == "******** ******** ********"
     assert "logged ********" in str(result.bulletins)
     assert "HUSH" not in f"{result.bulletins} {result.logs}"
+
+
+@pytest.mark.parametrize(
+    ("holder", "secret"),
+    [
+        ("KEYS = {'crm': [SecretStr(TEXT)]}", "KEYS['crm'][0]"),
+        ("@dataclass(slots=True)\nclass C: key: SecretStr\nc = C(SecretStr(TEXT))", "c.key"),
+        ("c = types.SimpleNamespace(key=SecretStr(TEXT))", "c.key"),
+        ("class M(BaseModel): key: SecretStr = SecretStr(TEXT)", "M().key"),
+        ("get = (lambda key: lambda: key)(SecretStr(TEXT))", "get()"),
+    ],
+)
+@pytest.mark.parametrize("isolation", ["In Process", "Worker"])
+def test_a_scripts_secret_is_masked_whatever_holds_it(holder, secret, isolation):
+    script = f"""
+import types, uuid
+from dataclasses import dataclass
+from pydantic import BaseModel, SecretStr
+from nifi_udf import Unavailable
+TEXT = uuid.uuid4().hex
+{holder}
+def f(text: str) -> None:
+    raise Unavailable("503 for ?key=" + {secret}.get_secret_value())
+"""
+    runner = Runner("MapUDF", {"Script": script, "Function": "f", "Isolation": isolation})
+    runner.enqueue("")
+    assert "503 for ?key=********" in str(runner.run().bulletins)
 
 
 def test_a_secret_is_masked_when_the_script_fails_to_load():

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from pydantic_core import ValidationError
 
-from nifi_udf.core.masked_output import secrets_in_use
+from nifi_udf.core.masked_output import secrets_in_use, without_secrets
 from nifi_udf.core.masking import masked
 
 MAX_MESSAGE = 2_000  # attributes live in NiFi's heap
@@ -72,6 +72,11 @@ class Unavailable(UdfError):
 
     A bulletin shows the message. No error policy applies to it.
     """
+
+
+def portable(error: Unavailable) -> Unavailable:
+    """For another process, which has neither a script's own subclass nor its own secrets."""
+    return Unavailable(without_secrets(str(error)))
 
 
 class ServiceError(UdfError):

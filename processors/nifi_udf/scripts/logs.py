@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from nifi_udf.core.masked_output import without_secrets
 from nifi_udf.storage.scope import current
 
 Send = Callable[[int, str], object]  # takes a level of `logging`, and a message
@@ -91,7 +92,7 @@ def print(*values: object, file: Any = None, **options: Any) -> None:
         builtins.print(*values, file=file, **options)
     elif log.admits(logging.INFO):
         builtins.print(*values, file=(text := io.StringIO()), **options)
-        log.write(logging.INFO, text.getvalue().removesuffix("\n"))
+        log.write(logging.INFO, without_secrets(text.getvalue().removesuffix("\n")))
 
 
 def _current_log() -> ProcessorLog | None:

@@ -1,39 +1,42 @@
 """Finds the secrets that a script makes by itself, as from `os.environ`."""
 
+import gc
 import sys
-from collections.abc import Iterator
-from types import FunctionType, ModuleType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from pydantic_core import to_json
 
-_DEPTH = 5  # a class, its static method, that one's function, a model as its default, and a field
+_DEPTH = 8  # a model's default lies below its class, that one's namespace, its fields and a field
 
 
 def secrets_in(module: ModuleType) -> list[str]:
-    """The values of pydantic's secrets among its variables, their fields and its defaults."""
+    """The values of pydantic's secrets that its variables, classes and functions hold."""
     if "pydantic.types" not in sys.modules:
         return []
-    from pydantic import BaseModel, Secret, SecretBytes, SecretStr
+    from pydantic import Secret, SecretBytes, SecretStr
 
-    def within(value: Any, depth: int) -> Iterator[Any]:
-        kind = type(value)  # isinstance would wake a lazy proxy
-        parts: list[Any] = []
-        if issubclass(kind, (Secret, SecretStr, SecretBytes)):
-            yield value.get_secret_value()
-        elif kind is FunctionType:
-            parts = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
-            parts.append(getattr(value, "__wrapped__", None))
-        elif kind in (staticmethod, classmethod):
-            parts = [value.__func__]
-        elif issubclass(kind, type):
-            parts = list(vars(value).values()) if value.__module__ == module.__name__ else []
-        elif issubclass(kind, BaseModel) or hasattr(kind, "__dataclass_fields__"):
-            parts = list(getattr(value, "__dict__", {}).values())
-        for part in parts if depth < _DEPTH else ():
-            yield from within(part, depth + 1)
+    secrets, level = [], [v for name, v in vars(module).items() if not name.startswith("__")]
+    seen: set[int] = set()
+    for _ in range(_DEPTH):
+        found = {id(each): each for each in filter(gc.is_tracked, level) if id(each) not in seen}
+        seen.update(found)
+        level = []
+        for each in found.values():
+            if issubclass(type(each), (Secret, SecretStr, SecretBytes)):
+                secrets.append(_text(each.get_secret_value()))
+            else:
+                level += _parts(each, module)
+    return secrets
 
-    return [_text(each) for value in list(vars(module).values()) for each in within(value, 0)]
+
+def _parts(value: Any, module: ModuleType) -> list[Any]:
+    """What a value holds, unless that leads out of the script."""
+    kind = type(value)  # isinstance would wake a lazy proxy
+    if kind is FunctionType:
+        return [value.__defaults__, value.__kwdefaults__, value.__closure__, vars(value)]
+    is_foreign = issubclass(kind, type) and vars(value).get("__module__") != module.__name__
+    return [] if is_foreign or issubclass(kind, ModuleType | FrameType) else gc.get_referents(value)
 
 
 def _text(secret: Any) -> str:

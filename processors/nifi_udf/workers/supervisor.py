@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
 from typing import IO, Any
 
-from nifi_udf.core.errors import Failure, ScriptError, Unavailable, location
+from nifi_udf.core.errors import Failure, ScriptError, Unavailable, location, portable
 from nifi_udf.core.settings import Property, Settings
 from nifi_udf.workers.child import Child, Ended, Sandbox
 from nifi_udf.workers.properties import MEMORY_LIMIT, TIMEOUT
@@ -175,5 +175,4 @@ def _serve(setup: Setup, number: int, connection: Connection) -> None:
             try:
                 connection.send(getattr(service, method)(*arguments, *descriptors))
             except Unavailable as error:
-                # A script's own subclass wouldn't unpickle.
-                connection.send(error if type(error) is Disconnected else Unavailable(str(error)))
+                connection.send(error if type(error) is Disconnected else portable(error))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 import pyarrow as pa
 
 from nifi_udf.calling.attempts import Skipped
-from nifi_udf.core.errors import Failure, ScriptError, Unavailable
+from nifi_udf.core.errors import Failure, ScriptError, Unavailable, portable
 from nifi_udf.core.masking import masked
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.core.settings import Settings
@@ -83,8 +83,8 @@ class TaskRunner:
             if not isinstance(self._udtf, UDTF):
                 return self._expand(task.context, rows, ids[0][0].as_py())
             return self._compute(task.context, _Watched(pa.Table.from_batches([rows]), ids[0]))
-        except Unavailable:
-            raise
+        except Unavailable as error:
+            raise portable(error) from None
         except BaseException as error:
             task.context.hints.add_to(error)
             return TaskResult(failure=self._describe(error), failed_row=vars(error).get(FAILED_ROW))
