@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, ParamSpec, TypeVar
 
 from nifi_udf.calling.concurrency import sleep
+from nifi_udf.core.copies import copied
 from nifi_udf.core.policy import ErrorPolicy, SkipRule
 from nifi_udf.storage.transaction import Savepoint
 
@@ -28,6 +29,11 @@ def attempts(call: Callable[P, T], policy: ErrorPolicy) -> Callable[P, T]:
     """`call` on a part of an input, under the policy. It raises Skipped, or its last error."""
     # If nothing recovers, the whole input fails, and is undone as one.
     return under_policy(in_savepoint(call), policy) if policy.can_recover else call
+
+
+def row_attempts(call: Callable[..., T], policy: ErrorPolicy) -> Callable[..., T]:
+    """As `attempts`, with each try given the row's values as they were before the first."""
+    return attempts((lambda *row: call(*map(copied, row))) if policy.can_retry else call, policy)
 
 
 def in_savepoint(call: Callable[P, T]) -> Callable[P, T]:

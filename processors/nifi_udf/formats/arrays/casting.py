@@ -18,7 +18,7 @@ from nifi_udf.core.output import unless_failure
 from nifi_udf.formats.arrays.codes import Joined, Sum
 from nifi_udf.formats.arrays.columns import listed
 from nifi_udf.formats.arrays.unsettled import Unsettled, refuse_unsettled, texts_of
-from nifi_udf.formats.frames import batches_of
+from nifi_udf.formats.frames import batches_of, each_of
 
 Leaf = Callable[[Sequence[Any], pa.DataType], pa.Array]
 
@@ -196,7 +196,7 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
 
 def pieces_of(result: Any) -> Iterator[pa.RecordBatch]:
     """All that a function returned or yielded, as batches."""
-    for piece in result if isinstance(result, Iterator | list | tuple) else [result]:
+    for piece in each_of(result):
         if isinstance(piece, pa.RecordBatch):
             yield piece
         elif piece is not None:

@@ -3,11 +3,12 @@
 import contextlib
 import functools
 import importlib.util
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
 
+from nifi_udf.core.copies import copied
 from nifi_udf.core.errors import ResultError
 from nifi_udf.core.output import unless_failure
 from nifi_udf.formats.frames.doubts import Doubts
@@ -19,6 +20,13 @@ def is_table(value: Any) -> bool:
     if hasattr(value, "__arrow_c_stream__"):
         return not isinstance(value, pa.ChunkedArray)
     return type(value).__name__.endswith(("Frame", "Series")) and _library_of(value) is not None
+
+
+def each_of(result: Any) -> Iterable[Any]:
+    """What a function has returned or yielded."""
+    if isinstance(result, Iterator):  # Arrow would share memory with a frame that it changes next
+        return map(copied, result)
+    return result if isinstance(result, list | tuple) else [result]
 
 
 def batches_of(table: Any, doubts: Doubts | None = None) -> Iterator[pa.RecordBatch]:

@@ -17,7 +17,7 @@ from nifi_udf.kinds.steps.mapping import Mapper, Resolver
 from nifi_udf.kinds.steps.parameters import EMPTY, Parameter, as_text
 from nifi_udf.kinds.steps.responses import response_of
 from nifi_udf.kinds.steps.single import read_content
-from nifi_udf.kinds.steps.state import State
+from nifi_udf.kinds.steps.state import State, undoing
 
 _CASTS = {"integer": int, "int": int, "long": int, "float": float, "double": float, "boolean": bool}
 
@@ -52,7 +52,8 @@ def bind(
         except PropertyError as error:
             raise PropertyError(f"In the step {step_id!r}: {error}") from None
 
-    return attempts(call, step.function.policy)
+    policy = step.function.policy
+    return attempts(undoing(call) if policy.can_retry else call, policy)
 
 
 def _argument(parameter: Parameter, given: ParamDefinition | None, mapper: Mapper) -> Resolver:

@@ -12,7 +12,7 @@ from nifi_udf.core.policy import ErrorPolicy, Fail, Retry
 from nifi_udf.kinds.steps.context import PipelineStepResponse
 from nifi_udf.kinds.steps.mapping import Resolver, is_empty
 from nifi_udf.kinds.steps.responses import branch_taken, fork_items, listed
-from nifi_udf.kinds.steps.state import State
+from nifi_udf.kinds.steps.state import State, undoing
 from nifi_udf.storage.transaction import Savepoint
 
 MAX_DEPTH = 32
@@ -48,12 +48,12 @@ class Node:
         self.attempt: Callable[[State], Node | None] = self.run
 
     def recover(self, retry_limit: int) -> None:
-        """Undo a failed try's writes to the store if the pipeline goes on after it."""
+        """Undo a failed try's changes if the pipeline goes on after it."""
         if retry_limit > 0:
             retry = _RetryLimit(max_attempts=retry_limit + 1)
-            self.attempt = attempts(self.run, ErrorPolicy.of([Fail(*FATAL), retry]))
+            self.attempt = attempts(undoing(self.run), ErrorPolicy.of([Fail(*FATAL), retry]))
         elif self.on_error:
-            self.attempt = in_savepoint(self.run)
+            self.attempt = in_savepoint(undoing(self.run))
 
     def run(self, state: State) -> "Node | None":
         """Do the step, and say which is next."""

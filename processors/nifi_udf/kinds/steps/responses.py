@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from types import GeneratorType
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from nifi_udf.calling.results import is_many
+from nifi_udf.core.copies import as_yielded
 from nifi_udf.core.errors import LimitError, ResultError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.output import Output, unless_failure
@@ -33,7 +35,9 @@ def response_of(result: Any, *, lazy: bool = False) -> PipelineStepResponse:
 
 
 def listed(items: Iterable[Any]) -> list[Any]:
-    found = list(itertools.islice(items, MAX_ITEMS + 1))
+    found = (as_yielded if type(items) is GeneratorType else list)(
+        itertools.islice(items, MAX_ITEMS + 1)
+    )
     if len(found) > MAX_ITEMS:
         raise LimitError(f"A step gave more than {MAX_ITEMS:,} items; put more into each")
     return found

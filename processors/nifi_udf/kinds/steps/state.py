@@ -1,12 +1,15 @@
 """Where one input stands in a pipeline."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
+from nifi_udf.core.copies import copied
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.kinds.steps.context import PipelineContext, PipelineStepResponse
 from nifi_udf.kinds.steps.responses import GLOBALS, attribute_name
+
+T = TypeVar("T")
 
 _SCALARS = (str, int, float, type(None))
 
@@ -19,6 +22,7 @@ class State:
     content: Any  # what the FlowFile would hold on the canvas; at first the input itself
     last: PipelineStepResponse | None = None
     depth: int = 0
+    outer: PipelineContext | None = None
     attributes: dict[str, Any] = field(default_factory=dict)
     new_globals: dict[str, Any] = field(default_factory=dict)
 
@@ -39,4 +43,25 @@ class State:
     def nested(self, globals: dict[str, Any], results: dict[str, PipelineStepResponse]) -> "State":
         """For a fork's item or a step-group."""
         context = replace(self.context, globals=globals, results=results)
-        return State(context, self.credentials, self.max_steps, self.content, None, self.depth + 1)
+        depth, outer = self.depth + 1, self.context
+        return State(context, self.credentials, self.max_steps, self.content, None, depth, outer)
+
+
+def undoing(call: Callable[[State], T]) -> Callable[[State], T]:
+    """`call`, which on failing leaves the content, the results and the globals as they were."""
+
+    def attempt(state: State) -> T:
+        context, outer = state.context, state.outer or PipelineContext()
+        # What all of a fork's items share would be copied for each.
+        results = {k: v for k, v in context.results.items() if outer.results.get(k) is not v}
+        globals = {k: v for k, v in context.globals.items() if outer.globals.get(k) is not v}
+        before = copied((state.content, state.last, state.new_globals, results, globals))
+        try:
+            return call(state)
+        except Exception:
+            state.content, state.last, state.new_globals, results, globals = before
+            context.results |= results
+            context.globals |= globals
+            raise
+
+    return attempt

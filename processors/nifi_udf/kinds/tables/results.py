@@ -60,7 +60,7 @@ def results_of(
     returned: Any, declared: pa.Schema | None, relationships: Sequence[str], doubts: Doubts
 ) -> Iterator[Result]:
     """`declared` is the schema of the tables for `success`."""
-    for piece in returned if isinstance(returned, Iterator | list | tuple) else [returned]:
+    for piece in frames.each_of(returned):
         destination = MAIN
         if isinstance(piece, Output):
             destination, piece = _addressed(piece, relationships)

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nifi_udf.calling.attempts import Skipped, attempts, halved
+from nifi_udf.calling.attempts import Skipped, attempts, halved, row_attempts
 from nifi_udf.calling.concurrency import awaited
+from nifi_udf.core.copies import copied
 from nifi_udf.core.errors import ContentError, ResultError, add_note
 from nifi_udf.core.policy import SkipRule
 from nifi_udf.formats.arrays import casting
@@ -110,6 +111,7 @@ class Expander:
 
     def _row_caller(self, names: list[str]) -> Callable[..., list[Any]]:
         function, by_position = self._function, self._udtf.takes_by_position(names)
+        is_flat = not any(each.num_fields for each in self._declared.types)
 
         def call(*row: Any) -> list[Any]:
             result = (
@@ -119,9 +121,12 @@ class Expander:
                 return []
             if isinstance(result, dict | str) or hasattr(result, "_fields"):
                 raise ResultError("A scalar function yields its rows, or returns a list of them")
-            return list(result)
+            # It may change a row, and give it again.
+            if is_flat:
+                return [each if isinstance(each, tuple) else _shallow(each) for each in result]
+            return list(map(copied, result))
 
-        return attempts(call, self._udtf.policy)
+        return row_attempts(call, self._udtf.policy)
 
     def _vectorised(self, parents: pa.RecordBatch, first_id: int) -> pa.RecordBatch:
         ids = pa.arange(first_id, first_id + parents.num_rows)
@@ -321,6 +326,10 @@ def _places(offsets: pa.Array) -> tuple[pa.Array, pa.Array]:
     count = offsets[-1].as_py()
     parents = pa.LargeListArray.from_arrays(offsets, pa.nulls(count)).value_parent_indices()
     return parents, pc.subtract(pa.arange(0, count), offsets.take(parents)).cast(pa.int32())
+
+
+def _shallow(row: Any) -> Any:
+    return row.copy() if type(row) is dict else copied(row)
 
 
 def _raise(error: Exception) -> list[Any]:

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nifi_udf.calling.attempts import Skipped, attempts, halved
+from nifi_udf.calling.attempts import Skipped, halved, row_attempts
 from nifi_udf.calling.concurrency import awaited, waiting
+from nifi_udf.core.copies import copied
 from nifi_udf.core.errors import ContentError, PropertyError, ResultError
 from nifi_udf.core.output import unless_failure
 from nifi_udf.core.policy import SkipRule
@@ -145,7 +146,7 @@ class Calls:
                     vars(error)[FAILED_ROW] = ids[index]
                     raise
 
-        call = attempts(self._row_caller(column), column.policy)
+        call = row_attempts(self._row_caller(column), column.policy)
         if column.overlaps_rows:
             with self._started(call, rows) as started:
                 collect(futures.Future.result, started)
@@ -163,7 +164,9 @@ class Calls:
             def function(*row: Any) -> Any:
                 return by_name(**dict(zip(names, row, strict=True)))
 
-        return (lambda *row: awaited(function(*row))) if column.is_async else function
+        call: Any = (lambda *row: awaited(function(*row))) if column.is_async else function
+        # It may change a list or a dict, and give it again for the next row.
+        return (lambda *row: copied(call(*row))) if column.result.may_be_nested else call
 
     @contextlib.contextmanager
     def _started(self, call: Callable[..., Any], rows: Rows) -> Iterator[Rows]:
@@ -252,6 +255,8 @@ def _one_for_each(column: Column, result: Any, count: int) -> list[Any] | pa.Arr
             return list(result.where(result.notna(), None))
     if isinstance(result, list | tuple) or getattr(result, "ndim", 1) > 1:
         return result.tolist() if package == "numpy" else list(result)
+    if package == "numpy":
+        return pa.array(result.copy())  # a model may give the same buffer for the next batch
     array = result.to_arrow() if package == "polars" else result
     array = array if isinstance(array, pa.Array | pa.ChunkedArray) else pa.array(array)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

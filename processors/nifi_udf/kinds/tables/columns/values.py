@@ -98,6 +98,10 @@ class ResultType:
     type: pa.DataType | None = None
     kind: Any = None  # the annotation, if it is datetime or among TYPES
 
+    @property
+    def may_be_nested(self) -> bool:
+        return self.kind is None and (self.type is None or self.type.num_fields > 0)
+
     def fit(self, results: list[Any] | pa.Array) -> Values:
         """The results in that type. Raises ResultError if one would change."""
         try:
