@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
 from nifi_udf import FlowFile
 from nifi_udf.calling.conversion import content_reader
+from nifiapi_shim import Runner
 
 LONG = "0.12345678901234567890123"
 
@@ -56,3 +57,22 @@ def test_a_model_of_plain_fields_is_not_searched_for_long_numbers(mocker):
     search = mocker.patch("nifi_udf.core.json.would_round")
     assert content_reader(holding(float))(FlowFile(f'{{"n": {LONG}}}')).n == float(LONG)
     search.assert_not_called()
+
+
+@pytest.mark.parametrize(
+    ("function", "properties"),
+    [
+        ("def f(x: dict, a: Decimal): return str(a)", {"Config": f'{{"a": {LONG}}}'}),
+        ("def f(x: dict, a: list[Decimal]): return str(a[0])", {"a": f"[{LONG}]"}),
+        ("def f(x: dict): store.insert('k', x); return store.get('k')", {}),
+        ("def f(x: dict): return Output(b'', x)", {}),
+        ("class M(BaseModel, extra='allow'): ...\ndef f(x: M): return x.model_dump()", {}),
+    ],
+    ids=["Config", "a property", "the store", "an attribute", "model_dump"],
+)
+def test_a_long_number_keeps_its_digits_through(function, properties):
+    imports = "from decimal import Decimal\nfrom pydantic import BaseModel\nfrom nifi_udf import *"
+    runner = Runner("MapUDF", {"Script": f"{imports}\n{function}", "Function": "f"} | properties)
+    runner.enqueue(f'{{"a": {LONG}}}')
+    (output,) = runner.run()["success"]
+    assert LONG in output.attributes.get("a", output.text)

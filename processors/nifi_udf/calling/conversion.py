@@ -79,7 +79,10 @@ def value_converter(name: str, annotation: Any) -> Callable[[Any], Any]:
         if isinstance(value, str):
             # An attribute that is missing evaluates to "", which fits an optional parameter.
             with contextlib.suppress(ValidationError):
-                return adapter.validate_json(value or "null")
+                converted = adapter.validate_json(value or "null")
+                if value and json.would_round(value.encode()):
+                    return adapter.validate_python(json.loads(value.encode()), strict=False)
+                return converted
         raise PropertyError(f"The value of {name!r} is not a valid {_named(annotation)}: {reason}")
 
     return convert

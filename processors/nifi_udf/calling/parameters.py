@@ -12,11 +12,10 @@ from inspect import Parameter
 from types import SimpleNamespace
 from typing import Any
 
-from pydantic_core import from_json, to_json
-
 from nifi_udf.calling.concurrency import awaited
 from nifi_udf.calling.conversion import content_reader, value_converter
 from nifi_udf.calling.survey import note_parameter, note_service, note_takes_any, refuse
+from nifi_udf.core.copies import copied
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.core.settings import Settings
@@ -264,8 +263,7 @@ class Binder:
                 raise PropertyError(
                     f"Config isn't sensitive, so set {name!r} as a property instead"
                 )
-            text = to_json(self._config[name])
-            return unshared(lambda: convert(from_json(text)))
+            return unshared(lambda: convert(copied(self._config[name])))
         if name in self.settings.per_input:
             return lambda item: convert(item.evaluated[name])
         return unshared(lambda: convert(self.settings.values[name]))

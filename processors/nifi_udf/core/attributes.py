@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
 from nifi_udf.core.errors import ResultError
-from nifi_udf.core.json import numpy_only
+from nifi_udf.core.json import dumps, has_long_float, numpy_only
 
 _PERMANENT = ("uuid", "filename", "path")
 
@@ -32,6 +32,8 @@ def _text(name: str, value: Any) -> str | None:
             raise ResultError(f"The attribute {name!r} can't be removed: every FlowFile has it")
         return None
     try:
+        if isinstance(value, float | dict | list) and has_long_float(value):
+            return dumps(value).decode()
         plain = to_jsonable_python(value, fallback=numpy_only)
         return (plain.encode() if isinstance(plain, str) else to_json(plain)).decode()
     except (PydanticSerializationError, ValueError):

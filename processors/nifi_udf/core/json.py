@@ -27,10 +27,11 @@ class LongFloat(float):
 
     __slots__ = ("_digits",)
     __pydantic_serializer__ = SchemaSerializer(
-        core_schema.any_schema(
+        core_schema.float_schema(
             serialization=core_schema.plain_serializer_function_ser_schema(
                 lambda value, info: f"{_MARK}{value!r}" if info.context == _MARK else float(value),
                 info_arg=True,
+                when_used="json",
             )
         )
     )
@@ -47,7 +48,7 @@ class LongFloat(float):
 
 def loads(data: bytes) -> Any:
     """Parse one document in UTF-8, or raise ValueError."""
-    return json.loads(data, parse_float=_number) if would_round(data) else from_json(data)
+    return json.loads(data, parse_float=exact_number) if would_round(data) else from_json(data)
 
 
 def dumps(value: Any) -> bytes:
@@ -56,6 +57,13 @@ def dumps(value: Any) -> bytes:
     if b"NaN" in data or b"Infinity" in data:
         data = _TEXT_OR_CONSTANT.sub(lambda found: _CONSTANTS.get(found[0], found[0]), data)
     return _MARKED.sub(rb"\1", data) if _MARK_BYTES in data else data
+
+
+def has_long_float(value: Any) -> bool:
+    try:
+        return _MARK_BYTES in to_json(value, context=_MARK)
+    except ValueError:
+        return False
 
 
 def would_round(data: bytes) -> bool:
@@ -80,8 +88,11 @@ def from_numpy(values: Any) -> Any:
     return (values.astype(str) if is_time else values).tolist()
 
 
-def _number(text: str) -> float:
+def exact_number(text: str) -> float:
+    """For `parse_float`."""
     number = float(text)
+    if repr(number) == text:
+        return number
     if not 0 < abs(number) < math.inf:  # Decimal's exponents have a limit too
         return LongFloat(text)
     return number if Decimal(repr(number)) == Decimal(text) else LongFloat(text)

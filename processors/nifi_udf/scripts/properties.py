@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from pydantic_core import from_json
-
+from nifi_udf.core import json
 from nifi_udf.core.errors import ScriptError
 from nifi_udf.core.settings import Need, Property, Settings
 from nifi_udf.core.urls import checked, refuse_secrets
@@ -15,7 +14,7 @@ from nifi_udf.scripts.fetching import copy_path, refresh
 
 def _json_object(text: str) -> dict[str, Any]:
     try:
-        value = from_json(text.removeprefix("\ufeff").strip() or "{}")
+        value = json.loads(text.removeprefix("\ufeff").strip().encode() or b"{}")
     except ValueError as error:
         raise ValueError(f"is not JSON: {error}") from None
     if not isinstance(value, dict):

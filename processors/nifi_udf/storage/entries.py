@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from nifi_udf.core.errors import LimitError
+from nifi_udf.core.json import dumps, exact_number, has_long_float
 
 MAX_KEY = 4_096
 MAX_VALUE = 16 << 20
@@ -17,6 +18,7 @@ _BYTES, _JSON = b"b", b"j"
 _ENTRY = struct.Struct(">d8s")  # expiry or 0, version; then the value
 _UNDO_RECORD = struct.Struct(">?I")  # counted, the size of `before`; then `before` and `after`
 _to_json = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
+_from_json = json.JSONDecoder(parse_float=exact_number).decode
 _CONVERTED_KEY = re.compile(r'[{,]"(-?\d[\d.e+-]*|true|false|null)":')
 _chance = random.Random()  # whatever a script has seeded
 
@@ -75,7 +77,8 @@ def encode(value: Any) -> bytes:
             raise TypeError(f"The store takes JSON values or bytes: {error}") from None
         if _CONVERTED_KEY.search(text):
             json.loads(text, object_pairs_hook=_refuse_twins)
-        encoded = _JSON + text.encode()
+        is_rounded = not isinstance(value, str | int) and has_long_float(value)
+        encoded = _JSON + (dumps(value) if is_rounded else text.encode())
     if len(encoded) > MAX_VALUE + 1:
         raise LimitError(f"A value in the store can't be larger than {MAX_VALUE:,} bytes")
     return encoded
@@ -90,7 +93,7 @@ def _refuse_twins(pairs: list[tuple[str, Any]]) -> None:
 
 
 def decode(value: bytes) -> Any:
-    return value[1:] if value[:1] == _BYTES else json.loads(value[1:].decode())
+    return value[1:] if value[:1] == _BYTES else _from_json(value[1:].decode())
 
 
 def number(entry: Entry | None) -> int | None:

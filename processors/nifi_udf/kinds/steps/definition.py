@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
-from pydantic_core import from_json
 
+from nifi_udf.core import json
 from nifi_udf.core.errors import ScriptError, explain
 
 
@@ -59,7 +59,7 @@ class PipelineDefinition(_Model):
 def parse_pipelines(text: str) -> list[PipelineDefinition]:
     """One pipeline, a list of them, or `{"pipelines": [...]}`."""
     try:
-        document = from_json(text.removeprefix("\ufeff"))
+        document = json.loads(text.removeprefix("\ufeff").encode())
     except ValueError as error:
         raise ScriptError(f"The pipeline is not JSON: {error}") from None
     if isinstance(document, dict) and "pipelines" in document:
