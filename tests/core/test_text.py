@@ -36,6 +36,14 @@ def test_utf_32_is_not_taken_for_utf_16(read, order):
         read(FlowFile("\ufeffa".encode(f"utf-32-{order}")))
 
 
+@pytest.mark.parametrize("read", [lambda file: file.text, lambda file: list(file.lines())])
+@pytest.mark.parametrize("order", ["le", "be"])
+def test_the_byte_order_of_utf_16_is_not_guessed(read, order):
+    assert "a" in read(FlowFile("\ufeffa".encode(f"utf-16-{order}"), character_set="UTF-16"))
+    with pytest.raises(ContentError, match="set Character Set to UTF-16LE"):
+        read(FlowFile("a".encode(f"utf-16-{order}"), character_set="UTF-16"))
+
+
 @given(st.lists(st.text("a\r\n\x85", max_size=4)))
 def test_lines_are_the_same_wherever_the_pieces_end(pieces):
     whole = io.StringIO("".join(pieces), newline=None)

@@ -20,6 +20,7 @@ def _character_set(name: str) -> str:
     return name
 
 
+_MARKS = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 UTF_8 = "UTF-8"
 CHARACTER_SET = Property(
     "Character Set",
@@ -32,7 +33,7 @@ CHARACTER_SET = Property(
 
 def decode(data: bytes, character_set: str) -> str:
     try:
-        text: str = webencodings.decode(_not_utf_32(data), _encoding(character_set), "strict")[0]
+        text: str = webencodings.decode(data, _for_start(data, character_set), "strict")[0]
     except UnicodeDecodeError as error:
         raise not_text(error, character_set) from None
     return text
@@ -48,8 +49,8 @@ def as_utf_8(data: bytes, character_set: str) -> bytes:
 def decode_chunks(chunks: Iterable[bytes], character_set: str) -> Iterator[str]:
     try:
         chunks = iter(chunks)
-        chunks = itertools.chain([_not_utf_32(next(chunks, b""))], chunks)
-        yield from webencodings.iter_decode(chunks, _encoding(character_set), "strict")[0]
+        encoding = _for_start(start := next(chunks, b""), character_set)
+        yield from webencodings.iter_decode(itertools.chain([start], chunks), encoding, "strict")[0]
     except UnicodeDecodeError as error:
         raise not_text(error, character_set) from None
 
@@ -70,7 +71,7 @@ def split_lines(pieces: Iterable[str]) -> Iterator[str]:
 
 def is_utf_8(start: bytes, character_set: str) -> bool:
     """Whether content with this start is to be read as UTF-8, and so needs no conversion."""
-    _, encoding = webencodings.decode(_not_utf_32(start)[:3], _encoding(character_set))
+    _, encoding = webencodings.decode(start[:3], _for_start(start, character_set))
     return encoding is webencodings.UTF8
 
 
@@ -83,10 +84,17 @@ def not_text(error: UnicodeDecodeError, character_set: str = UTF_8) -> ContentEr
     )
 
 
-def _not_utf_32(start: bytes) -> bytes:
+def _for_start(start: bytes, character_set: str) -> webencodings.Encoding:
+    """Character Set's encoding, unless it would misread content with this start."""
     if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         raise ContentError("The content is UTF-32, which Character Set lacks; save it as UTF-8")
-    return start
+    # Java takes the name for big-endian, and the web for little-endian.
+    if character_set.upper() in ("UTF-16", "UTF16") and start and not start.startswith(_MARKS):
+        raise ContentError(
+            "The content has no byte-order mark to tell which UTF-16 it is; set Character Set to "
+            "UTF-16LE, as on Windows, or to UTF-16BE"
+        )
+    return _encoding(character_set)
 
 
 @functools.cache
