@@ -81,3 +81,16 @@ def test_commas_settle_no_doubt(run, script):
         with pytest.raises(ContentError, match=r"may be 1\.250 or 1250; set Decimal Separator"):
             run(function, output.content, attributes=output.attributes)
     assert column(run, run(script, content, properties={"Decimal Separator": ","})[0]) == [1250]
+
+
+def test_a_separator_that_only_the_setting_told_is_in_doubt_afterwards(run):
+    script = "@udf\ndef tag(shop: str) -> str: return shop"
+    (output,) = run(script, "shop,amount\nA,1.250\n", properties={"Decimal Separator": ","})
+    with pytest.raises(ContentError, match="set Decimal Separator"):
+        run(COMPUTE, output.content, attributes=output.attributes)
+
+
+def test_a_number_that_is_computed_beside_a_doubt_cant_be_read_a_thousand_times_larger(run):
+    script = "@udf\ndef share(qty: int) -> float: return qty / 8"
+    assert run(script, "amount;qty\n1.250;9\n")[0].text == "amount;qty;share\n1.250;9;1.1250\n"
+    assert run(script, "amount;qty\n1.25;9\n")[0].text == "amount;qty;share\n1.25;9;1.125\n"

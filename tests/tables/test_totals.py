@@ -76,6 +76,22 @@ def test_keep_and_a_function_of_one_row_take_it_as_a_row(run):
     assert run(EACH, content, properties=DROP)[0].text.endswith("B,7,3.5\n")
 
 
+@pytest.mark.parametrize("wanted", ["JSON", "Parquet"])
+def test_a_total_doesnt_pass_unseen_into_a_format_where_nobody_looks_for_it(run, wanted):
+    content, properties = "shop,amount\nA,5\nB,7\nTotal,12\n", {"Output Format": wanted}
+    with pytest.raises(ContentError, match="Set Totals Row to Drop"):
+        run(EACH, content, properties=properties)
+    (output,) = run(EACH, content, properties=properties | DROP)
+    assert output.attributes["record.count"] == "2"
+
+
+def test_an_unknown_label_is_found_beside_columns_that_were_added(run):
+    rows = "shop,city,amount,fee,size\nA,x,10.5,1,S\nB,y,20.25,1,M\nC,z,71.1,1,L\n"
+    assert total(run, rows + "Amount due,,101.85,1,L\n", properties=DROP) == 101.85
+    ones = "shop,city,amount,size\nA,x,1,S\nB,y,1,M\nC,z,1,L\n"
+    assert total(run, ones + "Dora,,3,L\n") == 6
+
+
 def test_in_a_workbook_a_member_and_a_file_of_many_blocks(run, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 256)
     long = "shop,amount\n" + "A,0.04\n" * 300 + "Total,12.00\n"

@@ -31,6 +31,7 @@ _IN_LABEL = re.compile(  # as in Total 2024, or North Total
 _LAST = 4  # rows with figures, as the likes of tax may follow a total
 _NOTES = 50  # rows with none, below those
 _FIGURE = re.compile(r"(?m)^[^\d\n]{0,5}\d[^a-zA-Z\n]*.{0,4}$")
+_TELLING_DIGITS = 4  # a number with so many is seldom a sum by chance
 _SECTIONS = 200  # of rows between totals, which one more may sum up
 
 Cells = Sequence[str | None]
@@ -140,14 +141,14 @@ class _Ends:
 
     @property
     def ends_in_a_label(self) -> bool:
-        """Whether the last row has words in only one cell, before its figures, and a gap."""
+        """Whether the last row starts with words and a figure, and has a gap."""
         *above, cells = self.last
         if all(cells) or not any(cells):
             return False
         label, *rest = filter(None, cells)
         columns = zip(cells, self.first, *above, strict=True)
         has_gap = any(not own and all(others) for own, *others in columns)
-        return has_gap and not _has_figure([label]) and all(_has_figure([each]) for each in rest)
+        return has_gap and not _has_figure([label]) and _has_figure(rest[:1])
 
 
 def _rows(batch: pa.RecordBatch) -> list[Cells]:
@@ -206,7 +207,12 @@ def _is_total(
         return bool(adding_up(1, 1e-3) or (has_gaps and is_last and row.numbers))
     numeric = {at for at, _ in row.numbers}
     if not _has_label(row.cells):
-        return has_gaps and bool(adding_up(2) if is_bare else numeric and adding_up(3) == numeric)
+        if not has_gaps or is_bare:
+            return has_gaps and bool(adding_up(2))
+        sums, words = adding_up(3), sum(not _has_figure([each]) for each in filter(None, row.cells))
+        digits = (re.sub(r"\D", "", row.cells[at] or "").strip("0") for at in sums)
+        is_no_chance = any(len(each) >= _TELLING_DIGITS for each in digits)
+        return is_no_chance or (words == 1 and bool(sums) and sums == numeric)
     if has_gaps:
         return bool(adding_up(1))
     return bool(numeric) and adding_up(2) == numeric  # or Total Recall

@@ -29,6 +29,11 @@ def unmistakable(texts: pa.Array) -> pa.Array:
     return pc.if_else(pc.match_substring_regex(texts, _TWO_WAYS), padded, texts)
 
 
+def with_unmistakable_point(texts: pa.Array) -> pa.Array:
+    """1.125 as 1.1250, which no decimal comma can turn into 1125."""
+    return pc.replace_substring_regex(texts, r"^(-?[1-9]\d{0,2}\.\d{3})$", r"\10")
+
+
 def _has_two_readings(texts: pa.Array) -> bool:
     """Whether a value would be another number with the other decimal separator."""
     data = bytes(texts.buffers()[2] or b"")

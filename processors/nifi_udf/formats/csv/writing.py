@@ -18,6 +18,7 @@ from nifi_udf.formats.batches import mapped
 from nifi_udf.formats.common import Options
 from nifi_udf.formats.csv import decimals
 from nifi_udf.formats.records import json_texts
+from nifi_udf.formats.table import Table
 
 ESCAPED_CELLS = "udf.escaped.count"
 MAY_BE_DECIMAL_COMMA = r"\d,\d+([^\d.,]|$)"
@@ -42,7 +43,7 @@ def write(
     yield from mapped(writer.lines, map(writer.cells, batches))
     if options.escape_formulas and options.attributes is not None:
         options.attributes[ESCAPED_CELLS] = writer.escaped
-    if writer.has_doubt and options.attributes is not None:
+    if writer.has_doubt and writer.has_commas and options.attributes is not None:
         options.attributes[decimals.IN_DOUBT] = "true"
 
 
@@ -61,9 +62,16 @@ class _Writer:
         self._keeps, self._decimal = options.keeps_separators, options.decimal
         self._given_separator = (self._input and self._input.stored.details) or ","
         self._separator = options.separator or (self._given_separator if self._keeps else ",")
+        self.has_commas = self._separator == ","
         is_as_it_came = self._input and self._keeps and self._given_separator == ","
-        self._may_mislead = self._separator == "," and not is_as_it_came
+        self._may_mislead = self.has_commas and not is_as_it_came
         self._has_fractions = list(map(_has_fractions, schema))
+        implies_point = self._input and self._input.stored.decimal
+        self._looks_for_doubt = (  # which may cost a pass
+            self._may_mislead
+            or (self.has_commas and self._decimal == ",")
+            or (any(self._has_fractions) and not implies_point)
+        )
         self._has_comma: bool | None = None
         self._input_formulas: dict[str, set[str]] = {}
 
@@ -84,16 +92,28 @@ class _Writer:
                 columns[place] = untouched[name]
             elif self._has_fractions[place] and self._takes_comma(untouched):
                 texts = pc.replace_substring(cell_texts(name, column), ".", ",")
-                columns[place] = decimals.unmistakable(texts) if self._separator == "," else texts
+                columns[place] = decimals.unmistakable(texts) if self.has_commas else texts
             elif self._escapes and self._has_text[place]:
                 columns[place] = self._without_formulas(name, cell_texts(name, column))
-        if self._source and self._may_mislead:
-            for place, name in enumerate(self._own_names):
-                separator = decimals.separator_of(self._source, name, columns[place])
-                self.has_doubt |= separator is None
-                if separator == "," and (name in untouched or self._source.passes_as_text(name)):
-                    columns[place] = decimals.unmistakable(columns[place])
+        if self._source and self._looks_for_doubt:
+            self._keep_meaning(self._source, columns, untouched)
         return columns
+
+    def _keep_meaning(
+        self, source: Table, columns: list[pa.Array], untouched: dict[str, pa.Array]
+    ) -> None:
+        """Respell the numbers that the next reader would take for others, or note a doubt."""
+        for place, name in enumerate(self._own_names):
+            separator = decimals.separator_of(source, name, columns[place])
+            self.has_doubt |= separator is None
+            if separator == "," and (name in untouched or source.passes_as_text(name)):
+                if self._may_mislead:
+                    columns[place] = decimals.unmistakable(columns[place])
+                else:  # only Decimal Separator may have told it
+                    self.has_doubt |= self.has_commas and self._decimal == ","
+        for place, name in enumerate(self._own_names if self.has_doubt else ()):
+            if self._has_fractions[place] and name not in untouched:
+                columns[place] = decimals.with_unmistakable_point(cell_texts(name, columns[place]))
 
     def lines(self, columns: list[pa.Array]) -> bytes | memoryview:
         separator, named = self._separator, zip(self._names, columns, strict=True)

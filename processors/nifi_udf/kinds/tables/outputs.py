@@ -21,7 +21,7 @@ from nifi_udf.formats.common import Options
 from nifi_udf.formats.files import COMPRESSED, compressed
 from nifi_udf.formats.hive import with_folder_columns
 from nifi_udf.formats.table import Table
-from nifi_udf.formats.totals import DROP, KEEP
+from nifi_udf.formats.totals import FAIL, KEEP
 from nifi_udf.kinds.merged import SIZE_LIMIT, Members
 from nifi_udf.kinds.tables import properties, record_services
 from nifi_udf.kinds.tables.functions import UDTF, TableFunction, joined_outputs
@@ -175,7 +175,13 @@ class Transform:
     def _open(self, item: Input, members: Members, skips: Skips) -> tuple[Table, Writer]:
         settings = self._set
         types = self.settings.text(properties.INPUT_SCHEMA.name, item.evaluated)
+        chosen = settings[properties.INPUT_FORMAT.name], settings[properties.OUTPUT_FORMAT.name]
+        read_as, write_as = record_services.or_services(self.settings, item.flowfile, *chosen)
         totals = settings[properties.TOTALS_ROW.name]
+        # A function of one row sums nothing up, and in these the next processor finds the totals.
+        is_harmless = write_as in (None, formats.CSV, formats.EXCEL)
+        if totals == FAIL and is_harmless and not isinstance(self.udtf, UDTF):
+            totals = KEEP
         options = Options(
             settings[properties.CSV_SEPARATOR.name],
             settings[properties.HEADER_LINE.name],
@@ -187,15 +193,12 @@ class Transform:
             decimal=settings[properties.DECIMAL_SEPARATOR.name],
             keeps_separators=self.udtf.keeps_separators,
             is_declared=self.udtf.output_schema is not None,
-            # A function of one row sums nothing up.
-            totals=totals if totals == DROP or isinstance(self.udtf, UDTF) else KEEP,
+            totals=totals,
             bad_row=functools.partial(skips.add_unparsed, self.udtf.policy),
         )
         if item.flowfile.size <= _SMALL_BYTES:
             item.flowfile.content  # noqa: B018  # read once, not by each who looks at its start
         given, files = formats.LANCE, [item.flowfile]
-        chosen = settings[properties.INPUT_FORMAT.name], settings[properties.OUTPUT_FORMAT.name]
-        read_as, write_as = record_services.or_services(self.settings, item.flowfile, *chosen)
         if (
             not options.dataset
             and not item.flowfile.size

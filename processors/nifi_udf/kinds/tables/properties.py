@@ -144,8 +144,8 @@ HEADER_LINE = Property(
 )
 TOTALS_ROW = Property(
     "Totals Row",
-    "What to do with a row of CSV or Excel that is a total of other rows. Fail applies only to a "
-    "udtf, which might count them twice. A function of one row gets it like any other.",
+    "What to do with a row of CSV or Excel that is a total of other rows. Under Fail, a function "
+    "of one row gets it like any other, if the output is CSV or Excel too.",
     str,
     default=totals.FAIL,
     choices=(totals.FAIL, totals.KEEP, totals.DROP),
