@@ -121,6 +121,10 @@ class Steps:
         for _ in range(2):
             order["total"] //= 2
             yield order
+    @step_function("00000005-0000-0000-0000-00000000000a")
+    def counted_fee(order: Order):
+        store.increment("fees")
+        Steps.fee(order)
 """
 
 
@@ -150,6 +154,23 @@ def test_in_a_pipeline(second, expected):
     runner = Runner("StepGroup", {"Script": PRELUDE + STEPS, "Pipeline": pipeline})
     runner.enqueue('{"total": 100}')
     assert runner.run()["success"][0].json() == expected
+
+
+@pytest.mark.parametrize("method", ["serial", "parallel"])
+def test_a_forks_items_are_changed_once_in_the_result_that_holds_them(method):
+    params = [
+        {"name": "forkByValues", "value": "@A.lines"},
+        {"name": "forkMethod", "value": method},
+    ]
+    steps = [
+        {"id": "A", "stepId": "read", "nextStepId": "FORK"},
+        {"id": "FORK", "type": "fork", "params": params, "nextStepId": "B"},
+        {"id": "B", "stepId": "counted_fee", "retryLimit": 1},
+    ]
+    pipeline = json.dumps({"steps": steps, "stepGroupResult": "@A.lines"})
+    runner = Runner("StepGroup", {"Script": PRELUDE + STEPS, "Pipeline": pipeline})
+    runner.enqueue('{"lines": [{"total": 10}, {"total": 20}]}')
+    assert runner.run()["success"][0].json() == [{"total": 15}, {"total": 25}]
 
 
 def test_a_copy_keeps_types_and_cycles_and_shares_what_is_no_data():

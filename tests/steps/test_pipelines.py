@@ -1,6 +1,7 @@
 """Pipelines below the processor: a definition and an input in, an Output out."""
 
 import json
+from decimal import Decimal
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -8,13 +9,14 @@ from hypothesis import strategies as st
 
 from nifi_udf import ContentError, FlowFile
 from nifi_udf.core.errors import LimitError, PropertyError, ResultError
+from nifi_udf.core.masked_output import masked_output
 from nifi_udf.core.settings import Settings
 from nifi_udf.core.udf import Input
 from nifi_udf.kinds.steps import group
 from nifi_udf.kinds.steps.engine import ForkError
 
 STEPS = """
-    import threading
+    import decimal, threading
     SEEN, TOGETHER = [], threading.Barrier(3, timeout=10)
 
     @dataclasses.dataclass
@@ -75,6 +77,10 @@ STEPS = """
         @step_function(GUID(17))
         def page(size: Annotated[int, StepParameter(default_value="!n || 5")] = 1, tag: Any = 0):
             return [size, tag]
+        @step_function(GUID(18))
+        def log_in(key: pydantic.SecretStr): raise OSError(f"401 for {key.get_secret_value()}")
+        @step_function(GUID(19))
+        def price(): return PipelineStepResponse(None, {"total": decimal.Decimal("1.50")})
 """
 
 
@@ -315,6 +321,29 @@ def test_retries_come_first_and_then_the_step_for_errors(build, script, mocker):
     assert run("9").content == "NOT YET, not yet"
     assert [call.args[0] for call in sleep.call_args_list] == [0, 1, 2]
     assert run("5").content == "6"
+
+
+@pytest.mark.parametrize("mapping", ["HUSH-HUSH", "!key", "Bearer !{key}"])
+def test_a_secret_comes_from_neither_the_pipeline_nor_config(build, problems, mapping):
+    config = {"Config": '{"key": "HUSH-HUSH"}'}
+    (problem,) = problems(build, step("A", "log_in", key=mapping), properties=config)
+    assert "map 'key' to a sensitive property, as %key" in problem
+
+
+@pytest.mark.parametrize("mapping", ["@A", "@A.message", "@{A}"])
+def test_the_message_that_a_step_for_errors_gets_is_masked(build, mapping):
+    run = build(
+        step("A", "log_in", keys={"nextStepOnError": "SORRY"}, key="%key"),
+        step("SORRY", "encode", text=mapping),
+        properties={"key": "HUSH-HUSH"},
+    )
+    with masked_output(["HUSH-HUSH"]):
+        assert run().content == b"401 for ********"
+
+
+def test_an_earlier_steps_decimal_becomes_an_attribute(build):
+    run = build(step("A", "price", "B"), step("B", "echo"))
+    assert run("", {"total": "old"}).attributes["total"] == Decimal("1.50")
 
 
 def test_a_missing_value_fails_the_input(build):

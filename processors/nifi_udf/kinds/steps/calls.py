@@ -1,12 +1,13 @@
 """Binds a step's function to the params that a pipeline gives it."""
 
 import contextlib
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from nifi_udf.calling.attempts import attempts
-from nifi_udf.calling.parameters import Binder, Constant, call_with
+from nifi_udf.calling.parameters import Binder, Constant, call_with, is_secret
 from nifi_udf.core.errors import PropertyError, ScriptError
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.kinds.steps.context import PipelineContext, PipelineStepResponse
@@ -18,6 +19,7 @@ from nifi_udf.kinds.steps.parameters import EMPTY, Parameter, as_text
 from nifi_udf.kinds.steps.responses import response_of
 from nifi_udf.kinds.steps.single import read_content
 from nifi_udf.kinds.steps.state import State, undoing
+from nifi_udf.scripts.properties import CONFIG
 
 _CASTS = {"integer": int, "int": int, "long": int, "float": float, "double": float, "boolean": bool}
 
@@ -40,6 +42,8 @@ def bind(
     for parameter in step.parameters:
         try:
             arguments[parameter.name] = _argument(parameter, params.get(parameter.name), mapper)
+            if is_secret(parameter.annotation) and parameter.name in params:
+                _refuse_plain(params[parameter.name], binder, mapper)
         except (ScriptError, PropertyError) as error:
             problems.append(str(error))
     if problems:
@@ -54,6 +58,16 @@ def bind(
 
     policy = step.function.policy
     return attempts(undoing(call) if policy.can_retry else call, policy)
+
+
+def _refuse_plain(secret: ParamDefinition, binder: Binder, mapper: Mapper) -> None:
+    """The canvas and exports show the pipeline and Config, and nothing would mask their values."""
+    named = set(re.findall(r"!\{?([^\s.|}[]+)", str(secret.value))) - {*binder.settings.dynamic}
+    if (secret.value and mapper.is_literal(secret.value)) or named & binder.settings[CONFIG].keys():
+        raise ScriptError(
+            f"neither the pipeline nor Config is sensitive, so map {secret.name!r} to a sensitive "
+            f"property, as %{secret.name}"
+        )
 
 
 def _argument(parameter: Parameter, given: ParamDefinition | None, mapper: Mapper) -> Resolver:

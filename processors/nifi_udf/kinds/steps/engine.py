@@ -114,13 +114,15 @@ class Fork(Node):
         return self.join
 
     def _in_parallel(self, state: State, items: list[Any], threads: int) -> list[Any] | None:
-        """Gives None, with nothing written, if an item may have seen another's undone write."""
+        """Gives None, with nothing changed, if an item may have seen another's undone write."""
+        undo = state.snapshot()
         with Savepoint() as savepoint, ThreadPoolExecutor(threads) as pool:
             caller = contextvars.copy_context()  # it says which store is the call's
             lanes = list(pool.map(lambda item: caller.copy().run(self._lane, state, item), items))
         if not savepoint.has_undone:
             return lanes
         savepoint.undo()
+        undo()
         return None
 
     def _lane(

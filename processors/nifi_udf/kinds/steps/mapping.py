@@ -107,7 +107,7 @@ class Mapper:
                     )
                 if is_alone and _is_structure(value):
                     return value
-                result += (str(value) if isinstance(value, Exception) else as_text(value)) + literal
+                result += as_text(value) + literal
             return result
 
         return interpolate
@@ -187,6 +187,6 @@ def _entry(entries: Mapping[Any, Any], path: Path) -> tuple[Any, int]:
 
 def _field(holder: Any, name: str) -> Any:
     if name == "message" and isinstance(holder, Exception):
-        return str(holder)
+        return as_text(holder)
     value = None if name.startswith("_") else getattr(holder, name, None)
     return None if callable(value) else value

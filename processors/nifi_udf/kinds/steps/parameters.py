@@ -15,6 +15,7 @@ from nifi_udf.calling.conversion import value_converter
 from nifi_udf.calling.parameters import annotation_of
 from nifi_udf.core import json
 from nifi_udf.core.errors import PropertyError, ScriptError
+from nifi_udf.core.masked_output import without_secrets
 from nifi_udf.kinds.steps.annotations import StepParameter
 from nifi_udf.kinds.steps.docstrings import description_of
 from nifi_udf.scripts.catalog import Function
@@ -142,12 +143,14 @@ class Parameter:
         if type(value) is self.unchecked_type or not self.converter:
             return value
         if self.hint.type is str and isinstance(value, Exception):
-            return str(value)
+            return as_text(value)
         return self.converter(value)
 
 
 def as_text(value: Any) -> str:
-    """Text as it is, and anything else as JSON. So True is `true`."""
+    """Text as it is, an exception as its message, and anything else as JSON. So True is `true`."""
+    if isinstance(value, Exception):
+        return without_secrets(str(value))
     if isinstance(value, dict | list | json.LongFloat):
         return json.dumps(value).decode()
     plain = to_jsonable_python(value)

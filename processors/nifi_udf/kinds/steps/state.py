@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date, time
+from enum import Enum
+from numbers import Number
 from typing import Any, TypeVar
+from uuid import UUID
 
-from nifi_udf.core.copies import copied
+from nifi_udf.core.copies import snapshot
 from nifi_udf.core.flowfile import FlowFile
 from nifi_udf.kinds.steps.context import PipelineContext, PipelineStepResponse
 from nifi_udf.kinds.steps.responses import GLOBALS, attribute_name
 
 T = TypeVar("T")
 
-_SCALARS = (str, int, float, type(None))
+_SCALARS = (str, int, float, type(None), date, time, UUID, Enum, Number)
 
 
 @dataclass(slots=True, repr=False)
@@ -46,22 +50,33 @@ class State:
         depth, outer = self.depth + 1, self.context
         return State(context, self.credentials, self.max_steps, self.content, None, depth, outer)
 
-
-def undoing(call: Callable[[State], T]) -> Callable[[State], T]:
-    """`call`, which on failing leaves the content, the results and the globals as they were."""
-
-    def attempt(state: State) -> T:
-        context, outer = state.context, state.outer or PipelineContext()
+    def snapshot(self) -> Callable[[], None]:
+        """Gives a function that undoes later changes to the content, results and globals."""
+        context, outer = self.context, self.outer or PipelineContext()
         # What all of a fork's items share would be copied for each.
         results = {k: v for k, v in context.results.items() if outer.results.get(k) is not v}
         globals = {k: v for k, v in context.globals.items() if outer.globals.get(k) is not v}
-        before = copied((state.content, state.last, state.new_globals, results, globals))
+        own: list[Any] = [self.content, self.last, self.new_globals, results, globals]
+        restore = snapshot(own)
+
+        def undo() -> None:
+            restore()
+            self.content, self.last = own[:2]
+            context.results |= results
+            context.globals |= globals
+
+        return undo
+
+
+def undoing(call: Callable[[State], T]) -> Callable[[State], T]:
+    """`call`, which on failing leaves the state as it was."""
+
+    def attempt(state: State) -> T:
+        undo = state.snapshot()
         try:
             return call(state)
         except Exception:
-            state.content, state.last, state.new_globals, results, globals = before
-            context.results |= results
-            context.globals |= globals
+            undo()
             raise
 
     return attempt
