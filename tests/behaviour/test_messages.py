@@ -306,3 +306,11 @@ def test_script_url_is_fetched_at_each_start_and_outlives_its_host(new_runner, s
     assert "swordfish" not in repr([result.bulletins, result.logs, result["success"]])
     runner.properties["Script URL"] = f"http://{site.address}/brick.py"
     assert "Script URL must look like https://" in runner.validate()[0]
+
+
+def test_a_deletion_counts_in_a_new_message_with_the_inputs_attributes(new_runner):
+    script = "def process(m):\n del m.attributes['card']\n return Message(m.payload, m.attributes)"
+    runner = new_runner("MessageTransform", {"Script": script})
+    runner.enqueue("{}", {"card": "4111", "shop": "a"})
+    (output,) = runner.run()["success"]
+    assert (output.attributes.get("card"), output.attributes["shop"]) == (None, "a")

@@ -69,8 +69,12 @@ def RawSerializer(payload: bytes | str) -> bytes | str:
     return payload
 
 
+class _InputAttributes(dict[str, Any]):
+    """A received message's own, whose deletions count in any message that is given them."""
+
+
 def received(flowfile: FlowFile, deserialize: Deserializer) -> Message:
-    attributes = dict(flowfile.attributes)
+    attributes = _InputAttributes(flowfile.attributes)
     try:
         timestamp = float(attributes.get(TIMESTAMP) or time.time())
     except ValueError:  # another system's attribute of that name
@@ -106,7 +110,8 @@ def as_output(message: Message, serialize: Serializer, source: FlowFile) -> Outp
         if isinstance(message.payload, list):
             changes["record.count"] = str(len(message.payload))
     given, inherited = message.attributes, source.attributes
-    if message.ack_id != inherited["uuid"]:
+    identity = given.get("uuid") if type(given) is _InputAttributes else None
+    if inherited["uuid"] not in (message.ack_id, identity):
         changes |= given
     elif given != inherited:
         changes |= dict.fromkeys(inherited.keys() - given.keys() - {"uuid"})
