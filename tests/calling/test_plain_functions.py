@@ -42,3 +42,10 @@ def test_a_key_parameter_keeps_its_default_only_without_a_key(options, expected)
     script = f"import nifi_udf\n@nifi_udf.reduce_udf({options})\ndef f(m, key='all'): return [key]"
     group = merge([FlowFile(b"1", {"shop": "north"})])
     assert outputs("ReduceUDF", script, group.content) == [[expected]]
+
+
+def test_a_decorator_that_hides_the_signature_is_named():
+    script = "def _timed(f): return lambda *a, **k: f(*a, **k)\n@_timed\ndef f(x: dict): return x"
+    runner = Runner("MapUDF", {"Script": script})
+    runner.enqueue("{}")
+    assert "@functools.wraps" in runner.run()["failure"][0].attributes["udf.error.message"]

@@ -10,7 +10,7 @@ from nifi_udf.calling.results import each_result, is_many
 from nifi_udf.calling.survey import note_takes_any
 from nifi_udf.compat.instabase.registry import Registered
 from nifi_udf.compat.instabase.value import untracked
-from nifi_udf.core.errors import ResultError
+from nifi_udf.core.errors import ResultError, add_note
 from nifi_udf.core.output import Output
 from nifi_udf.core.udf import Input
 from nifi_udf.scripts.catalog import Function
@@ -70,7 +70,17 @@ def bind(
         kwargs[CONTEXT_KEY] = lambda item: FunctionContext(binder.variables, item)
     is_tracked = isinstance(function, Registered) and function.tracked
     call = untracked(function.call, CONTEXT_KEY) if is_tracked else function.call
-    return call_with(call, *binder.arguments(function, args, kwargs, subject))
+    bound = call_with(call, *binder.arguments(function, args, kwargs, subject))
+
+    def explained(item: Any) -> Any:
+        try:
+            return bound(item)
+        except TypeError as error:
+            if CONTEXT_KEY in str(error):
+                add_note(error, "if it has a decorator, give that one's wrapper @functools.wraps")
+            raise
+
+    return explained if CONTEXT_KEY in kwargs else bound
 
 
 def with_out_files(result: Any) -> Any:
