@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from nifiapi_shim import FlowFile
+from nifiapi_shim import FlowFile, Runner
 from nifiapi_shim.chaining import feed
 from nifiapi_shim.merging import defragment, merge
 from tests.core.test_members import tarred, zipped
@@ -107,3 +107,16 @@ def test_fragments_that_failed_or_were_filtered_complete_the_bin(reducer, map_ru
         ("3", "3"),
         ("1", "1"),
     ]
+
+
+def test_one_keys_error_doesnt_skip_the_other_keys_of_a_merged_flowfile():
+    script = """
+from nifi_udf import Skip, reduce_udf
+
+@reduce_udf(key=lambda order: order["shop"], on_error=[Skip(KeyError)])
+def total(orders: list[dict]): return {"total": sum(each["amount"] for each in orders)}
+"""
+    runner = Runner("ReduceUDF", {"Script": script})
+    orders = b'{"shop": "a", "amount": 1}', b'{"shop": "b"}'
+    runner.enqueue(merge([FlowFile(each, {}) for each in orders]))
+    assert runner.run().counts == {"failure": 1}

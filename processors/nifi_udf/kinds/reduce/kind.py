@@ -261,7 +261,7 @@ def _key(group: _Group) -> Hashable:
 
 def build(script: Script, settings: Settings) -> Udf:
     reducer = _Reducer(script, settings)
-    return udf_of(
+    udf = udf_of(
         script,
         reducer.bound.function,
         reducer,
@@ -269,6 +269,9 @@ def build(script: Script, settings: Settings) -> Udf:
         relationships=reducer.spec.relationships,
         stale=("mime.type", "record.count"),
     )
+    # To skip a merged FlowFile for one key's error would drop all its other keys.
+    has_all_keys = reducer.spec.key is not None and not settings[WINDOW]
+    return replace(udf, policy=replace(udf.policy, final=())) if has_all_keys else udf
 
 
 REDUCE = Kind(
