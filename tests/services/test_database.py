@@ -273,6 +273,12 @@ def test_sqlite_rounds_no_number(new_runner, runner_of, sqlite):
     assert ["SQLite would round a number" in each for each in messages] == [True] * len(refused)
 
 
+def test_a_long_json_number_is_bound_with_all_its_digits(new_runner, runner_of, sqlite):
+    script = 'def f(x: dict, crm: Database): return crm.query_one("select ? as n", x["n"])'
+    result = runner_of(new_runner, script, ['{"n": 1234567890123.45678}'], crm=sqlite.service).run()
+    assert "SQLite would round a number" in result["failure"][0].attributes["udf.error.message"]
+
+
 def test_what_would_be_wrong_in_silence(new_runner, runner_of, sqlite):
     script = """
         def f(case: str, crm: Database):

@@ -14,6 +14,7 @@ from decimal import Decimal
 from typing import Any
 
 from nifi_udf.core.errors import ServiceError
+from nifi_udf.core.json import LongFloat
 
 _PLAIN = {type(None), bool, int, str}
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -30,6 +31,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 def encode(value: Any) -> Any:
     if type(value) in _PLAIN or isinstance(value, str | int):
         return value
+    if type(value) is LongFloat:
+        return {"decimal": repr(value)}
     if isinstance(value, float) or (isinstance(value, Decimal) and not value.is_finite()):
         if math.isfinite(value):
             return value
