@@ -127,6 +127,13 @@ def test_a_secret_is_made_up_unless_it_is_given(pulled, command):
     assert replay(folder, None, {"token": "the real one"})["success"][0].json()["is_real"]
 
 
+def test_a_url_stands_for_a_pool_in_a_test_too(pulled, tmp_path):
+    script = "import nifi_udf\ndef f(_, crm: nifi_udf.Database): return crm.query('select 1 as n')"
+    folder = pulled(script, properties={})
+    result = replay(folder, None, {"crm": f"jdbc:sqlite:{tmp_path}/crm.db"})
+    assert result["success"][0].json() == [{"n": 1}]
+
+
 def test_parameters_in_an_inline_script_are_filled_in(pulled):
     folder = pulled("def f(text: str): return '#{region}'", properties={})
     assert replay(folder)["success"][0].text == "eu"

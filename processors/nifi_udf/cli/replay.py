@@ -22,7 +22,6 @@ from nifi_udf.host.bundle import processor_files
 from nifi_udf.replay.folder import SCRIPT_COPY
 from nifi_udf.replay.running import Replay
 from nifi_udf.workers.properties import WORKERS
-from nifiapi_shim.java.services import with_services
 
 
 def _file(text: str) -> object:
@@ -102,7 +101,7 @@ def replay(
 
     Exits with 0, with 1 if anything went to failure, or with 2 for a wrong call.
     """
-    replayed = Replay(folder, script, with_services(pairs(properties)), processor)
+    replayed = Replay(folder, script, pairs(properties), processor)
     for name in replayed.stood_in:
         warn(f"{name!r} is sensitive, so it has a made-up value here; set it with -p")
     if replayed.left_out:

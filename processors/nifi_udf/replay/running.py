@@ -18,6 +18,7 @@ from nifi_udf.storage.properties import STORE_PASSWORD
 from nifi_udf.workers.properties import ISOLATION, RAY, WORKER
 from nifiapi_shim import ControllerService, FlowFile, Runner
 from nifiapi_shim.flowfile_stream import pack, unpack
+from nifiapi_shim.java.services import with_services
 
 STAND_IN = "a-secret-that-was-not-pulled"
 
@@ -47,6 +48,7 @@ class Replay:
     ) -> None:
         self.pulled = pulled = Pulled.read(folder)
         given = dict(given or {})
+        given |= with_services({k: v for k, v in given.items() if isinstance(v, str)})
         if not processor and all(each.stem != pulled.processor for each in processor_files()):
             raise ScriptError(f"{pulled.processor} isn't bundled; name its file as the processor")
         self.processor = str(processor or pulled.processor)
