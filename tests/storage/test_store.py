@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -69,6 +70,7 @@ def test_values_come_back_as_they_went_in(stores):
         assert [store.delete("é\0 key"), store.delete("é\0 key")] == [True, False]
         assert [store.insert_if_absent(7, "a"), store.insert_if_absent("7", "b")] == [True, False]
         assert [store.get(7), store.increment("n"), store.increment("n", -3)] == ["a", 1, -2]
+        assert store.increment("n", np.int64(5)) == 3
 
 
 @pytest.mark.parametrize(

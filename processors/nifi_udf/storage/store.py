@@ -41,8 +41,9 @@ class Store:
 
     def increment(self, key: Key, amount: int = 1, ttl: Ttl = None) -> int:
         """Add to a counter and give its new value. `ttl` applies when this creates it."""
-        if type(amount) is not int:
+        if type(amount) is bool or not hasattr(amount, "__index__"):  # which NumPy's integers have
             raise TypeError(f"amount must be a whole number, not {type(amount).__name__}")
+        amount = int(amount)
         expires = _expiry(ttl)
         _, new = current_scope().transaction.change(
             key_text(key), lambda old: plus(old, amount, expires), counted=True

@@ -167,7 +167,7 @@ class Supervisor:
 
 def _serve(setup: Setup, number: int, connection: Connection) -> None:
     """A worker's whole life: it answers requests until the connection closes."""
-    with setup(number) as (service, loaded), contextlib.suppress(EOFError):
+    with setup(number) as (service, loaded), contextlib.suppress(EOFError, ConnectionError):
         connection.send(loaded)
         while True:
             method, arguments, file_count = connection.recv()
