@@ -197,3 +197,28 @@ async def double(a: int) -> int:
     with started(script) as run:
         expected = [f"a;b;double\n{n};x;{2 * n}\n{n + 2};y;{2 * n + 4}\n" for n in range(1, 21)]
         assert contents(run(files)) == expected
+
+
+def test_a_dict_reaches_the_next_function_with_only_its_own_keys(run):
+    script = """
+        @udf
+        def _terms(qty: int) -> dict:
+            return {"lines": [{"off": 5} if qty > 9 else {"note": None}]}
+        @udf
+        def keys(_terms: dict) -> str: return "+".join(_terms["lines"][0])
+    """
+    assert run(script, "id,qty\n1,1\n2,10\n")[0].text == "id,qty,keys\n1,1,note\n2,10,off\n"
+
+
+def test_a_grouped_series_doesnt_land_on_other_rows(run):
+    script = """
+        import pandas as pd
+        @udf
+        def so_far(shop: pd.Series, qty: pd.Series) -> float:
+            return qty.groupby(shop).expanding().sum(){}
+    """
+    content = "shop,qty\nb,1\na,10\nb,2\n"
+    with pytest.raises(Exception, match=r"end with \.droplevel\(\[0\]\)\.sort_index\(\) to"):
+        run(script.format(""), content)
+    (output,) = run(script.format(".droplevel([0]).sort_index()"), content)
+    assert output.text == "shop,qty,so_far\nb,1,1\na,10,10\nb,2,3\n"

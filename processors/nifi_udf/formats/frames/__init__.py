@@ -4,13 +4,13 @@ import contextlib
 import functools
 import importlib.util
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
-from nifi_udf.core.copies import copied
 from nifi_udf.core.errors import ResultError
-from nifi_udf.core.output import unless_failure
+from nifi_udf.core.output import Output, unless_failure
 from nifi_udf.formats.frames.doubts import Doubts
 
 _LIBRARIES = ("pandas", "polars", "duckdb")
@@ -24,9 +24,17 @@ def is_table(value: Any) -> bool:
 
 def each_of(result: Any) -> Iterable[Any]:
     """What a function has returned or yielded."""
-    if isinstance(result, Iterator):  # Arrow would share memory with a frame that it changes next
-        return map(copied, result)
+    if isinstance(result, Iterator):
+        return map(detached, result)
     return result if isinstance(result, list | tuple) else [result]
+
+
+def detached(result: Any) -> Any:
+    """With a copy of a pandas frame, whose memory Arrow would share while the function goes on."""
+    if isinstance(result, Output):
+        return replace(result, content=detached(result.content))
+    is_pandas = hasattr(result, "index") and _library_of(result) == "pandas"
+    return result.copy() if is_pandas else result
 
 
 def batches_of(table: Any, doubts: Doubts | None = None) -> Iterator[pa.RecordBatch]:

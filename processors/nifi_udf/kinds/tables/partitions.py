@@ -41,6 +41,8 @@ def compute(
         try:
             with frames.hooks():
                 returned = awaited(udtf.instantiate(arguments)(udtf.present(source)))
+                if udtf.is_partitioned:  # it may fill the same frame for the next one
+                    returned = frames.detached(returned)
                 yield from results_of(returned, udtf.output_schema, udtf.relationships, doubts)
             if doubts.used:
                 raise doubts.refusal(" ".join(doubts.used))

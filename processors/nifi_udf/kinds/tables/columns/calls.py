@@ -33,6 +33,7 @@ from nifi_udf.kinds.tables.columns.values import (
 from nifi_udf.kinds.tables.rows import FAILED_ROW, row_values
 
 Rows = Iterable[tuple[int, tuple[Any, ...]]]  # each one's index, and its arguments
+Returned = dict[str, dict[int, Any]]  # what functions with no declared type gave, by row id
 
 
 class Computed(NamedTuple):
@@ -55,11 +56,14 @@ class Calls:
     def compute(self, given: Mapping[str, Values], ids: Sequence[int]) -> Computed:
         """Adds the columns that `given` lacks. A skipped row reaches no later function."""
         values, skipped, earlier_rules = dict(given), [], 0
+        returned: Returned = {}
         for column in self._columns:
             if column.name not in values:
                 set_aside: dict[int, Skipped] = {}
-                call = self._by_batch if column.is_vectorised else self._by_row
-                result = call(column, values, ids, set_aside)
+                if column.is_vectorised:
+                    result = self._by_batch(column, values, ids, set_aside)
+                else:
+                    result = self._by_row(column, values, ids, set_aside, returned)
                 for index, skip in sorted(set_aside.items()):
                     rule = skip.rule._replace(position=earlier_rules + skip.rule.position)
                     skipped.append((rule, skip.error, ids[index]))
@@ -122,10 +126,14 @@ class Calls:
         values: Mapping[str, Values],
         ids: Sequence[int],
         set_aside: dict[int, Skipped],
+        returned: Returned,
     ) -> Values:
         unreadable: dict[int, Exception] = {}
         empty: set[int] = set()
         columns = [_items(e, values.get(e.key), len(ids), unreadable, empty) for e in column.taken]
+        for place, taken in enumerate(column.taken):
+            if earlier := taken.is_computed and returned.get(taken.source.column):
+                columns[place] = list(map(_with_own_keys, columns[place], map(earlier.get, ids)))
         for index, error in sorted(unreadable.items()):
             if not (rule := column.policy.skip_rule(error)):
                 vars(error)[FAILED_ROW] = ids[index]
@@ -152,6 +160,8 @@ class Calls:
                 collect(futures.Future.result, started)
         else:
             collect(call, rows)
+        if column.result.may_be_nested and column.result.type is None:
+            returned[column.name] = dict(zip(ids, results, strict=True))
         if set_aside:
             results = [each for index, each in enumerate(results) if index not in set_aside]
         return column.result.fit(results)
@@ -225,6 +235,16 @@ def _items(
     return items
 
 
+def _with_own_keys(value: Any, returned: Any) -> Any:
+    """An earlier function's result, less the keys that Arrow has added for other rows' sake."""
+    if type(value) is dict and isinstance(returned, dict):
+        own = (k for k, v in value.items() if v is not None or k in returned)
+        return {k: _with_own_keys(value[k], returned.get(k)) for k in own}
+    if type(value) is list and isinstance(returned, list) and len(value) == len(returned):
+        return list(map(_with_own_keys, value, returned))
+    return value
+
+
 def _converted(taken: Taken, value: Any, index: int, unreadable: dict[int, Exception]) -> Any:
     try:
         return None if value is None else taken.convert(value)  # type: ignore[misc]
@@ -245,18 +265,20 @@ def _one_for_each(column: Column, result: Any, count: int) -> list[Any] | pa.Arr
     if len(result) != count:
         raise ResultError(f"{column.name} gave {len(result):,} values for {count:,} rows")
     if package == "pandas" and hasattr(result, "index"):
-        index = result.index
+        index = result.index.get_level_values(-1)  # a group's `rolling` puts its key before that
         if not index.is_monotonic_increasing and set(index) == set(range(count)):
+            drop = f".droplevel({[*range(result.index.nlevels - 1)]})" * (result.index.nlevels > 1)
             raise ResultError(
                 f"{column.name} gave a Series whose index is in another order than the rows; end "
-                "with .sort_index() to go by the index, or with .to_numpy() to go by position"
+                f"with {drop}.sort_index() to go by the index, or with .to_numpy() to go by "
+                "position"
             )
         if result.dtype == object:
             return list(result.where(result.notna(), None))
     if isinstance(result, list | tuple) or getattr(result, "ndim", 1) > 1:
         return result.tolist() if package == "numpy" else list(result)
-    if package == "numpy":
-        return pa.array(result.copy())  # a model may give the same buffer for the next batch
     array = result.to_arrow() if package == "polars" else result
     array = array if isinstance(array, pa.Array | pa.ChunkedArray) else pa.array(array)
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
+    return pa.concat_arrays([array])  # a copy, as a model may fill the same buffer again
