@@ -123,7 +123,9 @@ def test_a_failed_attempt_leaves_nothing_and_the_policy_decides(start, name, is_
     runner, log = start(kind, is_async, "[OSError, None, KeyError, ValueError]", 4, one_at_a_time)
     result = runner.run()
     assert [number for number, _ in log()] == [1, 1, 2, 2, 2]
-    (skipped,), (failed,) = result["skipped" if is_table else "filtered"], result["failure"]
+    # A merged FlowFile isn't skipped for one of its keys, so both are on failure.
+    skipped, failed = *result["skipped" if is_table else "filtered"], *result["failure"]
+    assert len(result["failure"]) == 1 + (name == "reduce by key")
     assert error_of(skipped)[::2] == ("KeyError", "Script:13")
     place = " (in line 2)" if name == "row" else ""
     assert error_of(failed) == ("ValueError", f"on purpose{place}", "Script:13")

@@ -118,5 +118,5 @@ def total(orders: list[dict]): return {"total": sum(each["amount"] for each in o
 """
     runner = Runner("ReduceUDF", {"Script": script})
     orders = b'{"shop": "a", "amount": 1}', b'{"shop": "b"}'
-    runner.enqueue(merge([FlowFile(each, {}) for each in orders]))
+    runner.enqueue(merge([FlowFile(each, {}) for each in orders]).content)
     assert runner.run().counts == {"failure": 1}

@@ -75,9 +75,19 @@ def n(a: int):
 OUT = np.zeros(1)
 @udf(batch_size=1)
 def n(a: pa.Array):
-    return np.multiply(a.to_numpy(), 10, out=OUT)
+    return pa.array(np.multiply(a.to_numpy(), 10, out=OUT))
 """,
         [10, 20],
+    ),
+    "one frame for all partitions": (
+        """
+FRAME = pd.DataFrame({"n": [0.0]})
+@udtf(partition_by="a", output_schema=N)
+def n(rows: pa.Table):
+    FRAME.loc[0, "n"] = rows["a"][0].as_py()
+    return FRAME
+""",
+        [1, 2],
     ),
     "one frame for all results": (
         """
@@ -173,6 +183,53 @@ def test_a_forks_items_are_changed_once_in_the_result_that_holds_them(method):
     assert runner.run()["success"][0].json() == [{"total": 15}, {"total": 25}]
 
 
+@pytest.mark.parametrize(
+    ("make", "take"),
+    [
+        ("Cart()", "it.items.pop()"),
+        ("SimpleNamespace(items=[1, 2])", "it.items.pop()"),
+        ("deque([1, 2])", "it.pop()"),
+        ("io.BytesIO(b'2')", "int(it.read())"),
+        ("np.array([1])", "int(np.add(it, 1, out=it)[0])"),
+        ("iter([1, 2])", "sum(it) - 1"),
+        ("0", "given.update(n=given.get('n', 1) + 1) or given['n']"),
+    ],
+)
+def test_a_second_try_finds_a_named_result_as_the_first_did(make, take):
+    script = f"""
+import io
+from collections import deque
+from types import SimpleNamespace
+
+class Cart:
+    def __init__(self): self.items = [1, 2]
+
+@step_object
+class Steps:
+    @step_function("00000001-0000-0000-0000-00000000000a")
+    def make(): return PipelineStepResponse(None, {{"it": {make}}})
+    @step_function("00000002-0000-0000-0000-00000000000a")
+    def take(it, context: PipelineContext):
+        given = context.globals
+        taken = {take}
+        down_once()
+        return taken
+"""
+    steps = [
+        {"id": "A", "stepId": "make", "nextStepId": "B"},
+        {
+            "id": "B",
+            "stepId": "take",
+            "params": [{"name": "it", "value": "#A.it"}],
+            "retryLimit": 1,
+        },
+    ]
+    pipeline = json.dumps({"steps": steps})
+    runner = Runner("StepGroup", {"Script": PRELUDE + script, "Pipeline": pipeline})
+    runner.enqueue("")
+    assert runner.run()["success"][0].text == "2"
+
+
 def test_a_copy_keeps_types_and_cycles_and_shares_what_is_no_data():
     @dataclass(frozen=True, slots=True)
     class Box:
@@ -191,5 +248,9 @@ def test_a_copy_keeps_types_and_cycles_and_shares_what_is_no_data():
 
 
 def test_items_that_stay_as_they_were_yielded_are_the_very_objects():
-    lines = [{"sku": "A"}, {"sku": "B"}]
+    @dataclass(eq=False)
+    class Line:
+        sku: str
+
+    lines = [{"sku": "A"}, {"line": Line("B")}]
     assert list(map(id, as_yielded(iter(lines)))) == list(map(id, lines))

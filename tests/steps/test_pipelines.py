@@ -341,6 +341,17 @@ def test_the_message_that_a_step_for_errors_gets_is_masked(build, mapping):
         assert run().content == b"401 for ********"
 
 
+def test_a_global_hands_a_secret_on_but_doesnt_show_it_in_an_attribute(build):
+    run = build(
+        step("A", "echo", "B", named={"$globals.auth": "Bearer %{key}"}),
+        step("B", "echo", value="!auth"),
+        properties={"key": "HUSH-HUSH"},
+    )
+    with masked_output(["HUSH-HUSH"]):
+        output = run()
+    assert (output.content, output.attributes) == ("Bearer HUSH-HUSH", {"auth": "Bearer ********"})
+
+
 def test_an_earlier_steps_decimal_becomes_an_attribute(build):
     run = build(step("A", "price", "B"), step("B", "echo"))
     assert run("", {"total": "old"}).attributes["total"] == Decimal("1.50")

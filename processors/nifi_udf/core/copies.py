@@ -6,13 +6,19 @@
 import contextlib
 import copy
 import dataclasses
+import io
+import sys
+from collections import deque
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from decimal import Decimal
-from types import NoneType
+from types import NoneType, SimpleNamespace
 from typing import Any
 
+IS_SCRIPT = "__nifi_udf_script__"  # among the globals of a script's modules
+
 _IMMUTABLE = frozenset({NoneType, bool, int, float, str, bytes, Decimal, date, datetime})
+_COPIED_WHOLE = (set, deque, bytearray, io.BytesIO, io.StringIO)
 
 Copies = dict[int, tuple[Any, Any]]  # each original and its copy, by the original's id
 
@@ -39,22 +45,12 @@ def snapshot(value: Any) -> Callable[[], None]:
     _copy(value, made, {})
 
     def restore() -> None:
-        changed = [pair for pair in made.values() if not _is_same(*pair)]
         # An array or a frame can't be changed back, so its copy takes its place.
-        originals = {id(c): o for o, c in made.values() if isinstance(o, dict | list) or _fields(o)}
-
-        def own(part: Any) -> Any:
-            return originals.get(id(part), part)
-
-        for original, as_it_was in changed:
-            if isinstance(original, dict):
-                original.clear()
-                for key, each in as_it_was.items():
-                    original[key] = own(each)
-            elif isinstance(original, list):
-                original[:] = map(own, as_it_was)
-            for name in _fields(as_it_was):
-                object.__setattr__(original, name, own(getattr(as_it_was, name)))
+        pairs = [pair for pair in made.values() if _parts(pair[0]) is not None]
+        originals = {id(as_it_was): original for original, as_it_was in pairs}
+        for original, as_it_was in [pair for pair in pairs if not _is_same(*pair)]:
+            parts = _parts(as_it_was) or {}
+            _fill(original, {k: originals.get(id(v), v) for k, v in parts.items()})
 
     return restore
 
@@ -66,37 +62,64 @@ def _copy(value: Any, made: Copies, earlier: Copies) -> Any:
         return made[key][1]
     if key in earlier and _is_same(*earlier[key]):
         return earlier[key][1]
-    if kind is tuple or (isinstance(value, tuple) and hasattr(kind, "_make")):
+    if kind is tuple or (hasattr(kind, "_make") and not hasattr(value, "__dict__")):
         return getattr(kind, "_make", tuple)([_copy(each, made, earlier) for each in value])
+    if kind in (dict, list) and _IMMUTABLE.issuperset(
+        map(type, value.values() if kind is dict else value)
+    ):
+        result = value.copy()
+    elif (parts := _parts(value)) is not None:
+        made[key] = value, (result := object.__new__(kind) if _is_own(kind) else copy.copy(value))
+        _fill(result, {place: _copy(each, made, earlier) for place, each in parts.items()})
+    else:
+        result = value
+        if isinstance(value, _COPIED_WHOLE) or hasattr(kind, "__deepcopy__"):
+            with contextlib.suppress(RuntimeError, TypeError, ValueError):  # as for a closed file
+                result = copy.deepcopy(value)
+    made[key] = value, result
+    return result
+
+
+def _parts(value: Any) -> dict[Any, Any] | None:
+    """What a dict, a list or a record holds, by key, index or name."""
     if isinstance(value, dict | list):
-        result = value.copy() if kind in (dict, list) else copy.copy(value)
-        made[key] = value, result
-        if isinstance(value, dict) or not _IMMUTABLE.issuperset(map(type, value)):
-            for place, each in value.items() if isinstance(value, dict) else enumerate(value):
-                if type(each) not in _IMMUTABLE:
-                    result[place] = _copy(each, made, earlier)
-        return result
-    if names := _fields(value):
-        made[key] = value, (result := copy.copy(value))
-        for name in names:
-            object.__setattr__(result, name, _copy(getattr(value, name), made, earlier))
-        return result
-    if isinstance(value, set | bytearray) or hasattr(kind, "__deepcopy__"):
-        with contextlib.suppress(RuntimeError, TypeError):  # as for a tensor with a gradient
-            return made.setdefault(key, (value, copy.deepcopy(value)))[1]
-    return value
+        return value if isinstance(value, dict) else dict(enumerate(value))
+    if (kind := type(value)) is SimpleNamespace or hasattr(kind, "__pydantic_fields__"):
+        return dict(vars(value))
+    if hasattr(kind, "__dataclass_fields__"):
+        names = [each.name for each in dataclasses.fields(value)]
+        return getattr(value, "__dict__", None) or {n: getattr(value, n, None) for n in names}
+    return vars(value) if _is_own(kind) else None
 
 
-def _is_same(value: Any, other: Any) -> bool:
-    """False too if `==` can't tell, as for arrays."""
-    try:
-        return value is other or (value == other) is True
-    except (RuntimeError, TypeError, ValueError):
+def _fill(target: Any, parts: dict[Any, Any]) -> None:
+    if isinstance(target, list):
+        target[:] = parts.values()
+    elif isinstance(target, dict):
+        target.clear()
+        for key, each in parts.items():  # a Counter's `update` would add
+            target[key] = each
+    else:
+        getattr(target, "__dict__", {}).clear()
+        for name, each in parts.items():
+            object.__setattr__(target, name, each)
+
+
+def _is_own(kind: type) -> bool:
+    """Whether it is a plain class of the script's, which owes nothing to a library."""
+    modules = [sys.modules.get(each.__module__) for each in kind.__mro__[:-1]]
+    is_plain = not (hasattr(kind, "__del__") or hasattr(kind, "__slots__"))
+    return bool(modules) and all(getattr(each, IS_SCRIPT, False) for each in modules) and is_plain
+
+
+def _is_same(value: Any, other: Any, open_ids: frozenset[int] = frozenset()) -> bool:
+    """False too where that can't be told, as for arrays."""
+    with contextlib.suppress(RuntimeError, TypeError, ValueError):
+        if value is other or id(value) in open_ids or (value == other) is True:
+            return True
+    own, others = (
+        dict(enumerate(e)) if isinstance(e, tuple) else _parts(e) for e in (value, other)
+    )
+    if own is None or others is None or own.keys() != others.keys():
         return False
-
-
-def _fields(value: Any) -> list[str]:
-    """Those of a dataclass or a pydantic model."""
-    if hasattr(type(value), "__dataclass_fields__"):
-        return [each.name for each in dataclasses.fields(value) if hasattr(value, each.name)]
-    return list(vars(value)) if hasattr(type(value), "__pydantic_fields__") else []
+    return all(_is_same(own[place], others[place], open_ids | {id(value)}) for place in own)

@@ -13,6 +13,7 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
+from nifi_udf.core.copies import IS_SCRIPT
 from nifi_udf.core.errors import Failure, ScriptError, location
 from nifi_udf.core.masked_output import masked_output
 from nifi_udf.core.udf import CodeByFile
@@ -34,7 +35,7 @@ class Script:
         self.modules: list[ModuleType] = []
         self.files: dict[str, bytes] = {}  # each file read so far, with a hash of its code
         # What its modules needn't import.
-        self.names: dict[str, object] = {"store": store, "print": logs.print}
+        self.names: dict[str, object] = {"store": store, "print": logs.print, IS_SCRIPT: True}
         self.resources = Resources(self.explain)
         self.on_close = contextlib.ExitStack()
         self._masking = contextlib.ExitStack()

@@ -5,6 +5,7 @@ from pathlib import Path
 from nifi_udf.calling.parameters import Binder
 from nifi_udf.calling.survey import note_takes_any
 from nifi_udf.core.errors import ScriptError
+from nifi_udf.core.masked_output import masked_output, without_secrets
 from nifi_udf.core.output import Output
 from nifi_udf.core.settings import Property, Settings, positive_integer
 from nifi_udf.core.udf import Input, Udf
@@ -49,6 +50,7 @@ def build(script: Script, settings: Settings) -> Udf:
     binder, max_steps = Binder(script, settings), settings[MAX_STEPS]
     pipeline = Compiler(library, definitions, binder, script.files).compile()
     note_takes_any()  # as globals
+    script.on_close.enter_context(masked_output(settings.secrets({})))  # a worker has none yet
 
     def call(item: Input) -> Output:
         context = single.new_context(item, binder)
@@ -57,7 +59,11 @@ def build(script: Script, settings: Settings) -> Udf:
         walk(pipeline.first, state)
         named = attributes_of(state.last.named_returns if state.last else None)
         content = pipeline.result(state) if pipeline.result else state.content
-        return output_of(content, state.attributes | named)
+        attributes = state.attributes | named
+        for name, value in state.new_globals.items():  # such as a token for the later steps
+            if isinstance(value, str) and attributes.get(name) is value:
+                attributes[name] = without_secrets(value)
+        return output_of(content, attributes)
 
     return Udf(
         name=definitions[0].name or definitions[0].id or "pipeline",

@@ -29,9 +29,14 @@ def response_of(result: Any, *, lazy: bool = False) -> PipelineStepResponse:
         raise ResultError("A step returns a value or a PipelineStepResponse, not an Output")
     if named is not None and not isinstance(named, (dict, Mapping)):  # dict is the quick test
         raise ResultError(f"named_returns must be a dict, not {type(named).__name__}")
-    if is_many(primary) and not lazy:
-        return PipelineStepResponse(listed(primary), named)
-    return response
+    if lazy or not (is_many(primary) or (named and any(map(is_many, named.values())))):
+        return response
+    named = named and {name: _rereadable(each) for name, each in named.items()}
+    return PipelineStepResponse(_rereadable(primary), named)
+
+
+def _rereadable(value: Any) -> Any:
+    return listed(value) if is_many(value) else value
 
 
 def listed(items: Iterable[Any]) -> list[Any]:

@@ -57,13 +57,14 @@ class State:
         results = {k: v for k, v in context.results.items() if outer.results.get(k) is not v}
         globals = {k: v for k, v in context.globals.items() if outer.globals.get(k) is not v}
         own: list[Any] = [self.content, self.last, self.new_globals, results, globals]
-        restore = snapshot(own)
+        restore, all_globals = snapshot(own), dict(context.globals)
 
         def undo() -> None:
             restore()
             self.content, self.last = own[:2]
             context.results |= results
-            context.globals |= globals
+            context.globals.clear()
+            context.globals |= all_globals | globals
 
         return undo
 
