@@ -61,7 +61,7 @@ def build(script: Script, settings: Settings) -> Udf:
         content = pipeline.result(state) if pipeline.result else state.content
         attributes = state.attributes | named
         for name, value in state.new_globals.items():  # such as a token for the later steps
-            if isinstance(value, str) and attributes.get(name) is value:
+            if isinstance(value, str) and attributes.get(name) == value:
                 attributes[name] = without_secrets(value)
         return output_of(content, attributes)
 
