@@ -91,6 +91,10 @@ class WindowFlow:
     def queued(self):
         return sum(each.queued for each in self.queues)
 
+    def wait_for_count(self, count):
+        """A FlowFile that is on its way to the back of its queue counts twice for a moment."""
+        wait_for(lambda: self.queued() == count, f"{count:,} queued FlowFiles", 60)
+
     def account(self, timeout=120):
         """Every amount counts once, in the window in which it was sent. Gives the results."""
         results, totals = [], Counter()

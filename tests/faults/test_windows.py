@@ -41,7 +41,7 @@ def test_totals_are_exact_after_kills(server, tmp_path):
         flow.send(35_000, KEYS)  # which takes both queues past a swap file
         server.kill()
         server.start()
-        assert flow.queued() == 65_000
+        flow.wait_for_count(65_000)
         flow.send(20_000, KEYS)
 
         hold_in_mid_reduce(500)
@@ -50,7 +50,7 @@ def test_totals_are_exact_after_kills(server, tmp_path):
         (tmp_path / "hold 500").unlink()
         hold_in_mid_reduce(700)
         wait_until_held()
-        assert flow.queued() == 85_000
+        flow.wait_for_count(85_000)
         server.kill()
         (tmp_path / "hold 700").unlink()
         server.start()
@@ -84,4 +84,4 @@ def test_members_that_were_swapped_out_just_before_a_kill_outlast_the_next(serve
         flow.send(1, KEYS)  # or the checkpoint would have nothing to write
         await_checkpoint()
         restart()
-        assert flow.queued() == 35_001
+        flow.wait_for_count(35_001)
