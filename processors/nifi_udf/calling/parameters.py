@@ -1,6 +1,5 @@
 """Decides once where each of a function's arguments comes from."""
 
-import copy
 import difflib
 import inspect
 import logging
@@ -106,7 +105,7 @@ class Binder:
     def config(self, item: Input) -> dict[str, Any]:
         """The inherited config, then Config, then dynamic properties; the call may change it."""
         dynamic = {name: self.settings.text(name, item.evaluated) for name in self.settings.dynamic}
-        own = copy.deepcopy(self._config) if self._config else {}  # which is slow even for none
+        own = copied(self._config) if self._config else {}
         return self._inherited_config(item) | own | dynamic
 
     def bind(
