@@ -18,7 +18,7 @@ from nifi_udf.cli.terminal import say, warn
 from nifi_udf.core.errors import ERROR_ATTRIBUTES, ScriptError
 from nifi_udf.core.state import STATE_VARIABLE
 from nifi_udf.core.udf import FAILURE
-from nifi_udf.host.bundle import processor_files
+from nifi_udf.host.bundle import is_bundled
 from nifi_udf.replay.folder import SCRIPT_COPY
 from nifi_udf.replay.running import Replay
 from nifi_udf.workers.properties import WORKERS
@@ -69,7 +69,7 @@ def pull(
     if pulled.secrets:
         say(f"Not saved, as they are sensitive: {', '.join(pulled.secrets)}")
     command = f"nifi-udf replay {shlex.quote(str(out))}"
-    if all(each.stem != pulled.processor for each in processor_files()):
+    if not is_bundled(pulled.processor):
         say(f"Run: {command} --processor FOLDER/{pulled.processor}.py")
     elif (out / SCRIPT_COPY).exists():
         say(f"Edit {out / SCRIPT_COPY}, and run: {command}")

@@ -51,3 +51,7 @@ def install(extensions: Path) -> Path:
             target.rename(Path(scratch, "old"))
         copy.rename(target)
     return target
+
+
+def is_bundled(processor: str) -> bool:
+    return any(each.stem == processor for each in processor_files())

@@ -8,7 +8,7 @@ from typing import Any
 
 from nifi_udf.core.errors import ERROR_ATTRIBUTES, ScriptError
 from nifi_udf.core.state import jobs_folder
-from nifi_udf.host.bundle import processor_files
+from nifi_udf.host.bundle import is_bundled
 from nifi_udf.kinds.jobs.job import JOB_OUTPUT, Job
 from nifi_udf.kinds.jobs.proof import save_proof
 from nifi_udf.kinds.reduce.windows import LONGEST_DAYS
@@ -49,7 +49,7 @@ class Replay:
         self.pulled = pulled = Pulled.read(folder)
         given = dict(given or {})
         given |= with_services({k: v for k, v in given.items() if isinstance(v, str)})
-        if not processor and all(each.stem != pulled.processor for each in processor_files()):
+        if not (processor or is_bundled(pulled.processor)):
             raise ScriptError(f"{pulled.processor} isn't bundled; name its file as the processor")
         self.processor = str(processor or pulled.processor)
         self.left_out = [e for e in _THE_SERVERS if e in pulled.properties and e not in given]
