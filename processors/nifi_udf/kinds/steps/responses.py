@@ -40,9 +40,8 @@ def _rereadable(value: Any) -> Any:
 
 
 def listed(items: Iterable[Any]) -> list[Any]:
-    found = (as_yielded if type(items) is GeneratorType else list)(
-        itertools.islice(items, MAX_ITEMS + 1)
-    )
+    first = itertools.islice(items, MAX_ITEMS + 1)
+    found = as_yielded(first) if type(items) is GeneratorType else list(first)
     if len(found) > MAX_ITEMS:
         raise LimitError(f"A step gave more than {MAX_ITEMS:,} items; put more into each")
     return found
